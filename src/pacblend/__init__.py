@@ -1,0 +1,40 @@
+"""Which blend of your models to ship, and how bad it can be on new data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pacblend._errors import InputError, PacblendWarning
+from pacblend._version import __version__
+
+if TYPE_CHECKING:
+    from pacblend._saved import load
+
+# Public names load on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "BlendClassifier": "_estimators.classifier",
+    "BlendRegressor": "_estimators.regressor",
+    "Certificate": "_results",
+    "CertifiedStackingClassifier": "_estimators.stacking",
+    "CertifiedStackingRegressor": "_estimators.stacking",
+    "Gain": "_results",
+    "RobustLinearRegression": "linear",
+    "Theorem": "_results",
+    "certify": "_estimators.certify",
+    "compare": "_estimators.compare",
+    "load": "_saved",
+}
+_MODULES = ("bounds", "linear", "plots", "rules")
+
+__all__ = ["InputError", "PacblendWarning", "__version__", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"pacblend.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"pacblend.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pacblend' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from pacblend._cli import main
+
+sys.exit(main())

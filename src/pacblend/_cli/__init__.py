@@ -1,0 +1,53 @@
+"""The command line. One file per command: parse, call, print."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pacblend._cli.output import say_error, say_warning
+from pacblend._errors import InputError
+from pacblend._version import __version__
+
+_COMMANDS = ("fit", "predict", "certify", "compare", "bound", "regress")
+
+
+def _app() -> App:
+    app = App(
+        name="pacblend",
+        help="Which blend of your models to ship, and how bad it can be on new data.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for name in _COMMANDS:
+        app.command(f"pacblend._cli.{name}:{name}", name=name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. A user's mistake gives status 2 and one plain message."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say_warning(str(message))
+            command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+            command(*bound.args, **bound.kwargs)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, CycloptsError) as error:
+        say_error(str(error))
+        return 2
+    except OSError as error:
+        say_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return 2
+    except MemoryError as error:
+        say_error(f"Out of memory. {error} Use fewer rows or models, or a method that streams.")
+        return 2
+    except KeyboardInterrupt:
+        say_error("Interrupted.")
+        return 130
+    return 0

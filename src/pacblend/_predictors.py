@@ -1,0 +1,95 @@
+"""What a fit ships: a function of the models' prepared predictions, and nothing else."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pacblend._types import Array, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(ABC):
+    """A dataclass whose fields are float arrays, floats or None; they are its saved form."""
+
+    kind: ClassVar[str]  # its name in the saved format
+    kinds: ClassVar[dict[str, type["Predictor"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Predictor.kinds[cls.kind] = cls
+
+    @property
+    @abstractmethod
+    def columns(self) -> Ints:
+        """The models that it needs."""
+
+    @abstractmethod
+    def predict(self, predictions: Array) -> Floats:
+        """Predict from the columns in `columns` alone, in that order."""
+
+    def to_document(self) -> dict[str, Any]:
+        return {"kind": self.kind} | {f.name: getattr(self, f.name) for f in fields(self)}
+
+    @staticmethod
+    def from_document(document: dict[str, Any]) -> "Predictor":
+        values = {
+            name: np.array(value, dtype=np.float64) if isinstance(value, list) else value
+            for name, value in document.items()
+        }
+        return Predictor.kinds[str(values.pop("kind"))](**values)
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Predictor):
+    """A weighted sum plus an intercept, optionally clipped to ``limits``."""
+
+    kind = "weighted"
+    weights: Floats
+    intercept: float = 0.0
+    limits: Floats | None = None
+
+    @property
+    def columns(self) -> Ints:
+        return np.flatnonzero(self.weights)
+
+    @property
+    def convex(self) -> bool:
+        """Whether the weights lie on the simplex, up to rounding, with no intercept."""
+        total = self.weights.sum()
+        return bool(self.intercept == 0 and self.weights.min() >= 0 and abs(total - 1) < 1e-12)
+
+    def predict(self, predictions: Array) -> Floats:
+        blend = np.moveaxis(predictions, 1, -1) @ self.weights[self.columns] + self.intercept
+        return blend if self.limits is None else np.clip(blend, *self.limits)
+
+
+@dataclass(frozen=True, eq=False)
+class ClippedMean(Predictor):
+    """A weighted mean of affine stages, each clipped before the mean is taken.
+
+    Stages are clipped to ``limits`` or, if that is None, to the row's envelope: from the least
+    to the greatest prediction of the models in ``envelope``.
+    """
+
+    kind = "clipped-mean"
+    coefficients: Floats  # (stages, models)
+    intercepts: Floats
+    shares: Floats
+    limits: Floats | None = None
+    envelope: Floats | None = None  # 1 for each model that bounds the envelope, else 0
+
+    @property
+    def columns(self) -> Ints:
+        used = self.coefficients.any(axis=0)
+        return np.flatnonzero(used if self.envelope is None else used | (self.envelope > 0))
+
+    def stages(self, predictions: Array) -> Floats:
+        """Each stage's clipped prediction, as (rows, stages)."""
+        raw = predictions @ self.coefficients[:, self.columns].T + self.intercepts
+        if self.limits is not None:
+            return np.clip(raw, *self.limits)
+        return np.clip(raw, predictions.min(axis=1)[:, None], predictions.max(axis=1)[:, None])
+
+    def predict(self, predictions: Array) -> Floats:
+        return self.stages(predictions) @ self.shares

@@ -1,0 +1,1 @@
+"""The progressive blend: folds, mergeable summaries, stages and the certificate."""

@@ -1,0 +1,1 @@
+"""PAC-Bayesian inequalities as plain functions."""
