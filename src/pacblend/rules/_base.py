@@ -1,0 +1,228 @@
+"""What a rule is given, what it returns, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pacblend._errors import InputError
+from pacblend._losses import Loss, Squared
+from pacblend._predictors import Predictor, Weighted
+from pacblend._results import Theorem
+from pacblend._text import counted, listed
+from pacblend._types import Array, Floats, Ints
+
+BLOCK_CELLS = 65_536  # a block of this many float64 values stays in the processor's cache
+
+Prior = Sequence[float] | Mapping[str, float] | None
+
+
+def spans(rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that hold about `BLOCK_CELLS` values each."""
+    step = max(1, BLOCK_CELLS // width)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A validated table, as an estimator hands it to a rule.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (n, d) or (n, d, classes)
+        Raw and finite. A rule never changes them.
+    y : ndarray of shape (n,)
+        Targets, inside the declared range if there is one, or class numbers.
+    loss : Loss
+        It prepares the predictions and carries the declared range.
+    delta : float
+        The failure probability of a theorem.
+    seed : int
+        The seed of every random choice.
+    shuffle : bool
+        Whether a rule that depends on the order of the rows takes them in a random one.
+    names : sequence of str
+        The models' names.
+    """
+
+    predictions: Array
+    y: Array
+    loss: Loss = field(default_factory=Squared)
+    delta: float = 0.05
+    seed: int = 0
+    shuffle: bool = False
+    names: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.names):
+            object.__setattr__(self, "names", tuple(map(str, range(self.d))))
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def d(self) -> int:
+        return int(self.predictions.shape[1])
+
+    def order(self) -> Ints:
+        """The row numbers, in the order in which a rule should take them."""
+        rows = np.arange(self.n)
+        return np.random.default_rng(self.seed).permutation(rows) if self.shuffle else rows
+
+    def blocks(self, rows: Ints | None = None) -> Iterator[tuple[Array, Array]]:
+        """Raw predictions and targets, a few rows at a time."""
+        for span in spans(self.n if rows is None else len(rows), self.predictions[0].size):
+            chosen = span if rows is None else rows[span]
+            yield self.predictions[chosen], self.y[chosen]
+
+    def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
+        """The loss's terms, a few rows at a time."""
+        return (self.loss.terms(*block) for block in self.blocks(rows))
+
+    def risks(self, rows: Ints | None = None) -> Floats:
+        """Each model's mean loss."""
+        total = np.zeros(self.d)
+        for terms in self.terms(rows):
+            if self.loss.quadratic:
+                total += np.einsum("ikj,ikj->j", terms, terms)
+            else:
+                total += self.loss.value(terms).sum(axis=0)
+        return total / (self.n if rows is None else len(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class RuleFit:
+    """What a rule returns.
+
+    Attributes
+    ----------
+    predictor : Predictor
+        It acts on the models' prepared predictions, in the user's units.
+    theorem : Theorem or None
+        What theory says of this estimator at this n and d, if anything.
+    details : dict
+        Small facts about the fit that can be written as JSON.
+    """
+
+    predictor: Predictor
+    theorem: Theorem | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def convex_fit(weights: Floats, theorem: Theorem | None = None, **details: Any) -> RuleFit:
+    """The fit that ships these simplex weights."""
+    return RuleFit(Weighted(weights / weights.sum()), theorem, details)
+
+
+def vertex(model: int, d: int) -> Floats:
+    """All the weight on one model."""
+    weights = np.zeros(d)
+    weights[model] = 1.0
+    return weights
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """An aggregation rule with its parameters. Pass one as an estimator's ``method``."""
+
+    name: ClassVar[str]
+
+    def supports(self, loss: Loss) -> bool:
+        """Whether the rule is defined for this loss."""
+        return isinstance(loss, Squared)
+
+    @abstractmethod
+    def fit(self, problem: Problem) -> RuleFit:
+        """Run the rule on a table."""
+
+    def prior_weights(self, names: Sequence[str]) -> Floats:
+        """The prior over these models."""
+        return np.full(len(names), 1 / len(names))
+
+
+@dataclass(frozen=True)
+class PriorRule(Rule):
+    """A rule that takes a prior over the models: a sequence, or a mapping by name."""
+
+    prior: Prior = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.prior, Mapping):
+            values = _prior_values(list(self.prior.values())).tolist()
+            object.__setattr__(self, "prior", dict(zip(map(str, self.prior), values, strict=True)))
+        elif self.prior is not None:
+            object.__setattr__(self, "prior", tuple(_prior_values(self.prior).tolist()))
+
+    def prior_weights(self, names: Sequence[str]) -> Floats:
+        if not isinstance(self.prior, Mapping):
+            return normalised_prior(self.prior, len(names))
+        known = set(names)
+        if unknown := [name for name in self.prior if name not in known]:
+            raise InputError(f"The prior names {listed(unknown)}; the models are {listed(names)}.")
+        if missing := [name for name in names if name not in self.prior]:
+            raise InputError(
+                f"The prior leaves out {listed(missing)}. Give each model a weight; 0 excludes it."
+            )
+        return normalised_prior([self.prior[name] for name in names], len(names))
+
+
+def normalised_prior(prior: Any, d: int) -> Floats:
+    """A user's prior as d weights that sum to 1; uniform for None."""
+    values = np.ones(d) if prior is None else _prior_values(prior)
+    if len(values) != d:
+        raise InputError(
+            f"The prior has {counted(len(values), 'weight')} for {counted(d, 'model')}. "
+            "Give one for each."
+        )
+    values = values / values.max()
+    return values / values.sum()
+
+
+def _prior_values(prior: Any) -> Floats:
+    remedy = "The prior must be one finite, non-negative number for each model, not all of them 0."
+    try:
+        values = np.asarray(prior, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(remedy) from error
+    if values.ndim != 1 or not np.isfinite(values).all() or (values < 0).any() or not values.any():
+        raise InputError(remedy)
+    return values
+
+
+class Learner(ABC):
+    """The running state of a sequential rule. How the rows are batched makes no difference."""
+
+    @abstractmethod
+    def update(self, predictions: Array, y: Array) -> None:
+        """Take these rows, in order."""
+
+    @abstractmethod
+    def result(self) -> RuleFit:
+        """The fit on all the rows so far."""
+
+    @property
+    @abstractmethod
+    def path(self) -> Floats:
+        """The running weights after each number of rows in `path_rows`, as (times, models)."""
+
+    @property
+    @abstractmethod
+    def path_rows(self) -> Ints:
+        """From 0 to the number of rows so far, thinned to a bounded length."""
+
+    @property
+    @abstractmethod
+    def regret(self) -> float:
+        """The total loss of the running predictions, minus that of the best model in hindsight."""
+
+
+@dataclass(frozen=True)
+class SequentialRule(Rule):
+    """A rule that can also take its rows batch by batch."""
+
+    @abstractmethod
+    def start(self, problem: Problem) -> Learner:
+        """A learner for tables like this first batch, which it does not yet take."""
