@@ -1,0 +1,264 @@
+"""CSV and its relatives."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from pacblend._errors import InputError, RowError
+from pacblend._tables.arrays import text_array, values_of
+from pacblend._tables.files import File
+from pacblend._tables.layout import check_width, find_header, name_columns
+from pacblend._tables.numbers import MARKS, Notation, settled_notation
+from pacblend._tables.options import MAX_CELL_CHARACTERS, ReadOptions
+from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.text import Text, count_lines, find_encoding, find_separator, wrong_encoding
+from pacblend._tables.totals import LAST_ROWS, summary_cause, summary_label
+from pacblend._text import counted
+
+BLOCK_BYTES = 8 * 2**20
+_HEAD_BYTES = 2**17
+
+
+class DelimitedSource(Source):
+    """Reads block by block: straight to floats where a block is clean, otherwise as text."""
+
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        self.name, self.files, self._decimal = file.name, [file], options.decimal
+        encoding = find_encoding(file, options.encoding)
+        self._text = Text(file, encoding, find_separator(file, encoding, options.separator))
+        records, rows = self._head()
+        at = find_header(rows)
+        self._skipped_bytes = sum(map(len, records[: at + 1]))
+        self._skipped_lines = sum(map(count_lines, records[: at + 1]))
+        place = f"{self.name}, line {1 + sum(map(count_lines, records[:at])):,}"
+        if "\ufffd".encode() not in records[at] and "\ufffd" in "".join(rows[at]):
+            raise wrong_encoding(place, encoding)
+        body = [i for i in range(at + 1, len(rows)) if not self._text.is_blank(records[i])]
+        if not body:
+            raise InputError(f"{self.name} has a header but no rows.")
+        self._body = [rows[i] for i in body]
+        header = _fit_header(rows[at], self._body, records[body[0]].startswith(b'"'))
+        self._width = len(header)
+        self._positions = name_columns(header, self._body, place)
+        self.names = list(self._positions)
+        self._padded_quote = re.compile(rb'(?<![^%b\r\n]) +"' % re.escape(self._separator))
+        self._pads_quotes = any(self._padded_quote.search(records[i]) for i in (at, body[0]))
+
+    @property
+    def _separator(self) -> bytes:
+        return self._text.separator.encode()
+
+    def _head(self) -> tuple[list[bytes], list[list[str]]]:
+        """The first records and their cells."""
+        records: list[bytes] = []
+        rows: list[list[str]] = []
+        filled = width = 0
+        for block, _ in self._text.blocks(_HEAD_BYTES):
+            for record in self._text.records(block):
+                try:
+                    rows.append(self._text.cells(record))
+                except csv.Error:
+                    line = 1 + sum(map(count_lines, records))
+                    raise InputError(f"{self.name}, line {line:,}: {_LONG_CELL}") from None
+                records.append(record)
+                filled, width = (
+                    filled + (2 * len(rows[-1]) > width and any(rows[-1])),
+                    max(width, len(rows[-1])),
+                )
+                check_width(width, self.name)
+                if filled > sample_rows(width) or len(rows) > 100_000:
+                    break
+            else:
+                continue
+            break
+        if not filled:
+            raise InputError(f"{self.name} is empty.")
+        return records, rows
+
+    def sample(self) -> dict[str, list[str]]:
+        rows = [row for row in self._body if len(row) == self._width] or [[""] * self._width]
+        return {name: [row[j] for row in rows] for name, j in self._positions.items()}
+
+    def _blocks(self) -> Iterator[tuple[bytearray, bool]]:
+        """The blocks below the header. Wide tables get larger ones, to hold enough rows."""
+        skip = self._skipped_bytes
+        for block, last in self._text.blocks(min(max(BLOCK_BYTES, 2000 * self._width), self._most)):
+            length = len(block)
+            del block[:skip]
+            skip = max(0, skip - length)
+            if block:
+                yield block, last
+
+    @property
+    def _most(self) -> int:
+        return max(2**16, 20 * self.files[0].size)
+
+    @cached_property
+    def _notation(self) -> Notation:
+        """One notation for the whole file, from the first cells that allow only one."""
+        if self._decimal:
+            return MARKS[self._decimal]
+        if notation := settled_notation([text_array([c for row in self._body for c in row])]):
+            return notation
+        for block, _ in self._blocks():
+            comma = b'"' if self._separator == b"," else b","
+            if b"." in block or comma in block:
+                try:
+                    columns = self._as_text(block, self.names, 0).values()
+                except InputError:  # the pass itself refuses this block, and knows the line
+                    break
+                if notation := settled_notation(columns):
+                    return notation
+        return Notation.WHOLE if self._separator == b";" else Notation.PLAIN
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        notation = self._notation if request.numeric else Notation.PLAIN
+        self._refuse_summaries(self._body, 0)
+        start = 0
+        for block, last in self._blocks():
+            if last:
+                self._check_last_rows(block, start)
+            columns = self._as_numbers(block, request, notation)
+            if columns is None:
+                columns = self._as_text(block, [*request.numeric, *request.labels], start)
+            if rows := len(next(iter(columns.values()))):
+                numeric = {name: columns[name] for name in request.numeric}
+                labels = {name: columns[name] for name in request.labels}
+                yield Chunk(start, rows, numeric, labels, notation)
+            start += rows
+        self.rows = start
+
+    def _as_numbers(
+        self, block: bytearray, request: Request, notation: Notation
+    ) -> dict[str, pa.Array] | None:
+        """The block's columns, unless some cell needs a closer look."""
+        kinds = dict.fromkeys(request.numeric, pa.float64())
+        if not kinds or self._pads_quotes:
+            return None
+        if notation is Notation.WHOLE and b"." in block:
+            return None
+        kinds |= dict.fromkeys(request.labels, pa.string())
+        try:
+            columns = self._parse(block, kinds, notation.mark, max(2**19, len(block) // 8))
+        except pa.ArrowInvalid:
+            return None
+        finite = all(np.isfinite(values_of(columns[name])).all() for name in request.numeric)
+        return columns if finite else None
+
+    def _as_text(self, block: bytearray, names: Sequence[str], start: int) -> dict[str, pa.Array]:
+        records = [
+            record for record in self._text.records(block) if not self._text.is_blank(record)
+        ]
+        if not records:
+            return dict.fromkeys(names, text_array([]))
+        data = b"".join(records)
+        if self._pads_quotes:
+            data = self._padded_quote.sub(b'"', data)
+        try:
+            return self._parse(data, dict.fromkeys(names, pa.string()), ".", len(data) + 1)
+        except pa.ArrowInvalid as error:
+            raise self._malformed(records, names, start, error) from error
+
+    def _parse(
+        self, data: bytes | bytearray, kinds: dict[str, pa.DataType], mark: str, piece: int
+    ) -> dict[str, pa.Array]:
+        types = {str(self._positions[name]): kind for name, kind in kinds.items()}
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(self._width))), block_size=piece
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._text.separator, newlines_in_values=b'"' in data
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=[], decimal_point=mark
+            ),
+        )
+        return {
+            name: column.chunk(0)
+            if column.num_chunks == 1
+            else pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
+            for name, column in zip(kinds, table.columns, strict=True)
+        }
+
+    def _malformed(
+        self, records: list[bytes], names: Sequence[str], start: int, error: Exception
+    ) -> InputError:
+        """Which record pyarrow refused, and why."""
+        for row, record in enumerate(records, start):
+            try:
+                cells = self._text.cells(record)
+            except csv.Error:
+                return RowError(_LONG_CELL, row)
+            if len(cells) != self._width:
+                return RowError(self._ragged(cells), row)
+            if "\ufffd".encode() not in record and not record.isascii():
+                for name in names:
+                    if "\ufffd" in cells[self._positions[name]]:
+                        return wrong_encoding(self.place(row), self._text.encoding)
+        return InputError(f"Cannot read {self.name}: {error}")
+
+    def _ragged(self, cells: list[str]) -> str:
+        cause = f"the row has {counted(len(cells), 'cell')}, but the header has {self._width:,}."
+        if word := summary_label(cells, self._body):
+            return summary_cause(word)
+        if cells[0].startswith("#"):
+            return f"{cause} A row that starts with # is not a comment; remove it."
+        if len(cells) > self._width:
+            return f"{cause} A cell that contains {self._text.separator!r} needs quotes around it."
+        return f"{cause} Complete the row, or remove it if it is a note."
+
+    def _check_last_rows(self, block: bytearray, start: int) -> None:
+        tail = bytes(block[-max(2**14, 100 * self._width) :]).splitlines()[1:]
+        lines = [line for line in tail[-100:] if not self._text.is_blank(line)][-LAST_ROWS:]
+        try:
+            if any(summary_label(self._text.cells(line), self._body) for line in lines):
+                records = [r for r in self._text.records(block) if not self._text.is_blank(r)]
+                rows = [self._text.cells(record) for record in records[-LAST_ROWS:]]
+                self._refuse_summaries(rows, start + len(records) - len(rows))
+        except csv.Error:  # a cell that long is no label
+            return
+
+    def _refuse_summaries(self, rows: list[list[str]], start: int) -> None:
+        for number, row in enumerate(rows, start):
+            if word := summary_label(row, self._body):
+                raise RowError(summary_cause(word), number)
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, line {next(islice(self._lines(), row, None), 0):,}"
+
+    def _lines(self) -> Iterator[int]:
+        """The line on which each row of data starts."""
+        line = self._skipped_lines + 1
+        for block, _ in self._blocks():
+            quoted = b'"' in block
+            for record in self._text.records(block):
+                if not self._text.is_blank(record):
+                    yield line
+                line += count_lines(record) if quoted else 1
+
+
+_LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
+
+
+def _fit_header(header: list[str], body: list[list[str]], starts_quoted: bool) -> list[str]:
+    """The header with one name for each cell of a usual row, where the difference is harmless."""
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    usual = [row for row in body if len(row) == width]
+    if width <= len(header):
+        return header if any(header[width:]) else header[:width]
+    if not any(any(row[len(header) :]) for row in usual):  # a separator ends each row
+        return header + [""] * (width - len(header))
+    first = [row[0] for row in usual]
+    counts = first == [str(i + 1) for i in range(len(first))]
+    if width == len(header) + 1 and (counts or (starts_quoted and len(set(first)) == len(first))):
+        return ["", *header]  # R's write.table gives its row names no header
+    return header
