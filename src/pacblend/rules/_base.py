@@ -72,6 +72,11 @@ class Problem:
         rows = np.arange(self.n)
         return np.random.default_rng(self.seed).permutation(rows) if self.shuffle else rows
 
+    def halves(self) -> tuple[Ints, Ints]:
+        """The first ⌊n/2⌋ rows of `order` and the rest, each sorted so that it reads quickly."""
+        first, second = np.split(self.order(), [self.n // 2])
+        return np.sort(first), np.sort(second)
+
     def blocks(self, rows: Ints | None = None) -> Iterator[tuple[Array, Array]]:
         """Raw predictions and targets, a few rows at a time."""
         for span in spans(self.n if rows is None else len(rows), self.predictions[0].size):
@@ -205,6 +210,11 @@ class Learner(ABC):
 
     @property
     @abstractmethod
+    def average(self) -> Floats:
+        """The mean of the running weights over all times, the prior included."""
+
+    @property
+    @abstractmethod
     def path(self) -> Floats:
         """The running weights after each number of rows in `path_rows`, as (times, models)."""
 
@@ -223,6 +233,25 @@ class Learner(ABC):
 class SequentialRule(Rule):
     """A rule that can also take its rows batch by batch."""
 
-    @abstractmethod
     def start(self, problem: Problem) -> Learner:
         """A learner for tables like this first batch, which it does not yet take."""
+        self._check_stream(problem)
+        return self._learner(problem)
+
+    def learn(self, problem: Problem) -> Learner:
+        """A learner that has taken this whole table."""
+        learner = self._learner(problem)
+        for predictions, y in problem.blocks(problem.order() if problem.shuffle else None):
+            learner.update(predictions, y)
+        return learner
+
+    def fit(self, problem: Problem) -> RuleFit:
+        return self.learn(problem).result()
+
+    @abstractmethod
+    def _learner(self, problem: Problem) -> Learner:
+        """A fresh learner. What the parameters leave open is tuned to this table."""
+
+    @abstractmethod
+    def _check_stream(self, problem: Problem) -> None:
+        """Refuse if `_learner` would tune anything to the size or the values of a first batch."""

@@ -1,0 +1,80 @@
+"""The Lasso, from scikit-learn."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacblend._errors import warn
+from pacblend._predictors import Weighted
+from pacblend._text import nearest
+from pacblend._types import Floats
+from pacblend.rules._base import Problem, Rule, RuleFit
+from pacblend.rules._checks import positive
+from pacblend.rules._scale import declared_range
+
+_FOLDS = 5
+_PENALTIES = np.geomspace(1, 1e-4, 33)  # as shares of the least penalty that keeps no model
+_LOOSE = 1e-3  # a duality gap above this share of the variance of y is worth a warning
+
+
+@dataclass(frozen=True)
+class Lasso(Rule):
+    """Least squares with an intercept and an ℓ1 penalty, clipped to the range if one is declared.
+
+    It minimises half the mean squared error plus alpha·Σ|θⱼ|. There is no theorem.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty, in units of y². By default five-fold cross-validation chooses it.
+    """
+
+    name = "lasso"
+    alpha: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            positive("alpha", self.alpha)
+
+    def fit(self, problem: Problem) -> RuleFit:
+        order = problem.order()
+        values, y = problem.loss.prepare(problem.predictions[order]), problem.y[order]
+        means, middle, spread = values.mean(axis=0), float(y.mean()), float(y.std()) or 1.0
+        values -= means
+        values /= spread
+        alpha = None if self.alpha is None else self.alpha / spread**2
+        weights, alpha, gap = _solve(values, (y - middle) / spread, alpha)
+        if gap > _LOOSE:
+            warn(
+                f"The Lasso ran out of iterations up to {nearest(gap * spread**2)} above its least "
+                "objective. A larger alpha converges sooner."
+            )
+        limits = declared_range(problem)
+        intercept = middle - float(means @ weights)
+        predictor = Weighted(
+            weights, intercept, None if limits is None else np.array(limits, float)
+        )
+        return RuleFit(predictor, None, {"alpha": alpha * spread**2, "gap": gap * spread**2})
+
+
+def _solve(values: Floats, y: Floats, alpha: float | None) -> tuple[Floats, float, float]:
+    """The coefficients, the penalty and the duality gap, on centred data."""
+    from sklearn import linear_model
+    from sklearn.exceptions import ConvergenceWarning
+
+    n, d = values.shape
+    largest = float(np.abs(y @ values).max()) / n
+    if largest == 0:
+        return np.zeros(d), alpha or 0.0, 0.0
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", ConvergenceWarning
+        )  # the final fit's gap is checked instead
+        if alpha is None:
+            penalties = largest * (_PENALTIES if n > d else _PENALTIES[_PENALTIES >= 1e-2])
+            search = linear_model.LassoCV(alphas=penalties, cv=min(_FOLDS, n))
+            alpha = float(search.fit(values, y).alpha_)
+        model = linear_model.Lasso(alpha, fit_intercept=False, precompute=n > d, max_iter=50_000)
+        model.fit(values, y)
+    return model.coef_ + 0.0, alpha, float(model.dual_gap_)
