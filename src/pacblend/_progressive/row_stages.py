@@ -1,58 +1,28 @@
-"""Stages for the losses that need the rows themselves: absolute, pinball and log loss.
+"""Stages for the losses that need the rows themselves: absolute, pinball and log loss."""
 
-A stage minimises, over the simplex and on the m rows so far,
-
-    (1 − q)·(the blend's loss) + q·Σ θⱼ·(model j's loss) + ridge·‖θ‖²,
-
-where q and the ridge fade as m grows. docs/losses.md explains the constants.
-"""
-
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from pacblend._losses import Loss, Pinball
-from pacblend._progressive.plan import Plan
-from pacblend._solvers.smooth import Curve, Problem, minimise_smooth
+from pacblend._progressive.plan import FOLDS, Plan, default_plan
+from pacblend._progressive.row_objectives import Objective, Rows, objective_for
+from pacblend._solvers.smooth import minimise_smooth
 from pacblend._types import Floats, Ints
 
-K = dict(q=3.0, qmax=0.5, ridge=5.0, h=3.0, hp=0.33, tol=0.1)
+_FEW_ROWS = 10_000
 
 
-class _Log:
-    def value(self, blend: Floats) -> Floats:
-        return -np.log(blend)
+def row_plan(loss: Loss, rows: int) -> Plan:
+    """The schedule for this loss and this many rows.
 
-    def derivatives(self, blend: Floats) -> tuple[Floats, Floats]:
-        first = -1 / blend
-        return first, first * first
-
-
-@dataclass(frozen=True, eq=False)
-class _RoundedPinball:
-    """The pinball loss with |r| replaced by √(r² + width²), for a width of each row's own."""
-
-    tilt: float
-    height: float
-    squared_widths: Floats
-
-    def value(self, blend: Floats) -> Floats:
-        return self.tilt * blend + self.height * np.sqrt(blend * blend + self.squared_widths)
-
-    def derivatives(self, blend: Floats) -> tuple[Floats, Floats]:
-        squares = blend * blend + self.squared_widths
-        scaled = self.height / np.sqrt(squares)
-        return self.tilt + scaled * blend, scaled * self.squared_widths / squares
-
-
-class _Rows(NamedTuple):
-    terms: Floats  # (rows, models)
-    masses: Floats
-    disagreement: Floats  # of the models, on each row
-    totals: Floats  # each model's summed loss
+    The best blend of quantile forecasts often lies at a corner, where the errors of early stages
+    do not average out. So on few rows the first stage waits, at some cost to the certificate.
+    """
+    plan = default_plan(rows)
+    if not isinstance(loss, Pinball) or rows >= _FEW_ROWS:
+        return plan
+    return Plan(plan.orders, np.array([12, 16, 20, 24, 28]) * FOLDS // 32)
 
 
 def row_stages(
@@ -63,58 +33,78 @@ def row_stages(
     ``weights`` are the rows' weights, which sum to 1 in each group. A stage sees only the folds
     before it in its own order, and starts from that order's previous stage.
     """
-    folds = [_rows(loss, t, None if weights is None else weights[f]) for f, t in enumerate(terms)]
-    models = terms[0].shape[1]
+    objective, models = objective_for(loss), terms[0].shape[1]
+    folds = [
+        objective.rows(t, None if weights is None else weights[f]) for f, t in enumerate(terms)
+    ]
     stages = np.full((len(plan.orders), len(plan.refits), models), 1 / models)
-    for order, row in zip(plan.orders, stages, strict=True):
-        start = None
+    for order, fitted in zip(plan.orders, stages, strict=True):
+        previous = None
         for stage, rows in enumerate(_prefixes([folds[f] for f in order], plan.refits)):
             if len(rows.terms):
-                start = row[stage] = _solve(loss, rows, start)
+                previous = fitted[stage] = _stage(objective, rows, previous)
     return stages
 
 
 def row_support(loss: Loss, terms: Floats, weights: Floats | None, size: int) -> Ints:
-    """Exactly ``size`` models, sorted, that blend well on these (rows, models) terms."""
-    rows = _rows(loss, terms, weights)
+    """Exactly ``size`` models, sorted, that blend well on these (rows, models) terms.
+
+    It is the better of two searches: adding models one by one, and pruning the full blend.
+    """
     if not len(terms):
         return np.arange(size)
-    return np.sort(np.lexsort((rows.totals, -_solve(loss, rows, None)))[:size])
+    objective = objective_for(loss)
+    rows = objective.rows(terms, weights)
+
+    def risk(columns: Ints) -> float:
+        blend = terms[:, columns] @ _fit(objective, rows, columns)
+        return float(rows.masses @ loss.value(blend[:, None]))
+
+    return np.sort(min(_grown(objective, rows, size), _pruned(objective, rows, size), key=risk))
 
 
-def _rows(loss: Loss, terms: Floats, masses: Floats | None) -> _Rows:
-    masses = np.ones(len(terms)) if masses is None else masses
-    ordered = np.sort(terms, axis=1)
-    quartile = terms.shape[1] // 4
-    disagreement = ordered[:, -1 - quartile] - ordered[:, quartile]
-    return _Rows(terms, masses, disagreement, masses @ loss.value(terms[:, None, :]))
-
-
-def _prefixes(folds: list[_Rows], refits: Ints) -> Iterator[_Rows]:
+def _prefixes(folds: list[Rows], refits: Ints) -> Iterator[Rows]:
     """The rows of the first k folds, for each k in ``refits``."""
-    *columns, totals = zip(*folds[: refits[-1]], strict=True)
-    terms, masses, disagreement = map(np.concatenate, columns)
-    ends, sums = np.cumsum([len(fold.terms) for fold in folds]), np.cumsum(totals, axis=0)
-    for last in refits - 1:
-        end = ends[last]
-        yield _Rows(terms[:end], masses[:end], disagreement[:end], sums[last])
+    terms, masses, totals, disagreements = zip(*folds[: refits[-1]], strict=True)
+    all_terms, all_masses = np.concatenate(terms), np.concatenate(masses)
+    sums = [np.cumsum(x, axis=0) for x in ([len(t) for t in terms], totals, disagreements)]
+    for end, total, disagreement in zip(*(x[refits - 1] for x in sums), strict=True):
+        yield Rows(all_terms[:end], all_masses[:end], total, disagreement)
 
 
-def _solve(loss: Loss, rows: _Rows, start: Floats | None) -> Floats:
-    count, best = rows.masses.sum(), rows.totals.min()
-    if start is None or best == 0:
-        leaders = rows.totals <= best * (1 + 1e-9)
-        start = leaders / leaders.sum()
-    if best <= 0:
-        return start
-    risk, spread = best / count, min(K["qmax"], K["q"] / math.sqrt(count))
-    curve: Curve = _Log()
-    unit = 1.0
-    if isinstance(loss, Pinball):
-        below, above = loss.slopes
-        widths = K["h"] / count ** K["hp"] * (rows.disagreement + 0.01 * risk)
-        curve = _RoundedPinball((above + below) / 2, (above - below) / 2, widths * widths)
-        unit = risk
-    linear = spread / (1 - spread) * (rows.totals - best)
-    problem = Problem(curve, rows.terms, rows.masses, linear, K["ridge"] * unit)
-    return minimise_smooth(problem, start, K["tol"] * unit)
+def _stage(objective: Objective, rows: Rows, previous: Floats | None) -> Floats:
+    best = rows.totals.min()
+    if previous is None or best <= 0:
+        leaders = rows.totals <= best + 1e-9 * abs(best)
+        previous = leaders / leaders.sum()
+    return minimise_smooth(objective.problem(rows, previous), previous) if best > 0 else previous
+
+
+def _fit(objective: Objective, rows: Rows, columns: Ints) -> Floats:
+    """A stage on these models alone. The second round starts where a later stage would."""
+    part = rows._replace(terms=rows.terms[:, columns], totals=rows.totals[columns])
+    return _stage(objective, part, _stage(objective, part, None))
+
+
+def _grown(objective: Objective, rows: Rows, size: int) -> Ints:
+    """Forward selection, judging each candidate at half of an equal share."""
+    columns = np.argmin(rows.totals, keepdims=True)
+    while len(columns) < size:
+        blend = rows.terms[:, columns] @ _fit(objective, rows, columns)
+        share = 0.5 / (len(columns) + 1)
+        trials = share * rows.terms + (1 - share) * blend[:, None]
+        risks = rows.masses @ objective.loss.value(trials[:, None, :])
+        risks[columns] = np.inf
+        # Past a handful, models join several at a time, which keeps the rounds few.
+        joining = min(1 + len(columns) // 8, size - len(columns))
+        columns = np.append(columns, np.argsort(risks, kind="stable")[:joining])
+    return columns
+
+
+def _pruned(objective: Objective, rows: Rows, size: int) -> Ints:
+    """Backward selection, dropping the lighter half of the surplus in each round."""
+    columns = np.arange(len(rows.totals))
+    while len(columns) > size:
+        ranks = np.lexsort((rows.totals[columns], -_fit(objective, rows, columns)))
+        columns = columns[ranks[: (len(columns) + size) // 2]]
+    return columns

@@ -32,17 +32,18 @@ class Problem:
     masses: Floats
     linear: Floats
     ridge: float
+    tolerance: float  # a step that gains no more than this is the last
 
     def value(self, weights: Floats, blend: Floats) -> float:
         penalty = (self.linear + self.ridge * weights) @ weights
         return float(self.masses @ self.curve.value(blend) + penalty)
 
 
-def minimise_smooth(problem: Problem, start: Floats, tolerance: float) -> Floats:
-    """Take damped Newton steps from ``start`` until one gains less than ``tolerance``.
+def minimise_smooth(problem: Problem, start: Floats) -> Floats:
+    """Take damped Newton steps from ``start`` until they stop paying. No step goes uphill.
 
     The gradient is exact. The curvature only steers, so it comes from evenly spaced rows and from
-    the models that can enter: a step costs two passes over the terms, however many models there are.
+    the models that can enter: a step costs two passes over the terms, however wide they are.
     """
     weights, blend = start, problem.terms @ start
     value = problem.value(weights, blend)
@@ -59,7 +60,7 @@ def minimise_smooth(problem: Problem, start: Floats, tolerance: float) -> Floats
             break
         gain = value - reached
         weights, blend, value = target, target_blend, reached
-        if gain <= tolerance:
+        if gain <= problem.tolerance:
             break
     return weights
 
