@@ -22,27 +22,41 @@ Range = tuple[float, float]
 class Loss(ABC):
     name: ClassVar[str]
     quadratic: ClassVar[bool] = False  # the sum of the squared terms, so a Gram matrix suffices
+    probabilities: ClassVar[bool] = False  # whether predictions are class probabilities
 
     @property
     @abstractmethod
     def largest(self) -> float | None:
         """The largest possible loss on a row, or None if there is none."""
 
+    @property
+    def least(self) -> float:
+        """The loss of a prediction that is exactly right."""
+        return 0.0
+
     @abstractmethod
     def prepare(self, predictions: Array) -> Array:
         """The models' predictions as they enter a blend, in fitting and in predicting alike."""
 
     @abstractmethod
+    def compare(self, prepared: Array, y: Array) -> Floats:
+        """The terms, as (rows, terms per row, models), from prepared predictions."""
+
     def terms(self, predictions: Array, y: Array) -> Floats:
-        """Shape (rows, terms per row, models), from raw predictions."""
+        """The terms from raw predictions."""
+        return self.compare(self.prepare(predictions), y)
 
     def value(self, terms: Floats) -> Floats:
         """(rows, terms per row, ...) to (rows, ...)."""
-        return np.einsum("ik...,ik...->i...", terms, terms)
+        return np.square(terms[:, 0]) if terms.shape[1] == 1 else np.square(terms).sum(axis=1)
 
     def slope(self, terms: Floats) -> Floats:
         """The derivative of `value` in each term."""
         return 2 * terms
+
+    @property
+    def classifies(self) -> bool:
+        return self.probabilities or self.clip is None
 
     @property
     def clip(self) -> Range | None:
@@ -71,8 +85,8 @@ class ResidualLoss(Loss):
         values = np.asarray(predictions, dtype=np.float64)
         return values if self.y_range is None else np.clip(values, *self.y_range)
 
-    def terms(self, predictions: Array, y: Array) -> Floats:
-        return (self.prepare(predictions) - y[:, None])[:, None, :]
+    def compare(self, prepared: Array, y: Array) -> Floats:
+        return (prepared - y[:, None])[:, None, :]
 
 
 @dataclass(frozen=True)
@@ -113,11 +127,13 @@ class BinaryBrier(Squared):
     """(p − y)², from the probability of class 1."""
 
     name = "brier"
+    probabilities = True
     y_range: Range | None = (0.0, 1.0)
 
 
 def _normalised(probabilities: Array) -> Floats:
-    values = np.asarray(probabilities, dtype=np.float64)
+    """Undo rounding, so that no loss can pass its largest value."""
+    values = np.clip(np.asarray(probabilities, dtype=np.float64), 0, 1)
     return values / values.sum(axis=2, keepdims=True) if values.ndim == 3 else values
 
 
@@ -126,6 +142,7 @@ class Brier(Loss):
     """The squared error summed over classes, from (rows, models, classes) and class numbers."""
 
     name = "brier"
+    probabilities = True
     quadratic = True
 
     @property
@@ -135,8 +152,8 @@ class Brier(Loss):
     def prepare(self, predictions: Array) -> Floats:
         return _normalised(predictions)
 
-    def terms(self, predictions: Array, y: Array) -> Floats:
-        terms = np.ascontiguousarray(self.prepare(predictions).transpose(0, 2, 1))
+    def compare(self, prepared: Array, y: Array) -> Floats:
+        terms = prepared.transpose(0, 2, 1).copy()
         terms[np.arange(len(y)), y.astype(np.intp)] -= 1
         return terms
 
@@ -149,6 +166,7 @@ class LogLoss(Loss):
     """
 
     name = "log"
+    probabilities = True
     classes: int = 2
     smoothing: float = 1e-3
 
@@ -156,14 +174,17 @@ class LogLoss(Loss):
     def largest(self) -> float:
         return math.log(self.classes / self.smoothing)
 
+    @property
+    def least(self) -> float:
+        return -math.log1p(self.smoothing / self.classes - self.smoothing)
+
     def prepare(self, predictions: Array) -> Floats:
         return (1 - self.smoothing) * _normalised(predictions) + self.smoothing / self.classes
 
-    def terms(self, predictions: Array, y: Array) -> Floats:
-        smoothed = self.prepare(predictions)
-        if smoothed.ndim == 2:
-            return np.where(y[:, None] == 1, smoothed, 1 - smoothed)[:, None, :]
-        return smoothed[np.arange(len(y)), :, y.astype(np.intp)][:, None, :]
+    def compare(self, prepared: Array, y: Array) -> Floats:
+        if prepared.ndim == 2:
+            return np.where(y[:, None] == 1, prepared, 1 - prepared)[:, None, :]
+        return prepared[np.arange(len(y)), :, y.astype(np.intp)][:, None, :]
 
     def value(self, terms: Floats) -> Floats:
         return -np.log(terms[:, 0])
@@ -186,5 +207,5 @@ class Tandem(Loss):
     def prepare(self, predictions: Array) -> Array:
         return predictions
 
-    def terms(self, predictions: Array, y: Array) -> Floats:
-        return (predictions != y[:, None]).astype(np.float64)[:, None, :]
+    def compare(self, prepared: Array, y: Array) -> Floats:
+        return (prepared != y[:, None]).astype(np.float64)[:, None, :]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pacblend._losses import Loss
 from pacblend._types import Array, Floats, Ints
 
 
@@ -27,6 +28,15 @@ class Predictor(ABC):
     @abstractmethod
     def predict(self, predictions: Array) -> Floats:
         """Predict from the columns in `columns` alone, in that order."""
+
+    def summary_weights(self, models: int) -> Floats:
+        """One number for each model, to show. Unless it is `Weighted`, they are not the predictor."""
+        return np.bincount(self.columns, minlength=models) / max(1, len(self.columns))
+
+    def apply(self, loss: Loss, predictions: Array) -> Floats:
+        """The shipped prediction from the raw predictions in `columns`."""
+        blend = self.predict(loss.prepare(predictions))
+        return blend if loss.clip is None else np.clip(blend, *loss.clip)
 
     def to_document(self) -> dict[str, Any]:
         return {"kind": self.kind} | {f.name: getattr(self, f.name) for f in fields(self)}
@@ -63,6 +73,16 @@ class Weighted(Predictor):
         blend = np.moveaxis(predictions, 1, -1) @ self.weights[self.columns] + self.intercept
         return blend if self.limits is None else np.clip(blend, *self.limits)
 
+    def summary_weights(self, models: int) -> Floats:
+        return self.weights
+
+    def votes(self, labels: Array, classes: int) -> Floats:
+        """(rows, classes): the weight behind each class, from the voters' class numbers."""
+        places = labels.astype(np.intp) + classes * np.arange(len(labels))[:, None]
+        weights = np.broadcast_to(self.weights[self.columns], labels.shape)
+        totals = np.bincount(places.ravel(), weights.ravel(), classes * len(labels))
+        return totals.astype(np.float64).reshape(len(labels), classes)
+
 
 @dataclass(frozen=True, eq=False)
 class ClippedMean(Predictor):
@@ -84,6 +104,9 @@ class ClippedMean(Predictor):
         used = self.coefficients.any(axis=0)
         return np.flatnonzero(used if self.envelope is None else used | (self.envelope > 0))
 
+    def summary_weights(self, models: int) -> Floats:
+        return self.shares @ self.coefficients
+
     def stages(self, predictions: Array) -> Floats:
         """Each stage's clipped prediction, as (rows, stages)."""
         raw = predictions @ self.coefficients[:, self.columns].T + self.intercepts
@@ -93,3 +116,12 @@ class ClippedMean(Predictor):
 
     def predict(self, predictions: Array) -> Floats:
         return self.stages(predictions) @ self.shares
+
+
+def predicted_classes(predictor: Predictor, loss: Loss, predictions: Array) -> Ints:
+    """The class number that a classifier ships, from the raw predictions in its `columns`."""
+    if not loss.probabilities:
+        assert isinstance(predictor, Weighted)
+        return predictor.votes(predictions, int(predictions.max()) + 1).argmax(axis=1)
+    blend = predictor.apply(loss, predictions)
+    return (blend > 0.5).astype(np.intp) if blend.ndim == 1 else blend.argmax(axis=1)

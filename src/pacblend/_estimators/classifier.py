@@ -1,0 +1,123 @@
+"""Blends of classifiers: of their probabilities, or by majority vote."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from pacblend._estimators.base import Blend
+from pacblend._estimators.schema import Schema, classification_schema
+from pacblend._estimators.settings import one_of, share
+from pacblend._losses import BinaryBrier, Brier, LogLoss, Loss, Tandem
+from pacblend._predictors import Weighted, predicted_classes
+from pacblend._types import Array, Floats
+
+CLASSIFICATION_LOSSES = ("brier", "log", "vote")
+
+
+class BlendClassifier(ClassifierMixin, Blend):
+    """Blend classifiers, and bound the blend's risk on new rows, from one table.
+
+    ``X`` holds probabilities in one of three forms: rows × models, each the probability of the second
+    of two classes; rows × models × classes; or a frame with columns named "model:class". With
+    ``loss="vote"`` it holds each model's predicted label. The assumptions, and the parameters and
+    attributes that are not listed here, are those of `BlendRegressor`.
+
+    Parameters
+    ----------
+    loss : {"brier", "log", "vote"}, default="brier"
+        The Brier score is (p − y)² for two classes, and is summed over the classes for more.
+        "vote" is a weighted majority vote: its certificate bounds the error rate by the tandem bound.
+    smoothing : float, default=0.001
+        Under log loss, the share of each model's probability that is spread evenly over the classes,
+        in `predict_proba` too. It caps the loss at log(classes / smoothing).
+    classes : sequence, optional
+        The labels, in the order of the probabilities. By default they come from the columns' names,
+        or else they are the target's labels, sorted.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    accuracy_ : float
+        An estimate. Unless it comes from a holdout, these rows also chose the weights.
+    error_certificate_ : Certificate or None
+        On a holdout or on fresh rows, the exact binomial bound on the error rate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> chance = rng.uniform(size=2000)
+    >>> labels = np.where(rng.uniform(size=2000) < chance, "yes", "no")
+    >>> probabilities = np.clip(chance[:, None] + rng.normal(0, 0.2, (2000, 4)), 0, 1)
+    >>> BlendClassifier().fit(probabilities, labels).predict([[0.9, 0.8, 0.7, 0.9]]).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        method: Any = "progressive",
+        loss: str = "brier",
+        coverage: float | None = None,
+        delta: float = 0.05,
+        max_models: int | None = None,
+        shuffle: bool = True,
+        random_state: Any = 0,
+        *,
+        smoothing: float = 1e-3,
+        classes: Any = None,
+        holdout: float | None = None,
+        absent: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.loss = loss
+        self.coverage = coverage
+        self.delta = delta
+        self.max_models = max_models
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.smoothing = smoothing
+        self.classes = classes
+        self.holdout = holdout
+        self.absent = absent
+        self.n_jobs = n_jobs
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class, or the vote's winner, as an original label."""
+        return self._map(X, self._predictions)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, or its share of the vote, in the order of ``classes_``."""
+        return self._map(X, self._probabilities)
+
+    def _predictions(self, block: Array) -> Array:
+        return self.classes_[predicted_classes(self._outcome.predictor, self._loss, block)]
+
+    def _probabilities(self, block: Array) -> Floats:
+        predictor = self._outcome.predictor
+        if self._schema.votes:
+            assert isinstance(predictor, Weighted)
+            return predictor.votes(block, len(self.classes_))
+        blend = predictor.apply(self._loss, block)
+        return blend if blend.ndim == 2 else np.column_stack([1 - blend, blend])
+
+    def _make_schema(
+        self, names: Sequence[str] | None, shape: Sequence[int], labels: Callable[[], Array]
+    ) -> Schema:
+        return classification_schema(names, shape, labels(), self.classes, self.loss == "vote")
+
+    def _make_loss(self, schema: Schema | None) -> Loss:
+        one_of("loss", self.loss, CLASSIFICATION_LOSSES)
+        classes = len(schema.class_axis) if schema is not None and schema.class_axis else 2
+        if self.loss == "log":
+            return LogLoss(classes, share("smoothing", self.smoothing))
+        if self.loss == "vote":
+            return Tandem()
+        return BinaryBrier() if classes == 2 else Brier()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

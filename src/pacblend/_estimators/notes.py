@@ -1,0 +1,83 @@
+"""What a user should be told about a fit: signs of a mistake, and what would tighten the bound."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pacblend._estimators.fitting import Outcome
+from pacblend._progressive.diagnostics import WILD_FACTOR
+from pacblend._results import Certificate, measure
+from pacblend._text import listed, nearest
+
+_LOOSE = 2.0  # a bound this many times the estimate comes with advice
+
+
+def cautions(outcome: Outcome, names: Sequence[str], loss: str) -> Iterator[str]:
+    """Signs that the table is not what the user thinks it is."""
+    facts = outcome.diagnostics
+    if facts is None or facts.units < 2:
+        return
+    if facts.perfect:
+        yield (
+            f"{listed(names[j] for j in facts.perfect)} equals the target on every row. If it is a "
+            "copy of the target, or was trained on these rows, the result says nothing about new "
+            "data: leave it out."
+        )
+    if min(facts.risks) >= facts.constant_risk and not facts.perfect:
+        yield (
+            f"No model beats a constant: the best has a {measure(loss)} of "
+            f"{nearest(min(facts.risks))}, against {nearest(facts.constant_risk)}. Check that the "
+            "predictions are in the target's units and that their rows line up with it."
+        )
+
+
+def advice(outcome: Outcome, names: Sequence[str]) -> Iterator[str]:
+    certificate, facts = outcome.certificate, outcome.diagnostics
+    if outcome.uncertified:
+        yield outcome.uncertified
+    if certificate is not None:
+        yield from _on_the_bound(certificate, outcome)
+    if facts is None:
+        return
+    if facts.wild and certificate is not None and certificate.basis != "fresh":
+        yield (
+            f"{listed(names[j] for j in facts.wild)} inflates the bound: its largest loss is over "
+            f"{WILD_FACTOR} times any other model's, and sets the scale even at weight 0. Declare "
+            "the target's range or a lower coverage, or leave it out when you fit on new rows. "
+            "Leaving it out because of these rows is a choice that a bound on them does not pay for."
+        )
+    for models in facts.copies[:5]:
+        yield f"{listed(names[j] for j in models)} are exact copies of each other; one is enough."
+    if len(facts.copies) > 5:
+        yield f"{len(facts.copies) - 5:,} more sets of models are exact copies."
+    if certificate is not None and facts.serial_correlation > max(
+        0.15, 5 / math.sqrt(facts.sampled / 2)
+    ):
+        yield (
+            f"Neighbouring {certificate.unit}s have similar errors (rank correlation "
+            f"{facts.serial_correlation:.2f}). If the table is only sorted, that does no harm. If "
+            "they are ordered in time, or share a customer or the like, they are not independent "
+            "and the certificate does not hold: use --time-ordered or --group (time_ordered=, groups=)."
+        )
+
+
+def _on_the_bound(certificate: Certificate, outcome: Outcome) -> Iterator[str]:
+    if certificate.vacuous:
+        start = "The bound is vacuous: it is only the largest possible loss."
+    elif outcome.estimate and certificate.upper > _LOOSE * outcome.estimate:
+        start = f"The bound is {nearest(certificate.upper / outcome.estimate, 2)} times the estimated {measure(certificate.loss)}."
+    else:
+        return
+    if certificate.loss == "vote" and not certificate.vacuous:
+        yield f"{start} On fresh rows, `certify --fresh` bounds a vote's error far more tightly."
+        return
+    remedies = [f"more {certificate.unit}s"]
+    if certificate.basis == "same-rows":
+        remedies.append("the progressive blend")
+    if certificate.loss in ("squared", "absolute", "pinball"):
+        if certificate.coverage > 0.995:
+            remedies.append("a coverage of 0.99 (--coverage), which sets the rarest rows aside")
+        if certificate.coverage == 1:
+            remedies.append("a narrower range, if one is sure to hold")
+        if certificate.loss == "squared":
+            remedies.append("the absolute loss, if the target has heavy tails")
+    yield f"{start} What would help: {'; '.join(remedies)}. Settle such choices before the run that you rely on."

@@ -1,0 +1,145 @@
+"""Blends of regression models."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sklearn.base import RegressorMixin
+
+from pacblend._errors import InputError
+from pacblend._estimators.base import Blend
+from pacblend._estimators.schema import Schema, one_column_each
+from pacblend._estimators.settings import declared_range, one_of, share
+from pacblend._losses import Absolute, Loss, Pinball, Squared
+from pacblend._types import Array, Floats
+
+REGRESSION_LOSSES = ("squared", "absolute", "pinball")
+
+
+class BlendRegressor(RegressorMixin, Blend):
+    """Blend models' predictions, and bound the blend's risk on new rows, from one table.
+
+    The rows must be independent draws from the population of new rows, and no model may have been
+    trained or tuned on them. Fix the parameters before looking at a bound: trying several and
+    keeping the least is a choice that the bound does not pay for (see `pacblend.compare`).
+
+    Parameters
+    ----------
+    method : str or pacblend.rules.Rule, default="progressive"
+        "progressive" gives convex weights and the tightest certificate. "signed" allows free
+        weights and an intercept. The names in ``pacblend.rules.RULES`` are the classical rules.
+    loss : {"squared", "absolute", "pinball"}, default="squared"
+    y_range : (float, float), optional
+        A promise that every target, new ones included, lies in this range. Predictions are clipped
+        to it, and the certificate covers every new row. Without it, the certificate covers all but
+        about 4.6/n of them.
+    coverage : float, optional
+        The share of new rows that the certificate must cover. 0.99 tightens it on heavy tails.
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    max_models : int, optional
+        Ship at most this many models. The certificate pays for choosing them.
+    shuffle : bool, default=True
+        Whether rules that depend on the order of the rows take them in a random one.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and every other random choice.
+    quantile : float, default=0.5
+        The level of the pinball loss.
+    holdout : float, optional
+        Fit on the other rows and certify on this share, which works for any method.
+    absent : {None, "mean"}, default=None
+        "mean" fills a missing prediction with the row's mean of the others, in `predict` too.
+    n_jobs : int, optional
+        Threads. By default as many as BLAS may use.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (models,) or None
+        None where the predictor is not a weighted sum, as for "signed".
+    intercept_ : float or None
+    model_names_, used_models_ : ndarray of str
+        All the models, in the order of ``weights_``, and those that `predict` reads.
+    estimate_ : float
+        The estimated mean loss. It is slightly pessimistic for the progressive and signed blends.
+        For other methods it is optimistic, unless it comes from a holdout.
+    certificate_ : Certificate or None
+        None where there is none; ``notes_`` then says why.
+    gain_ : Gain or None
+        The certified drop in risk against ``baseline``.
+    theorem_ : Theorem or None
+        What theory says of a classical rule's excess risk.
+    details_ : dict
+        Facts particular to the rule.
+    warnings_, notes_ : list of str
+        Signs of a mistake in the table, and advice on the result.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.uniform(size=2000)
+    >>> predictions = y[:, None] + rng.normal(0, 0.1, (2000, 4))
+    >>> blend = BlendRegressor(y_range=(0, 1)).fit(predictions, y)
+    >>> bool(blend.estimate_ < blend.certificate_.upper < 0.01)
+    True
+    """
+
+    def __init__(
+        self,
+        method: Any = "progressive",
+        loss: str = "squared",
+        y_range: tuple[float, float] | None = None,
+        coverage: float | None = None,
+        delta: float = 0.05,
+        max_models: int | None = None,
+        shuffle: bool = True,
+        random_state: Any = 0,
+        *,
+        quantile: float = 0.5,
+        holdout: float | None = None,
+        absent: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.loss = loss
+        self.y_range = y_range
+        self.coverage = coverage
+        self.delta = delta
+        self.max_models = max_models
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.quantile = quantile
+        self.holdout = holdout
+        self.absent = absent
+        self.n_jobs = n_jobs
+
+    def predict(self, X: Any) -> Floats:
+        """The blend's prediction. A frame needs only the columns in ``used_models_``."""
+        return self._map(X, self._predictions)
+
+    def _predictions(self, block: Array) -> Floats:
+        return self._outcome.predictor.apply(self._loss, block)
+
+    def _make_schema(
+        self, names: Sequence[str] | None, shape: Sequence[int], labels: Callable[[], Array]
+    ) -> Schema:
+        if len(shape) != 2:
+            raise InputError(
+                "The predictions must be rows × models. For class probabilities, use BlendClassifier."
+            )
+        return one_column_each(names, shape[1])
+
+    def _make_loss(self, schema: Schema | None) -> Loss:
+        one_of("loss", self.loss, REGRESSION_LOSSES)
+        y_range = declared_range(self.y_range)
+        if self.loss == "pinball":
+            return Pinball(y_range, share("quantile", self.quantile))
+        if self.quantile != 0.5:
+            raise InputError(
+                f"quantile is the level of the pinball loss, but the loss is {self.loss!r}."
+            )
+        return Squared(y_range) if self.loss == "squared" else Absolute(y_range)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # on raw features, which are no models' predictions
+        return tags

@@ -1,0 +1,190 @@
+"""What every pass does first: check a batch, label its folds, and turn it into loss terms."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pacblend._errors import InputError
+from pacblend._losses import Loss
+from pacblend._progressive.hashing import fold_labels, tie_breaks
+from pacblend._progressive.plan import FOLDS
+from pacblend._progressive.sources import Batch
+from pacblend._types import Array, Floats, Ints
+
+COMPILED_CELLS = (
+    4_000_000  # from here on, the kernels repay the half second that numba takes to load
+)
+LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
+
+
+class BadCellsError(InputError):
+    """A batch cannot be used. The audit finds the first cause in the table, and counts it."""
+
+
+class Rank(NamedTuple):
+    """Units are ranked by score, the largest loss of any model on them, and then by a hash."""
+
+    score: float
+    tie: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """The facts, fixed before any row is read, that a worker needs to read a batch."""
+
+    loss: Loss
+    names: tuple[str, ...]  # of the models
+    seed: int = 0
+    target: str = "y"
+    classes: tuple[str, ...] = ()  # names of the last axis of three-dimensional predictions
+    baseline: int | None = None  # a model's position, if the baseline is one of them
+    baseline_name: str | None = None
+    absent: bool = False  # whether a missing prediction becomes the row's mean of the others
+    compiled: bool = False
+
+    def filled(self, batch: Batch) -> Batch:
+        """The batch as plain arrays, with absent predictions filled and the baseline picked out."""
+        predictions = np.asarray(batch.predictions)
+        if self.absent:
+            predictions = fill_absent(predictions)
+        baseline = batch.baseline if self.baseline is None else predictions[:, self.baseline]
+        return replace(batch, predictions=predictions, baseline=baseline)
+
+    def fold(self, batch: Batch, sort: bool = True) -> "Folded":
+        batch = self.filled(batch)
+        numbers = np.arange(batch.start, batch.start + batch.units)
+        folds = fold_labels(self.seed, numbers) if sort else np.zeros(batch.units, np.uint8)
+        rows = units = np.argsort(folds, kind="stable")
+        if batch.sizes is not None:
+            rows = np.argsort(np.repeat(folds, batch.sizes), kind="stable")
+        with np.errstate(all="ignore"):
+            terms, scores = self._terms(batch, rows)
+            baseline = None
+            if batch.baseline is not None:
+                rival = self.loss.terms(batch.baseline[:, None], batch.y)
+                baseline = self.loss.value(rival)[rows, 0]
+                scores = np.maximum(scores, baseline)
+        if not scores.max() <= LARGEST_SCORE:
+            raise BadCellsError
+        sizes = None if batch.sizes is None else batch.sizes[units]
+        counts = np.bincount(folds, minlength=FOLDS)
+        return Folded(
+            self, batch, rows, batch.start + units, counts, sizes, terms, scores, baseline
+        )
+
+    def _terms(self, batch: Batch, rows: Ints) -> tuple[Floats, Floats]:
+        if self.compiled and self.loss.quadratic and self.loss.clip is not None:
+            from pacblend._progressive.kernels import residuals
+
+            out, peaks = np.empty(batch.predictions.shape), np.empty(len(rows))
+            low, high = map(float, self.loss.clip)
+            residuals(_frozen(batch.predictions), _frozen(batch.y), low, high, rows, out, peaks)
+            return out[:, None, :], np.square(peaks)
+        predictions = batch.predictions[rows]
+        if not np.isfinite(predictions).all():
+            raise BadCellsError
+        terms = np.ascontiguousarray(self.loss.terms(predictions, batch.y[rows]))
+        if terms.shape[1] > 1:
+            return terms, self.loss.value(terms).max(axis=1)
+        # A convex function of one term is greatest at an end.
+        ends = np.stack([terms.min(axis=2), terms.max(axis=2)], axis=2)
+        return terms, self.loss.value(ends).max(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """A batch sorted by fold. All of its arrays, bar ``batch``, are in that order."""
+
+    job: Job
+    batch: Batch
+    rows: Ints  # where each row was in the batch
+    numbers: Ints  # each unit's number in the table
+    counts: Ints  # units in each fold
+    sizes: Ints | None
+    terms: Floats  # (rows, terms per row, models); a pass may overwrite them
+    row_scores: Floats
+    row_baseline: Floats | None  # the baseline's loss
+
+    @cached_property
+    def _first_rows(self) -> Ints | None:
+        return None if self.sizes is None else self.sizes.cumsum() - self.sizes
+
+    @cached_property
+    def scores(self) -> Floats:
+        starts = self._first_rows
+        return self.row_scores if starts is None else np.maximum.reduceat(self.row_scores, starts)
+
+    @cached_property
+    def folds(self) -> Ints:
+        return np.repeat(np.arange(FOLDS), self.counts)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """With groups: each row's share of its group."""
+        return None if self.sizes is None else np.repeat(1 / self.sizes, self.sizes)
+
+    def spans(self) -> list[tuple[int, slice]]:
+        """Each fold that is present, with its rows."""
+        edges = np.concatenate([[0], self.counts.cumsum()])
+        if self._first_rows is not None:
+            edges = np.append(self._first_rows, len(self.rows))[edges]
+        return [(f, slice(a, b)) for f, (a, b) in enumerate(pairwise(edges.tolist())) if b > a]
+
+    def mean(self, values: Floats) -> Floats:
+        """From rows to units."""
+        if self._first_rows is None or self.weights is None:
+            return values
+        return np.add.reduceat((values.T * self.weights).T, self._first_rows)
+
+    def total(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The sum over units of values that are given for ``rows``."""
+        return values.sum(axis=0) if self.weights is None else self.weights[rows] @ values
+
+    def rows_of(self, units: Ints) -> Ints:
+        if self.sizes is None:
+            return units
+        chosen = np.zeros(len(self.sizes), dtype=bool)
+        chosen[units] = True
+        return np.flatnonzero(np.repeat(chosen, self.sizes))
+
+    def counts_without(self, units: Ints) -> Ints:
+        return self.counts - np.bincount(self.folds[units], minlength=FOLDS)
+
+    def ties(self, units: Ints) -> Array:
+        return tie_breaks(self.job.seed, self.numbers[units])
+
+    def from_rank(self, cut: Rank | None) -> Ints:
+        """The units that are set aside: those that rank at ``cut`` or above."""
+        if cut is None:
+            return np.empty(0, dtype=np.intp)
+        units = np.flatnonzero(self.scores >= cut.score)
+        return units[(self.scores[units] > cut.score) | (self.ties(units) >= np.uint64(cut.tie))]
+
+    def checksum(self) -> int:
+        """Changes with any value or the order of the rows, and adds up over batches."""
+        places = 2 * (self.rows + self.batch.start) + 1
+        by_row = self.terms.view(np.int64).reshape(len(places), -1).sum(axis=1)
+        by_row += 3 * self.batch.y.view(np.int64)[self.rows] + 5 * self.row_scores.view(np.int64)
+        by_row ^= by_row >> 32
+        return int(by_row @ places)
+
+
+def fill_absent(predictions: Array) -> Floats:
+    """Give a model that is absent on a row the mean of the models that are present."""
+    values = np.asarray(predictions, dtype=np.float64)
+    absent = np.isnan(values)
+    if values.ndim == 3:
+        absent = absent.all(axis=2, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        means = np.where(absent, 0, values).sum(axis=1) / (~absent).sum(axis=1)
+    return np.where(absent, means[:, None], values)
+
+
+def _frozen(array: Array) -> Array:
+    """A read-only view, so that a kernel compiles once whether or not its input is writeable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,161 @@
+"""Batches of rows, and the sources that pass them through a summary.
+
+A *unit* is what is assumed independent: a row, or a whole group of rows.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from pacblend._machine import in_threads, shares
+from pacblend._types import Array, Floats, Ints
+
+_CELLS_PER_THREAD = 250_000  # below this, a thread costs more than it saves
+
+
+class Columns:
+    """Separate column arrays that slice like one matrix, so that a frame is never copied whole."""
+
+    ndim = 2
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+
+    def __getitem__(self, rows: slice | Ints) -> "Columns":
+        return Columns([column[rows] for column in self.columns])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.columns, dtype=dtype).T
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    start: int  # the number of its first unit in the whole table
+    predictions: Any  # an array or `Columns`: (rows, models) or (rows, models, classes)
+    y: Floats
+    baseline: Array | None = None  # a rival's predictions, if it is not one of the models
+    sizes: Ints | None = None  # with groups: the rows in each; a group's rows are adjacent
+
+    @property
+    def units(self) -> int:
+        return len(self.y if self.sizes is None else self.sizes)
+
+    @property
+    def width(self) -> int:
+        return int(np.prod(self.predictions.shape[1:]))
+
+    @cached_property
+    def _first_rows(self) -> Ints | range:
+        return range(self.units + 1) if self.sizes is None else np.r_[0, self.sizes.cumsum()]
+
+    def _piece(self, first: int, end: int) -> "Batch":
+        rows = slice(self._first_rows[first], self._first_rows[end])
+        return Batch(
+            self.start + first,
+            self.predictions[rows],
+            self.y[rows],
+            None if self.baseline is None else self.baseline[rows],
+            None if self.sizes is None else self.sizes[first:end],
+        )
+
+    def rows(self, rows: Array) -> "Batch":
+        """A new table of these rows, with no groups."""
+        baseline = None if self.baseline is None else self.baseline[rows]
+        return Batch(0, self.predictions[rows], self.y[rows], baseline)
+
+    def select(self, chosen: Array) -> "Batch":
+        """A new table of the units that a mask picks."""
+        if self.sizes is None:
+            return self.rows(chosen)
+        return replace(self.rows(np.repeat(chosen, self.sizes)), sizes=self.sizes[chosen])
+
+    def pieces(self, rows: int) -> Iterator["Batch"]:
+        """Pieces of at most about this many rows that keep groups whole."""
+        count = min(self.units, -(-len(self.y) // rows))
+        for k in range(count):
+            yield self._piece(self.units * k // count, self.units * (k + 1) // count)
+
+
+class Summary(Protocol):
+    """What one pass keeps. Merging the summaries of two runs of rows gives that of both."""
+
+    def batch_rows(self, width: int) -> int: ...
+    def add(self, batch: Batch) -> None: ...
+    def merge(self, later: Self) -> Self: ...
+
+
+S = TypeVar("S", bound=Summary)
+Part = Callable[[], Iterable[Batch]]
+
+
+def summarise(
+    start: Callable[[], S], parts: Iterable[Part], tick: Callable[[int], None] | None = None
+) -> S:
+    summary = start()
+    for part in parts:
+        for batch in part():
+            for piece in batch.pieces(summary.batch_rows(batch.width)):
+                summary.add(piece)
+                if tick is not None:
+                    tick(len(piece.y))
+    return summary
+
+
+class _StoppedError(Exception):
+    """Another thread has failed, or the user has interrupted."""
+
+
+@dataclass(eq=False)
+class Source:
+    """Parts that can each be read again and again, here on this machine's threads."""
+
+    parts: Sequence[Any]
+    units: int | None  # None until a pass has counted them
+    cells: float  # roughly how many predictions there are
+    progress: Callable[[int, int], None] | None = None  # told the pass's number and rows just read
+    threads: int = field(default=1, init=False)
+    passes: int = field(default=0, init=False)
+    checksum: int | None = field(default=None, init=False)  # of the first pass
+
+    @property
+    def may_change(self) -> bool:
+        return True
+
+    def reduce(self, start: Callable[[], S]) -> S:
+        """One pass: the summary of all the rows."""
+        self.passes += 1
+        stop = threading.Event()
+
+        def tick(rows: int) -> None:
+            if stop.is_set():
+                raise _StoppedError
+            if self.progress is not None:
+                self.progress(self.passes, rows)
+
+        found = in_threads(partial(summarise, start, tick=tick), self._runs(), stop)
+        return reduce(lambda earlier, later: earlier.merge(later), found)
+
+    def _runs(self) -> Sequence[Sequence[Part]]:
+        return shares(self.parts, self.threads)
+
+
+class ArraySource(Source):
+    """A table that is in memory."""
+
+    def __init__(self, data: Batch) -> None:
+        super().__init__([], data.units, len(data.y) * data.width)
+        self.data = data
+
+    @property
+    def may_change(self) -> bool:
+        return False
+
+    def _runs(self) -> Sequence[Sequence[Part]]:
+        threads = max(1, min(self.threads, int(self.cells // _CELLS_PER_THREAD)))
+        pieces = self.data.pieces(-(-len(self.data.y) // threads))
+        return [[partial(iter, [piece])] for piece in pieces]
