@@ -65,9 +65,9 @@ class Weighted(Predictor):
 
     @property
     def convex(self) -> bool:
-        """Whether the weights lie on the simplex, up to rounding, with no intercept."""
-        total = self.weights.sum()
-        return bool(self.intercept == 0 and self.weights.min() >= 0 and abs(total - 1) < 1e-12)
+        """Whether the weights lie on the simplex, up to rounding, and nothing else applies."""
+        plain = self.intercept == 0 and self.limits is None
+        return bool(plain and self.weights.min() >= 0 and abs(self.weights.sum() - 1) < 1e-12)
 
     def predict(self, predictions: Array) -> Floats:
         blend = np.moveaxis(predictions, 1, -1) @ self.weights[self.columns] + self.intercept

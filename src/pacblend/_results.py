@@ -22,6 +22,16 @@ def measure(loss: str) -> str:
     return _MEASURES[loss]
 
 
+def shown_measure(loss: str) -> str:
+    """The measure that people are shown: for the squared loss its root, in the target's units."""
+    return "RMSE" if loss == "squared" else measure(loss)
+
+
+def shown(loss: str, risk: float) -> float:
+    """A risk as `shown_measure`."""
+    return math.sqrt(risk) if loss == "squared" else risk
+
+
 @dataclass(frozen=True)
 class Certificate:
     """An upper bound on the risk of exactly the predictor that it came with.

@@ -44,6 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         say_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         return 2
+    except ModuleNotFoundError as error:
+        if error.name not in ("dask", "distributed"):
+            raise
+        say_error('A cluster needs Dask. Install the extra: pip install ".[dask]" in a clone.')
+        return 2
     except MemoryError as error:
         say_error(f"Out of memory. {error} Use fewer rows or models, or a method that streams.")
         return 2

@@ -4,8 +4,10 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from pacblend._errors import InputError
 from pacblend._text import printable
 
 
@@ -45,3 +47,19 @@ def say_warning(text: str) -> None:
 
 def say_error(text: str) -> None:
     say_note(f"Error: {text}")
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace another file."""
+    taken = {Path(path).resolve(): "an input" for path in inputs}
+    for path in filter(None, outputs):
+        target = Path(path).resolve()
+        if target in taken:
+            raise InputError(
+                f"Cannot write {path}: it is also {taken[target]}. Choose another name."
+            )
+        if target.is_dir() or not target.parent.is_dir():
+            raise InputError(
+                f"Cannot write {path}: {'it is a' if target.is_dir() else 'there is no such'} folder."
+            )
+        taken[target] = "another output"

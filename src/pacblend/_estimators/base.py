@@ -80,6 +80,10 @@ class Blend(Saveable, BaseEstimator):
     def _make_loss(self, schema: Schema | None) -> Loss:
         """The loss for this table or, to check the parameters before it is read, for a simple one."""
 
+    @abstractmethod
+    def _predictions(self, block: Array) -> Array:
+        """What `predict` returns for checked rows of the predictor's models."""
+
     def fit(
         self,
         X: Any,

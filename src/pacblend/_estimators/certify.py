@@ -96,7 +96,7 @@ def certify(
     """
     if is_lazy(predictions):
         raise InputError("certify needs the rows in memory: pass predictions.compute().")
-    blend = blank_blend(weights, parameters)
+    blend = _blank_blend(weights, parameters)
     settings = blend._settings()
     if isinstance(weights, Blend) and not weights._schema.named and column_names(predictions):
         predictions = np.asarray(predictions)
@@ -123,17 +123,22 @@ def _by_position(fitted: Blend) -> Blend:
     return unnamed
 
 
-def blank_blend(weights: Any, parameters: dict[str, Any]) -> Blend:
+def predictor_parameters(fitted: Blend, given: dict[str, Any]) -> dict[str, Any]:
+    """The given parameters, with those that define a fitted blend's predictor where they are silent."""
+    if not hasattr(fitted, "_params"):
+        raise InputError("The blend to certify is not fitted.")
+    own = {name: fitted._params[name] for name in _PREDICTOR_PARAMETERS if name in fitted._params}
+    if fitted._schema.classes is not None:
+        own["classes"] = fitted._schema.classes
+    if given.get("loss", own["loss"]) != "pinball":
+        own.pop("quantile", None)
+    return own | given
+
+
+def _blank_blend(weights: Any, parameters: dict[str, Any]) -> Blend:
     """The unfitted estimator that will hold the certified predictor."""
     if isinstance(weights, Blend):
-        if not hasattr(weights, "_params"):
-            raise InputError("The blend to certify is not fitted.")
-        own = {
-            name: weights._params[name] for name in _PREDICTOR_PARAMETERS if name in weights._params
-        }
-        if weights._schema.classes is not None:
-            own["classes"] = weights._schema.classes
-        parameters = own | parameters
+        parameters = predictor_parameters(weights, parameters)
     kind = BlendClassifier if parameters.get("loss") in CLASSIFICATION_LOSSES else BlendRegressor
     allowed = {*_PREDICTOR_PARAMETERS, "coverage", "delta", "random_state", "n_jobs"} & set(
         kind().get_params()

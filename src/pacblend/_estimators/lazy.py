@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -51,7 +52,7 @@ def _cut_like(y: Any, lengths: list[int]) -> list[Any]:
         return blocks
     starts, own_starts = np.cumsum([0, *lengths]), np.cumsum([0, *own])
     pieces = []
-    for start, end in zip(starts, starts[1:], strict=False):
+    for start, end in pairwise(starts):
         first, last = (
             np.searchsorted(own_starts, start, "right") - 1,
             np.searchsorted(own_starts, end),

@@ -1,0 +1,93 @@
+"""pacblend fit"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pacblend._cli.flags import Task
+from pacblend._cli.output import check_outputs
+from pacblend._cli.progress import progress
+from pacblend._cli.reading import Reading, ReadOptions
+from pacblend._errors import InputError
+
+
+def fit(
+    *tables: str,
+    task: Task,
+    method: str = "progressive",
+    max_models: int | None = None,
+    baseline: str | None = None,
+    holdout: float | None = None,
+    out_of_fold: bool = False,
+    time_ordered: bool = False,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    out: str | None = None,
+    json: bool = False,
+    reading: Reading = ReadOptions(),  # noqa: B008
+) -> None:
+    """Choose a blend from a table of predictions, and certify it on the same rows.
+
+    Parameters
+    ----------
+    tables
+        The table, a folder of Parquet files, several files to join on --id, or - for standard input.
+    method
+        progressive, signed, or a classical rule; pacblend compare runs them all.
+    max_models
+        Ship at most this many models.
+    baseline
+        Certify the gain over this model. Name it in --ignore too, to keep it out of the blend.
+    holdout
+        Certify on this share of the rows and fit on the rest, which works for any method.
+    out_of_fold
+        The predictions come from cross-validation: give weights and an estimate only.
+    time_ordered
+        The rows are a time series: give weights and an estimate only, and do not shuffle them.
+    threads
+        By default, all the cores.
+    scheduler
+        The address of a Dask scheduler whose workers can read the same paths.
+    out
+        Save the blend here, as JSON.
+    json
+        Print the result as one JSON object.
+    """
+    from pacblend._cli.loading import Loaded
+    from pacblend._cli.result import announce, deliver
+
+    check_outputs([out], tables)
+    loaded = Loaded(tables, task, reading)
+    announce(loaded)
+    blend = loaded.blend(
+        method=method,
+        max_models=max_models,
+        holdout=holdout,
+        shuffle=not time_ordered,
+        n_jobs=threads,
+    )
+    settings = blend._settings()
+    with loaded.table.located():
+        rows = loaded.rows(blend, settings, baseline, on_cluster=scheduler is not None)
+        with (
+            _cluster(scheduler),
+            progress(rows.source.units, rows.source.may_change) as rows.source.progress,
+        ):
+            blend._fit_rows(rows, settings, out_of_fold=out_of_fold, time_ordered=time_ordered)
+    deliver(blend, loaded, out, json)
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        if not client.nthreads():
+            raise InputError(f"The Dask scheduler at {address} has no workers. Start one first.")
+        yield

@@ -1,0 +1,71 @@
+"""Flags that several commands share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions:
+    """What the table holds, and what is to be claimed.
+
+    Parameters
+    ----------
+    target
+        The column of true values.
+    range
+        LO HI: a promise that every target, new ones too, lies in this range. The bound then covers
+        every new row.
+    coverage
+        The share of new rows that the bound must cover. 0.99 tightens it on heavy tails.
+    delta
+        The probability that the certificate is false.
+    loss
+        By default squared, or brier for a table of probabilities, or vote for one of labels.
+    quantile
+        The level of the pinball loss.
+    smoothing
+        Under log loss, the share of each probability that is spread evenly. By default 0.001.
+    classes
+        The labels. With one column for each model, that column is the second label's probability.
+    absent
+        Fill a missing prediction with the row's mean of the other models.
+    group
+        A column of customers, patients or the like, whose rows are not independent.
+    id
+        The column on which several files are joined.
+    models
+        Blend only these columns.
+    ignore
+        Leave out these columns.
+    seed
+        The seed of the folds. Do not try several and keep the best bound.
+    """
+
+    target: str
+    range: tuple[float, float] | None = None
+    coverage: float | None = None
+    delta: float = 0.05
+    loss: Literal["squared", "absolute", "pinball", "brier", "log", "vote"] | None = None
+    quantile: float | None = None
+    smoothing: float | None = None
+    classes: Names = None
+    absent: Literal["mean"] | None = None
+    group: str | None = None
+    id: str | None = None
+    models: Names = None
+    ignore: Names = None
+    seed: int = 0
+
+    def parameters(self) -> dict[str, Any]:
+        """The estimator parameters that were given, bar the loss."""
+        names = ("coverage", "delta", "quantile", "smoothing", "classes", "absent")
+        given = {name: getattr(self, name) for name in names}
+        given |= {"y_range": self.range, "random_state": self.seed}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+Task = Annotated[TaskOptions, Parameter(name="*")]

@@ -1,0 +1,68 @@
+"""Telling a table of regression models from one of probabilities or of labels."""
+
+from contextlib import closing
+
+import numpy as np
+
+from pacblend._errors import InputError
+from pacblend._estimators.schema import label_key, labels_like, split_class_columns
+from pacblend._tables import Table
+from pacblend._types import Array
+
+MOST_CLASSES = 1000
+
+
+def _first_rows(table: Table, numeric: list[str], labels: list[str]) -> dict[str, Array]:
+    with closing(table.batches(numeric, labels, [*numeric, *labels])) as batches:  # type: ignore[type-var]
+        return next(batches).columns
+
+
+def _numbers(table: Table, names: list[str]) -> Array | None:
+    """The first values of these columns, or None if they hold text."""
+    try:
+        values = np.concatenate(list(_first_rows(table, names, []).values()))
+    except InputError:
+        return None
+    return values[np.isfinite(values)]
+
+
+def _is_number(label: str) -> bool:
+    return label.lstrip("+-−.,")[:1].isdigit()
+
+
+def recognise(table: Table, target: str, columns: list[str]) -> str:
+    """The default loss, from the first rows. Later rows that disagree are refused when read."""
+    y = _numbers(table, [target])
+    by_model = split_class_columns(columns)
+    if y is not None and (y % 1).any():
+        return "squared"
+    labels = np.unique(_first_rows(table, [], [target])[target])
+    keys = set(map(label_key, labels)) - {""}
+    if by_model is not None and any(keys & set(own) for own in by_model.values()):
+        return "brier"
+    if y is None and len(keys) > 2 and 2 * sum(map(_is_number, keys)) > len(keys):
+        return "squared"  # numbers with a bad cell, which reading will name
+    if y is None and _numbers(table, columns[:1]) is None:
+        return "vote"
+    if y is None or keys == {"0", "1"}:
+        return "brier"
+    scores = _numbers(table, columns) if keys < {"0", "1"} else None
+    return "brier" if scores is not None and ((scores >= 0) & (scores <= 1)).all() else "squared"
+
+
+def distinct_labels(table: Table, columns: list[str]) -> Array:
+    """Every label in these columns, sorted; as integers if they all are."""
+    spellings: dict[str, str] = {}
+    for batch in table.batches([], columns):
+        for name, values in batch.columns.items():
+            spellings = {label_key(label): str(label) for label in np.unique(values)} | spellings
+            if len(spellings) > MOST_CLASSES:
+                raise InputError(
+                    f"{table.name}: column {name!r} has more than {MOST_CLASSES:,} distinct values, "
+                    "so it is not a column of class labels. For numbers, pass --loss squared."
+                )
+    whole = all(
+        _is_number(text) and key.lstrip("-").isdigit() and key == str(int(key))
+        for key, text in spellings.items()
+    )
+    return labels_like(np.array([0] if whole else list(spellings.values())), list(spellings))

@@ -1,0 +1,94 @@
+"""Weights as other tools write them: names and numbers in JSON or a table, or a saved blend."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pacblend._errors import InputError
+from pacblend._estimators.base import Blend
+from pacblend._saved import load
+from pacblend._tables import ReadOptions, open_table
+from pacblend._text import listed
+
+_WEIGHT = re.compile(r"(?i)(.*[ _.])?(w|weights?|coefs?|coefficients?|value|x)")
+_FORMS = (
+    'Give {"model": weight, ...} as JSON, a table with a header and the columns name and weight, '
+    "or a saved blend."
+)
+
+Pairs = list[tuple[str, Any]]
+
+
+def read_weights(path: str) -> Blend | dict[str, float]:
+    found = _from_json(path) if path.lower().endswith(".json") else _from_table(path)
+    if isinstance(found, Blend):
+        return found
+    if repeated := [
+        name for name, count in Counter(name for name, _ in found).items() if count > 1
+    ]:
+        raise InputError(f"{path} gives {listed(repeated)} more than one weight.")
+    if odd := [name for name, weight in found if type(weight) not in (int, float)]:
+        raise InputError(f"{path}: the weight of {listed(odd)} is not a number. {_FORMS}")
+    if not found:
+        raise InputError(f"{path} holds no weights. {_FORMS}")
+    return dict(found)
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers repeated keys."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def _from_json(path: str) -> Blend | Pairs:
+    try:
+        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_Object)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}.") from error
+    if isinstance(content, dict) and "format" in content and "estimator" in content:
+        if isinstance(saved := load(path), Blend):
+            return saved
+        raise InputError(f"{path} is a regression on features, not a blend of models.")
+    if isinstance(content, dict) and not isinstance(content.get("weights", 0), int | float):
+        intercept = [("(intercept)", content["intercept"])] if content.get("intercept") else []
+        return _pairs(content["weights"], path) + intercept
+    return _pairs(content, path)
+
+
+def _pairs(content: Any, path: str) -> Pairs:
+    if isinstance(content, _Object):
+        return content.pairs
+    pairs = []
+    for entry in content if isinstance(content, list) else [None]:
+        values = list(entry.values()) if isinstance(entry, dict) else entry
+        if not isinstance(values, list) or sorted(isinstance(v, str) for v in values) != [
+            False,
+            True,
+        ]:
+            raise InputError(f"{path} does not pair names with weights. {_FORMS}")
+        name, weight = sorted(values, key=lambda value: not isinstance(value, str))
+        pairs.append((name, weight))
+    return pairs
+
+
+def _from_table(path: str) -> Pairs:
+    table = open_table([path], ReadOptions())
+    numbers = table.choose([]).used
+    names = [name for name, why in table.choose([]).left_out.items() if "text" in why]
+    if len(table.names) == 2 and len(numbers) == 1:
+        names = [name for name in table.names if name not in numbers]
+    if not names:
+        row = table.read(numbers)
+        if len(row[numbers[0]]) == 1:
+            return [(name, float(values[0])) for name, values in row.items()]
+    weights = numbers if len(numbers) == 1 else list(filter(_WEIGHT.fullmatch, numbers))
+    if len(names) != 1 or len(weights) != 1:
+        raise InputError(f"{path} has the columns {listed(table.names)}. {_FORMS}")
+    if re.fullmatch(r"[-+\d.,eE]*\d", weights[0]) and weights[0] != "0":
+        raise InputError(f"{path} has no header. Put the line name,weight above its first row.")
+    columns = table.read(weights, names)
+    return list(zip(map(str, columns[names[0]]), columns[weights[0]].tolist(), strict=True))
