@@ -9,7 +9,7 @@ AN_INDEX = "a saved row index"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _REASONS = {
     AN_INDEX: re.compile(
-        r"|unnamed \d+( level \d+)?|(index )?level \d+|index( col)?|idx|null dask index"
+        r"|unnamed \d+( (level )?\d+)?|index level \d+|level 0|index( col)?|idx|null dask index"
         r"|row ?(names?|index|idx|n[or]|num|number)?"
     ),
     A_FOLD: re.compile(

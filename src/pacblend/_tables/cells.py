@@ -21,9 +21,10 @@ def convert(
 
     Without ``thorough``, stored floats pass unread, NaN and infinity included.
     """
+    inspect = thorough and not edited  # floats from text or a workbook are finite
     columns, faults = {}, {}
     for name, cells in chunk.numeric.items():
-        columns[name], bad = _numbers(cells, chunk.notation, name in request.missing_ok, thorough)
+        columns[name], bad = _numbers(cells, chunk.notation, name in request.missing_ok, inspect)
         if bad is not None and bad.any():
             faults[name] = np.flatnonzero(bad)
     for name, cells in chunk.labels.items():

@@ -30,6 +30,8 @@ def reason_from_cells(
     """
     if _DATE_NAME.fullmatch(name):
         return "dates or times"
+    if _are_floats(cells):
+        return _numbering(cells, targets)
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
         return None
@@ -42,6 +44,14 @@ def reason_from_cells(
     if len(present) >= 20 and len(set(present)) == len(present):
         return "an id (its text differs on every row)"
     return None
+
+
+def _are_floats(cells: Sequence[str]) -> bool:
+    """The usual case, settled quickly."""
+    try:
+        return bool(list(map(float, cells)))
+    except ValueError:
+        return False
 
 
 def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 
@@ -22,8 +23,11 @@ from pacblend._tables.text import Text, count_lines, find_encoding, find_separat
 from pacblend._tables.totals import LAST_ROWS, summary_cause, summary_label
 from pacblend._text import counted
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 4 * 2**20
+_BYTES_PER_COLUMN = 2000
 _HEAD_BYTES = 2**17
+_MOST_HEAD_ROWS = 100_000
+_MOST_THREADS = 8
 
 
 class DelimitedSource(Source):
@@ -56,29 +60,26 @@ class DelimitedSource(Source):
         return self._text.separator.encode()
 
     def _head(self) -> tuple[list[bytes], list[list[str]]]:
-        """The first records and their cells."""
+        """The first records and their cells: any titles, the header, and a sample of rows."""
         records: list[bytes] = []
         rows: list[list[str]] = []
         filled = width = 0
-        for block, _ in self._text.blocks(_HEAD_BYTES):
-            for record in self._text.records(block):
-                try:
-                    rows.append(self._text.cells(record))
-                except csv.Error:
-                    line = 1 + sum(map(count_lines, records))
-                    raise InputError(f"{self.name}, line {line:,}: {_LONG_CELL}") from None
-                records.append(record)
-                filled, width = (
-                    filled + (2 * len(rows[-1]) > width and any(rows[-1])),
-                    max(width, len(rows[-1])),
-                )
-                check_width(width, self.name)
-                if filled > sample_rows(width) or len(rows) > 100_000:
-                    break
-            else:
-                continue
-            break
-        if not filled:
+        blocks = self._text.blocks(_HEAD_BYTES)
+        for record in (record for block, _ in blocks for record in self._text.records(block)):
+            try:
+                cells = self._text.cells(record)
+            except csv.Error:
+                line = 1 + sum(map(count_lines, records))
+                raise InputError(f"{self.name}, line {line:,}: {_LONG_CELL}") from None
+            records.append(record)
+            rows.append(cells)
+            check_width(len(cells), self.name)
+            if len(cells) > 2 * width:  # what came before were titles
+                filled = 0
+            filled, width = filled + any(cells), max(width, len(cells))
+            if filled > sample_rows(width) or len(rows) > _MOST_HEAD_ROWS:
+                break
+        if not any(map(any, rows)):
             raise InputError(f"{self.name} is empty.")
         return records, rows
 
@@ -89,16 +90,13 @@ class DelimitedSource(Source):
     def _blocks(self) -> Iterator[tuple[bytearray, bool]]:
         """The blocks below the header. Wide tables get larger ones, to hold enough rows."""
         skip = self._skipped_bytes
-        for block, last in self._text.blocks(min(max(BLOCK_BYTES, 2000 * self._width), self._most)):
+        size = max(BLOCK_BYTES, min(_BYTES_PER_COLUMN * self._width, 2**27))
+        for block, last in self._text.blocks(min(size, 20 * self.files[0].size + 2**16)):
             length = len(block)
             del block[:skip]
             skip = max(0, skip - length)
             if block:
                 yield block, last
-
-    @property
-    def _most(self) -> int:
-        return max(2**16, 20 * self.files[0].size)
 
     @cached_property
     def _notation(self) -> Notation:
@@ -122,10 +120,9 @@ class DelimitedSource(Source):
         notation = self._notation if request.numeric else Notation.PLAIN
         self._refuse_summaries(self._body, 0)
         start = 0
-        for block, last in self._blocks():
+        for block, last, columns in self._parsed(request, notation):
             if last:
                 self._check_last_rows(block, start)
-            columns = self._as_numbers(block, request, notation)
             if columns is None:
                 columns = self._as_text(block, [*request.numeric, *request.labels], start)
             if rows := len(next(iter(columns.values()))):
@@ -134,6 +131,22 @@ class DelimitedSource(Source):
                 yield Chunk(start, rows, numeric, labels, notation)
             start += rows
         self.rows = start
+
+    def _parsed(
+        self, request: Request, notation: Notation
+    ) -> Iterator[tuple[bytearray, bool, dict[str, pa.Array] | None]]:
+        """Each block in turn with its clean columns, while threads parse the next few."""
+        threads = min(pa.cpu_count(), _MOST_THREADS) if self._width <= 5000 else 1
+        with ThreadPoolExecutor(threads) as pool:
+            jobs = (
+                (block, last, pool.submit(self._as_numbers, block, request, notation))
+                for block, last in self._blocks()
+            )
+            ahead = deque(islice(jobs, threads))
+            while ahead:
+                block, last, job = ahead.popleft()
+                ahead.extend(islice(jobs, 1))
+                yield block, last, job.result()
 
     def _as_numbers(
         self, block: bytearray, request: Request, notation: Notation
@@ -146,7 +159,7 @@ class DelimitedSource(Source):
             return None
         kinds |= dict.fromkeys(request.labels, pa.string())
         try:
-            columns = self._parse(block, kinds, notation.mark, max(2**19, len(block) // 8))
+            columns = self._parse(block, kinds, notation.mark)
         except pa.ArrowInvalid:
             return None
         finite = all(np.isfinite(values_of(columns[name])).all() for name in request.numeric)
@@ -162,18 +175,20 @@ class DelimitedSource(Source):
         if self._pads_quotes:
             data = self._padded_quote.sub(b'"', data)
         try:
-            return self._parse(data, dict.fromkeys(names, pa.string()), ".", len(data) + 1)
+            return self._parse(data, dict.fromkeys(names, pa.string()), ".")
         except pa.ArrowInvalid as error:
             raise self._malformed(records, names, start, error) from error
 
     def _parse(
-        self, data: bytes | bytearray, kinds: dict[str, pa.DataType], mark: str, piece: int
+        self, data: bytes | bytearray, kinds: dict[str, pa.DataType], mark: str
     ) -> dict[str, pa.Array]:
         types = {str(self._positions[name]): kind for name, kind in kinds.items()}
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(self._width))), block_size=piece
+                column_names=list(map(str, range(self._width))),
+                block_size=len(data) + 1,
+                use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._text.separator, newlines_in_values=b'"' in data
@@ -182,11 +197,10 @@ class DelimitedSource(Source):
                 column_types=types, include_columns=list(types), null_values=[], decimal_point=mark
             ),
         )
+        if not table.num_rows:
+            return {name: pa.nulls(0, kind) for name, kind in kinds.items()}
         return {
-            name: column.chunk(0)
-            if column.num_chunks == 1
-            else pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
-            for name, column in zip(kinds, table.columns, strict=True)
+            name: _in_one_piece(column) for name, column in zip(kinds, table.columns, strict=True)
         }
 
     def _malformed(
@@ -249,6 +263,10 @@ class DelimitedSource(Source):
 _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
 
 
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def _fit_header(header: list[str], body: list[list[str]], starts_quoted: bool) -> list[str]:
     """The header with one name for each cell of a usual row, where the difference is harmless."""
     width = Counter(map(len, body)).most_common(1)[0][0]
@@ -258,7 +276,7 @@ def _fit_header(header: list[str], body: list[list[str]], starts_quoted: bool) -
     if not any(any(row[len(header) :]) for row in usual):  # a separator ends each row
         return header + [""] * (width - len(header))
     first = [row[0] for row in usual]
-    counts = first == [str(i + 1) for i in range(len(first))]
+    counts = len(first) >= 3 and first == [str(i + 1) for i in range(len(first))]
     if width == len(header) + 1 and (counts or (starts_quoted and len(set(first)) == len(first))):
         return ["", *header]  # R's write.table gives its row names no header
     return header

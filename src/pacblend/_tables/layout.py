@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pacblend._errors import InputError
-from pacblend._tables.numbers import is_meant_as_number, is_number
+from pacblend._tables.numbers import is_meant_as_number, is_missing, is_number
 from pacblend._tables.options import MAX_COLUMNS
 from pacblend._text import listed
 
@@ -28,20 +28,27 @@ def find_header(rows: Sequence[Row]) -> int:
     counts = Counter(j for i in body for j in filled[i])
     columns = sorted(j for j, count in counts.items() if 2 * count > len(body))
     needed = set(columns[1:] or columns)
-    complete = [k for k, i in enumerate(order) if needed <= filled[i]] or [0]
-    k = complete[0]
-    # Beside a narrow table, notes such as "Author,Ann" fill every column too. A gap ends them.
-    for later in complete[1:12]:
-        if order[later] > order[later - 1] + 1 and len(columns) <= 2:
-            below = order[later + 1 : later + 2]
-            if below and not _numbers(rows[order[later]]) and _numbers(rows[below[0]]):
-                return order[later]
+    k = next((k for k, i in enumerate(order) if needed <= filled[i]), 0)
+    if len(columns) <= 3 and (later := _header_after_gap(rows, order[k:])):
+        return later
     following = rows[order[min(k + 1, len(order) - 1)]]
     if k and _numbers(rows[order[k]]) >= max(1, _numbers(following)):
         above = order[k - 1]
         if 2 * len(filled[above]) >= len(columns):
             return above
     return order[k]
+
+
+def _header_after_gap(rows: Sequence[Row], order: Sequence[int]) -> int | None:
+    """Above a narrow table, notes such as "Author,Ann" fill every column too. A gap ends them."""
+    for above, here, below in zip(order[:20], order[1:], order[2:], strict=False):
+        if _numbers(rows[above]) >= 2:
+            break
+        names = [cell for cell in rows[here] if cell]
+        are_names = len(names) >= 2 and not _numbers(names) and not any(map(is_missing, names))
+        if here > above + 1 and are_names and _numbers(rows[below]):
+            return here
+    return None
 
 
 def _numbers(row: Row) -> int:

@@ -43,7 +43,7 @@ class Notation(Enum):
 
 MARKS = {".": Notation.POINT, ",": Notation.COMMA}
 MISSING_LABELS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL")
-_MISSING = r"(?i)^(|na|n/a|n\.a\.|#n/a|[-+]?nan|<na>|null|none|missing|\\n|[-–—.?])$"
+_MISSING = re.compile(r"(?i)^(|na|n/a|n\.a\.|#n/a|[-+]?nan|<na>|null|none|missing|\\n|[-–—.?])$")
 _SPREADSHEET_ERROR = re.compile(r"#[A-ZÄÖÜ/0]+[!?]|#NV|#+$|Err:\d+")
 _POINT, _COMMA = re.compile(Notation.POINT.value), re.compile(Notation.COMMA.value)
 _INFINITE = re.compile(f"(?i){_SIGN}(inf|infinity|∞)")
@@ -61,7 +61,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return bool(re.match(_MISSING, cell) or _SPREADSHEET_ERROR.match(cell))
+    return bool(_MISSING.match(cell) or _SPREADSHEET_ERROR.match(cell))
 
 
 def is_date(cell: str) -> bool:
@@ -103,7 +103,7 @@ def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Array]:
         return values, np.zeros(len(cells), bool)
     for word, value in (("true", 1.0), ("false", 0.0)):
         values[flags_of(pc.match_substring_regex(cells, f"(?i)^{word}$"))] = value
-    return values, flags_of(pc.match_substring_regex(cells, _MISSING))
+    return values, flags_of(pc.match_substring_regex(cells, _MISSING.pattern))
 
 
 def _fits(cells: pa.Array, notation: Notation) -> Array:
@@ -112,7 +112,7 @@ def _fits(cells: pa.Array, notation: Notation) -> Array:
 
 def why_not_a_number(cell: str, notation: Notation) -> str:
     """The cause, as the end of a sentence that begins with the cell."""
-    if re.match(_MISSING, cell):
+    if _MISSING.match(cell):
         return "marks a missing value"
     if _SPREADSHEET_ERROR.match(cell):
         return "is a spreadsheet's error, not a number"

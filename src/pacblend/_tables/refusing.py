@@ -32,7 +32,7 @@ def refusal(source: Source, request: Request) -> InputError:
     if source.edited and (cause := _row_cause(chunk, name, at, alone=counts[name] < rows)):
         return InputError(f"{source.place(row)}: {cause}")
     cause = (
-        f"{_cell_cause(chunk, name, at)}. The column has "
+        f"{_cell_cause(chunk, name, at) or source.empty_cell}. The column has "
         f"{counted(counts[name], 'unusable cell')} in {counted(rows, 'row')}. "
         "Nothing is dropped or filled in: correct the file, or leave the column out."
     )
@@ -73,10 +73,10 @@ def _row_cause(chunk: Chunk, name: str, at: int, alone: bool) -> str | None:
     return None
 
 
-def _cell_cause(chunk: Chunk, name: str, at: int) -> str:
+def _cell_cause(chunk: Chunk, name: str, at: int) -> str | None:
     cell = _shown((chunk.labels | chunk.numeric)[name], at)
     if not cell:
-        return "the cell is empty"
+        return None
     if len(cell) > MAX_CELL_CHARACTERS:
         return f"the cell is over the limit of {MAX_CELL_CHARACTERS:,} characters"
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "…")

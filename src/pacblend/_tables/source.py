@@ -39,6 +39,7 @@ class Source(ABC):
     rows: int | None = None
     #: Whether people edit this format, so that it may spell out "NA" or end in a row of totals.
     edited: bool = True
+    empty_cell = "the cell is empty"
     #: Columns that the file itself marks as no model, with the reason.
     marked: Mapping[str, str] = MappingProxyType({})
     #: In a join: further names for columns, and each column's name in its own file.

@@ -109,7 +109,7 @@ class Text:
     def __init__(self, file: File, encoding: str, separator: str) -> None:
         self.file, self.encoding, self.separator = file, encoding, separator
         mark = re.escape(separator.encode())
-        quoted = rb'(?<![^%b\r\n]) *+"(?:[^"]++|"")*+" *(?![^%b\r\n])' % (mark, mark)
+        quoted = rb'(?<![^%b\r\n])"(?:[^"]++|"")*+" *(?![^%b\r\n])' % (mark, mark)
         inside = rb'(?<=[^%b\r\n])"' % mark  # as in 5" pipe
         self._well_quoted = re.compile(rb'(?:[^"]++|%b|%b)*+' % (quoted, inside))
         self._record = re.compile(rb'(?:[^"\r\n]++|%b|")*+(?:\r\n?|\n|\Z)' % quoted)

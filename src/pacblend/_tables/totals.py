@@ -8,13 +8,14 @@ from decimal import Decimal
 import numpy as np
 
 from pacblend._errors import RowError
+from pacblend._tables.numbers import is_number
 from pacblend._types import Array, Floats
 
 LAST_ROWS = 4  # how many rows at the end of a table may be summaries
+_TOTAL = "totals?|sums?|summe|gesamt|totale|totaal|somme|suma|合计|合計|итого"
+_MEAN = "means?|averages?|avg|median|overall|mittelwert|moyenne|promedio|平均"
 _WORD = re.compile(
-    r"(?i)((grand|sub|overall|column)[- ]?)?(totals?|sums?|means?|averages?|avg|median|overall"
-    r"|summe|gesamt|mittelwert|totale|totaal|somme|moyenne|suma|promedio|合计|合計|平均|итого)"
-    r"( \(.*\))?[:.]?"
+    rf"(?i)((grand|sub|overall|column)[- ]?)?((?P<total>{_TOTAL})|{_MEAN})( \(.*\))?[:.]?"
 )
 _CHANCE = 1e-6
 
@@ -30,13 +31,14 @@ def summary_cause(word: str) -> str:
 def summary_label(row: Sequence[str], sample: Sequence[Sequence[str]]) -> str | None:
     """The word that labels this row as a summary. Among categories, "average" is just a value."""
     j, cell = next(((j, cell) for j, cell in enumerate(row) if cell), (0, ""))
-    if not is_summary_word(cell):
+    if not (word := _WORD.fullmatch(cell)):
         return None
-    others = [other[j] for other in sample if j < len(other) and other is not row]
-    is_category = (
-        2 * len(set(others)) <= len(others) + 1 and not others[0][:1].isdigit() if others else True
-    )
-    return None if is_category or others.count(cell) > 1 else cell
+    column = [other[j] for other in sample if j < len(other) and other[j]]
+    others = [other for other in column if not is_summary_word(other)]
+    if others and all(map(is_number, others)):
+        return cell
+    are_ids = len(others) >= 5 and len(set(others)) == len(others)
+    return cell if are_ids or (word["total"] and column.count(cell) <= 1) else None
 
 
 class RunningTotals:

@@ -21,6 +21,8 @@ from pacblend._text import listed
 
 
 class WorkbookSource(Source):
+    empty_cell = "the cell is empty, or holds an error such as #N/A"  # calamine gives both as ""
+
     def __init__(self, file: File, options: ReadOptions) -> None:
         self.files = [file]
         sheet, numbered = _read_sheet(file, options.sheet)
@@ -106,8 +108,8 @@ def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[tuple[int, li
             rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"Cannot read {file.name} as a workbook: it is damaged, has a password or is "
-            f"something else ({error})."
+            f"Cannot read {file.name} as a workbook: it is damaged, too large, has a password "
+            f"or is something else ({error})."
         ) from error
     return name, [(n, row) for n, row in rows if any(str(cell).strip() for cell in row)]
 
