@@ -1,5 +1,6 @@
 """What a rule is given, what it returns, and what it must provide."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._losses import Loss, Squared
+from pacblend._losses import Loss, ResidualLoss, Squared
 from pacblend._predictors import Predictor, Weighted
 from pacblend._results import Theorem
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
 BLOCK_CELLS = 65_536  # a block of this many float64 values stays in the processor's cache
+_COMPILED_CELLS = 4_000_000  # from here on, a compiled pass repays the time taken to load it
 
 Prior = Sequence[float] | Mapping[str, float] | None
 
@@ -79,13 +81,24 @@ class Problem:
 
     def blocks(self, rows: Ints | None = None) -> Iterator[tuple[Array, Array]]:
         """Raw predictions and targets, a few rows at a time."""
-        for span in spans(self.n if rows is None else len(rows), self.predictions[0].size):
+        for span in spans(
+            self.n if rows is None else len(rows), math.prod(self.predictions.shape[1:])
+        ):
             chosen = span if rows is None else rows[span]
             yield self.predictions[chosen], self.y[chosen]
 
     def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
         """The loss's terms, a few rows at a time."""
-        return (self.loss.terms(*block) for block in self.blocks(rows))
+        if self.predictions.size < _COMPILED_CELLS or not isinstance(self.loss, ResidualLoss):
+            return (self.loss.terms(*block) for block in self.blocks(rows))
+        from pacblend.rules._kernels import residuals
+
+        chosen, y = np.arange(self.n) if rows is None else rows, np.asarray(self.y, np.float64)
+        low, high = map(float, self.loss.clip)
+        return (
+            residuals(self.predictions, y, chosen[span], low, high)[:, None]
+            for span in spans(len(chosen), self.d)
+        )
 
     def risks(self, rows: Ints | None = None) -> Floats:
         """Each model's mean loss."""
@@ -201,8 +214,8 @@ class Learner(ABC):
     """The running state of a sequential rule. How the rows are batched makes no difference."""
 
     @abstractmethod
-    def update(self, predictions: Array, y: Array) -> None:
-        """Take these rows, in order."""
+    def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
+        """Take these rows, as they come or in the given order."""
 
     @abstractmethod
     def result(self) -> RuleFit:
@@ -241,8 +254,7 @@ class SequentialRule(Rule):
     def learn(self, problem: Problem) -> Learner:
         """A learner that has taken this whole table."""
         learner = self._learner(problem)
-        for predictions, y in problem.blocks(problem.order() if problem.shuffle else None):
-            learner.update(predictions, y)
+        learner.update(problem.predictions, problem.y, problem.order() if problem.shuffle else None)
         return learner
 
     def fit(self, problem: Problem) -> RuleFit:

@@ -12,7 +12,7 @@ from pacblend._errors import InputError
 from pacblend._results import Theorem
 from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Problem, SequentialRule
+from pacblend.rules._base import Problem, SequentialRule, spans
 from pacblend.rules._checks import table, whole
 from pacblend.rules._counting import refusable_count, subsets
 from pacblend.rules._online import ExponentialWeights, need_range
@@ -49,7 +49,8 @@ class GridLearner(ExponentialWeights):
         return weights @ self._grid
 
     def _take(self, errors: Floats) -> None:
-        super()._take((self._grid @ errors.T).T)
+        for span in spans(len(errors), len(self.prior)):
+            super()._take((self._grid @ errors[span].T).T)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,9 @@ class Substitution(Predictor):
     def columns(self) -> Ints:
         return np.flatnonzero(self.posteriors[0])
 
+    def summary_weights(self, models: int) -> Floats:
+        return self.posteriors.mean(axis=0)
+
     def predict(self, predictions: Array) -> Floats:
         columns = self.columns
         everything = len(columns) == self.posteriors.shape[1]
@@ -66,17 +69,15 @@ class IndirectLearner(ExponentialWeights):
         super().__init__(problem, prior, 2 / float(np.ptp(self._limits)) ** 2)
         self._posteriors, self._substituted = [prior[None]], 0.0
 
-    def update(self, predictions: Array, y: Array) -> None:
+    def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
         _check_size(self.rows + len(y), len(self.prior))
-        for span in spans(len(y), len(self.prior)):
-            values = np.clip(self.loss.prepare(predictions[span]), *self._limits)
+        for block, targets in Problem(predictions, y, self.loss).blocks(order):
+            values = np.clip(self.loss.prepare(block), *self._limits)
             before = self._posteriors[-1][-1]
-            self._take(values - y[span, None])
+            self._take(values - targets[:, None])
             weights = np.vstack([before, self._posteriors[-1][:-1]])
-            high, low = (
-                (weights * ends).sum(axis=1) for ends in _end_likelihoods(values, self._limits)
-            )
-            errors = _from_log_ratio(np.log(high / low), self._limits) - y[span]
+            high, low = (weights * _end_likelihoods(values, self._limits)).sum(axis=2)
+            errors = _from_log_ratio(np.log(high / low), self._limits) - targets
             self._substituted += float(errors @ errors)
 
     def theorem(self) -> Theorem | None:

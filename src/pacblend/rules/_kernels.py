@@ -1,17 +1,19 @@
-"""The row-by-row loop of exponential weights, which BLAS cannot express."""
+"""The loops that BLAS cannot express: gathering residuals, and exponential weights row by row."""
 
 import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from pacblend._types import Floats
+from pacblend._types import Array, Floats, Ints
 
 _REORDER = {"reassoc", "contract", "nsz", "nnan", "arcp"}  # a prior of 0 needs infinities kept
 _NEGLIGIBLE = -500.0  # below this a weight is 0, which also keeps slow subnormal numbers away
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_AHEAD = 8  # rows
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 @intrinsic
@@ -20,6 +22,45 @@ def _from_bits(_context: Any, _bits: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.float64))
 
     return types.float64(types.int64), cast
+
+
+@intrinsic
+def _to_bits(_context: Any, _value: Any) -> Any:
+    def cast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
+
+    return types.int64(types.float64), cast
+
+
+@intrinsic
+def _prefetch(_context: Any, _address: Any) -> Any:
+    def hint(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(2), flag(1)])
+
+    return types.void(types.int64), hint
+
+
+@njit(cache=True, nogil=True)
+def residuals(predictions: Array, y: Floats, rows: Ints, low: float, high: float) -> Floats:
+    """Clipped predictions minus y on these rows, in one pass."""
+    errors, targets = np.empty((len(rows), predictions.shape[1])), y[rows]
+    if predictions.strides[0] < predictions.strides[1]:
+        for j in range(predictions.shape[1]):
+            for i in range(len(rows)):
+                errors[i, j] = min(max(predictions[rows[i], j], low), high) - targets[i]
+    else:
+        first, size = np.int64(predictions.ctypes.data), predictions.shape[1] * predictions.itemsize
+        for i in range(len(rows)):
+            coming = first + rows[min(i + _AHEAD, len(rows) - 1)] * predictions.strides[0]
+            for offset in range(0, size + 63, 64):  # shuffled rows defeat the processor's own guess
+                _prefetch(coming + offset)  # type: ignore[call-arg]
+            row, target = predictions[rows[i]], targets[i]
+            for j in range(len(row)):
+                errors[i, j] = min(max(row[j], low), high) - target
+    return errors
 
 
 @njit(cache=True, nogil=True, fastmath=_REORDER, inline="always")
@@ -33,6 +74,12 @@ def _exp(x: float) -> float:
         series = series * rest + coefficient
     power: float = _from_bits((np.int64(np.int32(twos)) + 1023) << 52)  # type: ignore[call-arg]
     return series * power if x > _NEGLIGIBLE else 0.0
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _ordered(bits: int) -> int:
+    """A float's bits as an integer that sorts as the floats do, and back again."""
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
 @njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
@@ -65,9 +112,10 @@ def advance(
         for j in range(experts):
             totals[j] += row[j] * (2 * error if by_gradient else row[j])
             weights[j] = log_prior[j] - step * totals[j]
-        top = weights[0]
+        key = _ordered(_to_bits(weights[0]))
         for j in range(experts):
-            top = np.maximum(top, weights[j])
+            key = max(key, _ordered(_to_bits(weights[j])))
+        top = _from_bits(_ordered(key))
         mass = 0.0
         for j in range(experts):
             weights[j] = _exp(weights[j] - top)

@@ -58,7 +58,7 @@ class Linear(Rule):
         found = gibbs_mean(moments[:-1, :-1], moments[-1, :-1], lam, self.region, rng)
         check_mixing(found.effective_size)
         excess = gibbs_excess(half * reach, problem.d, problem.n, problem.delta)
-        rival = f"the best linear blend in {self.region}"
+        rival = f"the best linear blend in {self.region}, about the middle of the range,"
         theorem = theorems.certificate(problem.loss, excess, rival, problem.delta, SAMPLED)
         theorem = None if self.lam else theorem
         details = {

@@ -8,7 +8,7 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._results import Theorem
 from pacblend._types import Array, Floats, Ints
-from pacblend.rules._base import Learner, Problem, RuleFit, SequentialRule, convex_fit, spans
+from pacblend.rules._base import Learner, Problem, RuleFit, SequentialRule, convex_fit
 from pacblend.rules._scale import declared_range
 
 MOST_PATH = 512  # points, besides the first and the last
@@ -35,9 +35,9 @@ class ExponentialWeights(Learner):
     def theorem(self) -> Theorem | None:
         """The theorem for the rows taken so far."""
 
-    def update(self, predictions: Array, y: Array) -> None:
-        for span in spans(len(y), len(self.prior)):
-            self._take(self.loss.terms(predictions[span], y[span])[:, 0])
+    def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
+        for terms in Problem(predictions, y, self.loss).terms(order):
+            self._take(terms[:, 0])
 
     def result(self) -> RuleFit:
         return convex_fit(self.average, self.theorem(), **self._details())

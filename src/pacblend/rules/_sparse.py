@@ -24,7 +24,7 @@ from pacblend.rules._linear import SAMPLED, check_mixing, gibbs_excess, standard
 from pacblend.rules._moments import gram
 from pacblend.rules._pair_means import pair_means
 from pacblend.rules._scale import about_middle, declared_range, scale
-from pacblend.rules._star import star_excess, star_of_errors
+from pacblend.rules._star import star_excess, star_of
 
 MOST_SUPPORTS = 5_000
 MOST_SAMPLED = 500  # supports of three or more models, each of which needs a run of the sampler
@@ -127,7 +127,10 @@ class Sparse(Rule):
             return theorems.certificate(problem.loss, excess, rival, delta)
         excess = gibbs_excess(half * max(1.0, self.radius), size, fitted, delta / 2)
         excess += star_excess(half, supports, joined, delta / 2)
-        rival = f"the best linear blend of {counted(size, 'model')} in {L1Ball(self.radius)}"
+        rival = (
+            f"the best linear blend of {counted(size, 'model')} in {L1Ball(self.radius)}, about "
+            "the middle of the range,"
+        )
         return theorems.certificate(problem.loss, excess, rival, delta, *[SAMPLED] * (size > 2))
 
 
@@ -142,7 +145,7 @@ def _forward_selection(problem: Problem, rows: Ints, count: int, ridge: float) -
     """The models that in turn lower the ridge regression's error most, by pivoted Cholesky."""
 
     def mean(of: Callable[[Floats], Floats]) -> Floats:
-        return np.sum([of(block) for block in standardised(problem, rows)], axis=0)[:-1] / len(rows)
+        return sum(map(of, standardised(problem, rows)), np.zeros(1))[:-1] / len(rows)
 
     def inner(column: int) -> Floats:
         return mean(lambda block: block[:, column] @ block)
@@ -181,7 +184,13 @@ def _join(problem: Problem, rows: Ints, fits: csr_array) -> Floats:
                 values = (fits @ block[span, :-1].T).T
                 yield values.clip(-limit, limit) - block[span, -1:]
 
-    return star_of_errors(errors, len(rows), fits.shape[0]).weights
+    def differences(centre: int) -> Iterator[tuple[Floats, Floats]]:
+        return ((block[:, centre], block - block[:, [centre]]) for block in errors())
+
+    losses = np.zeros(fits.shape[0])
+    for block in errors():
+        losses += np.einsum("ij,ij->j", block, block)
+    return star_of(losses / len(rows), differences, len(rows)).weights
 
 
 def sparse_split(

@@ -1,8 +1,8 @@
 """The empirical star: the best point on a segment from the best model to another."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit, vertex
+from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit, spans, vertex
 from pacblend.rules._checks import table
 from pacblend.rules._scale import scale
 
@@ -65,24 +65,29 @@ def star_excess(half: float, models: int, n: int, delta: float) -> float:
 
 
 def _star_of(problem: Problem) -> StarResult:
-    return star_of_errors(lambda: (terms[:, 0] for terms in problem.terms()), problem.n, problem.d)
+    def differences(centre: int) -> Iterator[tuple[Floats, Floats]]:
+        own = problem.loss.prepare(problem.predictions[:, centre])
+        blocks = replace(problem, y=own).terms()
+        for span, terms in zip(spans(problem.n, problem.d), blocks, strict=True):
+            yield own[span] - problem.y[span], terms[:, 0]
+
+    return star_of(problem.risks(), differences, problem.n)
 
 
-def star_of_errors(errors: Callable[[], Iterable[Floats]], n: int, d: int) -> StarResult:
-    """The star in two passes over blocks of prediction − y, which it overwrites."""
-    losses, lengths, pulls = np.zeros((3, d))
-    for block in errors():
-        losses += np.einsum("ij,ij->j", block, block)
-    centre = int(losses.argmin())
-    for block in errors():
-        own = block[:, centre].copy()
-        block -= own[:, None]  # differences, not moments: a near copy would cancel to noise
+def star_of(
+    risks: Floats, differences: Callable[[int], Iterator[tuple[Floats, Floats]]], n: int
+) -> StarResult:
+    """The star, from blocks of the centre's errors and of all predictions minus the centre's.
+
+    Differences keep their precision for a near copy of the centre, where moments would cancel.
+    """
+    centre, d = int(risks.argmin()), len(risks)
+    lengths, pulls = np.zeros((2, d))
+    for errors, block in differences(centre):
         lengths += np.einsum("ij,ij->j", block, block)
-        pulls -= own @ block
+        pulls -= errors @ block
     shares = np.divide(pulls, lengths, out=np.zeros(d), where=lengths > 0).clip(0, 1)
     gains = shares * (2 * pulls - shares * lengths)
     partner = int((gains >= gains.max() * (1 - 1e-12)).argmax()) if gains.max() > 0 else centre
     weights = (1 - shares[partner]) * vertex(centre, d) + shares[partner] * vertex(partner, d)
-    return StarResult(
-        centre, partner, weights, max(0.0, float(losses[centre] - gains[partner])) / n
-    )
+    return StarResult(centre, partner, weights, max(0.0, float(risks[centre] - gains[partner] / n)))

@@ -14,7 +14,7 @@ BEST_CONVEX = "the best convex blend"
 _ASSUMPTIONS = (
     "The rows are independent, and drawn like the new ones.",
     "No model was trained or tuned on these rows.",
-    "The range and the method's parameters were fixed before seeing these rows.",
+    "The loss, the method and its parameters were fixed before seeing these rows.",
 )
 
 
@@ -35,7 +35,7 @@ def certificate(loss: Loss, value: float, rival: str, delta: float, *more: str) 
         return None
     statement = f"With {confidence(delta)} confidence, {_excess(loss, rival, round_up(value))}"
     vacuous = bool(value >= loss.largest)
-    return Theorem("certificate", statement, float(value), delta, vacuous, _ASSUMPTIONS + more)
+    return Theorem("certificate", statement, float(value), delta, vacuous, _assumed(loss) + more)
 
 
 def expectation(loss: Loss, value: float, rival: str) -> Theorem | None:
@@ -43,14 +43,20 @@ def expectation(loss: Loss, value: float, rival: str) -> Theorem | None:
         return None
     statement = f"On average over tables of this size, {_excess(loss, rival, round_up(value))}"
     vacuous = bool(value >= loss.largest)
-    return Theorem("expectation", statement, float(value), None, vacuous, _ASSUMPTIONS)
+    return Theorem("expectation", statement, float(value), None, vacuous, _assumed(loss))
 
 
 def rate(loss: Loss, order: str, rival: str, *more: str) -> Theorem | None:
     if loss.largest is None:
         return None
     statement = _excess(loss, rival, f"an unknown constant times {order}")
-    return Theorem("rate", f"T{statement[1:]}", assumptions=_ASSUMPTIONS + more)
+    return Theorem("rate", f"T{statement[1:]}", assumptions=_assumed(loss) + more)
+
+
+def _assumed(loss: Loss) -> tuple[str, ...]:
+    if loss.probabilities or loss.clip is None:
+        return _ASSUMPTIONS
+    return (*_ASSUMPTIONS, "Every target lies in the range, and every model is clipped to it.")
 
 
 def _excess(loss: Loss, rival: str, amount: str) -> str:
