@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from pacblend._cli.invocation import ARGUMENTS
 from pacblend._cli.output import say_error, say_warning
 from pacblend._errors import InputError
 from pacblend._version import __version__
@@ -29,6 +30,7 @@ def _app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake gives status 2 and one plain message."""
+    ARGUMENTS.set(tuple(sys.argv[1:] if arguments is None else arguments))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say_warning(str(message))
