@@ -22,6 +22,7 @@ def fit(
     threads: int | None = None,
     scheduler: str | None = None,
     out: str | None = None,
+    report: str | None = None,
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -49,13 +50,15 @@ def fit(
         The address of a Dask scheduler whose workers can read the same paths.
     out
         Save the blend here, as JSON.
+    report
+        Write the result here as one HTML page, to share.
     json
         Print the result as one JSON object.
     """
     from pacblend._cli.loading import Loaded
     from pacblend._cli.result import announce, deliver
 
-    check_outputs([out], tables)
+    check_outputs([out, report], tables)
     loaded = Loaded(tables, task, reading)
     announce(loaded)
     blend = loaded.blend(
@@ -74,6 +77,12 @@ def fit(
         ):
             blend._fit_rows(rows, settings, out_of_fold=out_of_fold, time_ordered=time_ordered)
     deliver(blend, loaded, out, json)
+    if report is not None:
+        from pacblend._cli.report import write_report
+        from pacblend._report.blend_page import blend_page
+
+        page = blend_page(blend, loaded.choice.left_out, out)
+        write_report(report, page, loaded.table, settings.seed)
 
 
 @contextmanager
