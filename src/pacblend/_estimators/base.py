@@ -36,6 +36,7 @@ from pacblend._progressive.certificate import Claim
 from pacblend._progressive.job import Job, fill_absent
 from pacblend._progressive.passes import refuse_bad_cells
 from pacblend._progressive.sources import ArraySource, Source
+from pacblend._report.notebook import Summarised
 from pacblend._saved import Saveable
 from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
@@ -65,7 +66,7 @@ def _is_sequential(blend: "Blend") -> bool:
     return issubclass(kind, SequentialRule)
 
 
-class Blend(Saveable, BaseEstimator):
+class Blend(Summarised, Saveable, BaseEstimator):
     method: Any
     loss: str
     absent: str | None
@@ -338,6 +339,12 @@ class Blend(Saveable, BaseEstimator):
                 pieces.append(output(block))
         audit.refuse()
         return np.concatenate(pieces)
+
+    def _summary(self) -> str:
+        from pacblend._report.blend_verdict import blend_verdict
+        from pacblend._report.page import summary
+
+        return summary(blend_verdict(self))
 
     def _to_document(self) -> dict[str, Any]:
         check_is_fitted(self)
