@@ -19,7 +19,7 @@ def plain(value: ArrayLike) -> Value:
     return float(array) if array.ndim == 0 else array
 
 
-def numbers(name: str, value: ArrayLike) -> Floats:
+def numbers(name: str, value: ArrayLike | None) -> Floats:
     if value is None:
         raise InputError(f"{name} is needed.")
     try:
@@ -38,7 +38,7 @@ def require(name: str, values: Floats, allowed: Array, rule: str, remedy: str = 
     return values
 
 
-def finite(name: str, value: ArrayLike) -> Floats:
+def finite(name: str, value: ArrayLike | None) -> Floats:
     values = numbers(name, value)
     return require(name, values, np.isfinite(values), "finite")
 
@@ -97,7 +97,7 @@ def distribution(name: str, value: ArrayLike | None, size: int | None = None) ->
     """Probabilities along the last axis; uniform for None. Given a size, exactly one vector."""
     if value is None and size is not None:
         return np.full(size, 1 / size)
-    values = nonnegative(name, np.atleast_1d(finite(name, value)))  # type: ignore[arg-type]
+    values = nonnegative(name, np.atleast_1d(finite(name, value)))
     if size is not None and values.shape != (size,):
         raise InputError(
             f"{name} must have one value for each of the {size} hypotheses, but it has shape "
@@ -108,7 +108,7 @@ def distribution(name: str, value: ArrayLike | None, size: int | None = None) ->
     return values / total[..., None]
 
 
-def common_shape(**arguments: ArrayLike) -> tuple[int, ...]:
+def common_shape(**arguments: Any) -> tuple[int, ...]:
     shapes = {name: np.shape(value) for name, value in arguments.items()}
     try:
         return np.broadcast_shapes(*shapes.values())

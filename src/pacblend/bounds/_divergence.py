@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, rel_entr
 
 from pacblend._errors import InputError
-from pacblend._types import Floats
+from pacblend._types import Array, Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import Value, plain
 
@@ -45,8 +45,8 @@ def kl_discrete(rho: ArrayLike, prior: ArrayLike | None = None) -> Value:
         Infinite if ρ has weight where the prior has none.
     """
     rho = check.distribution("rho", rho)
-    d = rho.shape[-1]
-    prior = check.distribution("prior", prior, None if np.ndim(prior) > 1 else d)  # type: ignore[arg-type]
+    several = prior is not None and np.shape(prior)[1:][-1:] == rho.shape[-1:]
+    prior = check.distribution("prior", prior, None if several else rho.shape[-1])
     check.common_shape(rho=rho, prior=prior)
     return plain(np.maximum(rel_entr(rho, prior).sum(axis=-1), 0))
 
@@ -77,6 +77,8 @@ def kl_gaussian(
         raise InputError(f"prior_mean has shape {prior_mean.shape}, but mean has {mean.shape}.")
     root = _square_root("covariance", covariance, len(mean))
     prior_root = _square_root("prior_covariance", prior_covariance, len(mean))
+    shift: Array
+    ratio: Array
     if root.ndim == prior_root.ndim == 1:
         shift = (mean - prior_mean) / prior_root
         ratio = diagonal = root / prior_root

@@ -1,16 +1,18 @@
 """Bounds for one fixed predictor, from examples that played no part in choosing it."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainccinv, betaincinv
+from scipy.special import betainc, betaincc
 
+from pacblend._types import Array, Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._result import UNIT, Bound, Range, Scale
 from pacblend.bounds._wealth import default_stakes, log_growth, wealth_bound
 
-_QUANTILE_ERROR = 1e-11  # relative; covers the error of SciPy's beta quantiles
+_TAIL_ERROR = 1e-12  # relative room for rounding in the tail probabilities
 _BLOCK = 16_384
 
 
@@ -41,10 +43,24 @@ def binomial(errors: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05) -> Bound:
     errors, n, delta = check.whole("errors", errors, 0), check.whole("n", n), check.level(delta)
     check.common_shape(errors=errors, n=n, delta=delta)
     check.require("errors", errors, errors <= n, "at most n")
-    upper = betainccinv(errors + 1, np.maximum(n - errors, 1), delta) * (1 + _QUANTILE_ERROR)
-    lower = betaincinv(np.maximum(errors, 1), n - errors + 1, delta) * (1 - _QUANTILE_ERROR)
-    upper, lower = np.where(errors < n, upper, 1), np.where(errors > 0, lower, 0)
-    return Scale(*UNIT).bound(upper, delta, lower)
+    # SciPy's beta quantiles can be far off (at 1,000 errors in 10⁹), so invert its tails instead.
+    upper = _bracket(lambda q: betaincc(errors + 1, np.maximum(n - errors, 1), q) <= delta)[1]
+    lower = _bracket(lambda q: betainc(np.maximum(errors, 1), n - errors + 1, q) > delta)[0]
+    upper = np.where(errors < n, np.minimum(upper * (1 + _TAIL_ERROR), 1), 1)
+    return Scale(*UNIT).bound(upper, delta, np.where(errors > 0, lower * (1 - _TAIL_ERROR), 0))
+
+
+def _bracket(is_past: Callable[[Floats], Array]) -> tuple[Floats, Floats]:
+    """The neighbouring floats in [0, 1] between which a condition turns true.
+
+    Positive floats are ordered as their bit patterns are, so bisecting those takes 62 steps.
+    """
+    low, high = np.array(0.0).view(np.int64), np.array(1.0).view(np.int64)
+    for _ in range(62):
+        middle = (low + high) // 2
+        past = is_past(middle.view(np.float64))
+        low, high = np.where(past, low, middle), np.where(past, middle, high)
+    return low.view(np.float64), high.view(np.float64)
 
 
 def betting(losses: ArrayLike, delta: float = 0.05, loss_range: Range = UNIT) -> Bound:

@@ -107,9 +107,12 @@ class Scale(NamedTuple):
     def width(self) -> float:
         return self.high - self.low
 
-    def to_unit(self, name: str, value: ArrayLike) -> Floats:
+    def checked(self, name: str, value: ArrayLike) -> Floats:
         remedy = "Declare a loss range that holds for every possible example, seen or not."
-        return (check.within(name, value, *self, remedy) - self.low) / self.width
+        return check.within(name, value, *self, remedy)
+
+    def to_unit(self, name: str, value: ArrayLike) -> Floats:
+        return (self.checked(name, value) - self.low) / self.width
 
     def from_unit(self, value: Value) -> Value:
         return self.low + self.width * value
@@ -155,5 +158,5 @@ class Setting(NamedTuple):
             "n": check.whole("n", n),
             "delta": check.level(delta),
         }
-        check.common_shape(**checked, **{k: v for k, v in others.items() if v is not None})
+        check.common_shape(**checked, **others)
         return cls(**checked, scale=scale)

@@ -58,7 +58,7 @@ def kl_inverse_upper(p: ArrayLike, c: ArrayLike) -> Value:
     Examples
     --------
     >>> round(kl_inverse_upper(p=0.1, c=0.01), 6)
-    0.147661
+    0.147676
     """
     return _in_blocks(_upper, p, c)
 

@@ -82,7 +82,7 @@ def tandem_minimiser(
         raise InputError("errors must hold only 0 and 1: pass predictions != y[:, None].")
     n, d = errors.shape
     prior, delta = check.distribution("prior", prior, d), check.single("delta", check.level(delta))
-    factor = (np.linalg.qr(errors, mode="r") if n > d else errors) / math.sqrt(n)
+    factor = np.asarray(np.linalg.qr(errors, mode="r") if n > d else errors) / math.sqrt(n)
     # The best λ/n is logit(bound) − logit(risk): at least √(8c), and nothing is gained past 40.
     lams = geometric(math.sqrt(n), 40 * n, 1.5)
     return least_on_path(_tandem_path(factor, prior), lambda t, kl: tandem(t, kl, n, delta), lams)
