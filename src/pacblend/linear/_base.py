@@ -1,0 +1,89 @@
+"""What the linear estimators share: reading frames, and predicting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from pacblend._errors import InputError
+from pacblend._estimators.inputs import column_names
+from pacblend._results import Theorem
+from pacblend._text import counted, listed
+from pacblend._types import Floats
+from pacblend.linear import _checks
+
+
+class LinearModel(RegressorMixin, BaseEstimator):
+    """A predictor ``X @ coef_ + intercept_``."""
+
+    fit_intercept: bool
+    theorem_: Theorem
+
+    def _read(self, X: Any, y: Any) -> tuple[Floats, Floats]:
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
+        names = column_names(X)
+        features = _checks.matrix(X if names is None else _select(X, names), "X", names)
+        target = _checks.target(y, len(features))
+        self.n_features_in_ = features.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return features, target
+
+    def _read_with_ones(self, X: Any, y: Any) -> tuple[Floats, Floats]:
+        """For estimators whose intercept is just one more coefficient, the last."""
+        X, y = self._read(X, y)
+        return np.column_stack([X, np.ones(len(X))]) if self.fit_intercept else X, y
+
+    def _store(self, solution: Floats) -> None:
+        """Keep the coefficients, which the intercept may follow."""
+        if not np.isfinite(solution).all():
+            raise InputError("The coefficients overflow floating point. Rescale the columns.")
+        self.coef_ = solution[: self.n_features_in_]
+        self.intercept_ = float(solution[self.n_features_in_ :].sum())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_samples, n_features)
+            If the estimator was fitted on a frame, a frame's columns are matched by name and any
+            others are ignored. An array's columns are taken in the order of the fit.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        names = column_names(X)
+        if names is not None:
+            names = list(getattr(self, "feature_names_in_", names))
+            X = _select(X, names)
+        features = _checks.matrix(X, "X", names)
+        if features.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {features.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return features @ self.coef_ + self.intercept_
+
+
+def _select(table: Any, names: Sequence[str]) -> Any:
+    frame = nw.from_native(table, eager_only=True)
+    kinds = frame.schema
+    if missing := [name for name in names if name not in kinds]:
+        raise InputError(f"X lacks {counted(len(missing), 'column')}: {listed(missing)}.")
+    others = (nw.Boolean, nw.Object)
+    if text := [name for name in names if not (kinds[name].is_numeric() or kinds[name] in others)]:
+        raise InputError(
+            f"X has columns that are not numeric: {listed(text)}. Encode or drop them."
+        )
+    return table if list(names) == frame.columns else frame[list(names)].to_native()

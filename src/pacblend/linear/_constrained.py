@@ -1,0 +1,94 @@
+"""Least squares with an optional ridge, on a region or on all of space."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq, lsq_linear, nnls
+from sklearn.exceptions import ConvergenceWarning
+
+from pacblend._errors import warn
+from pacblend._types import Floats
+from pacblend.linear._design import Design, column_norms
+from pacblend.linear._regions import Box, L1Ball, L2Ball, Region
+
+
+def solve(
+    X: Floats, y: Floats, region: Region | None, penalty: float = 0.0, intercept: bool = False
+) -> Floats:
+    """Minimise mean squared error + penalty·‖θ‖². The intercept is free, and comes last."""
+    n, d = X.shape
+    if region is None:
+        return Design(X, intercept, n * penalty).fit(y)[0]
+    table = np.column_stack([X, y])
+    means = table.mean(axis=0) if intercept else np.zeros(d + 1)
+    table -= means
+    if intercept:
+        table[:, np.ptp(table, axis=0) == 0] = 0.0
+    if penalty:
+        table = np.vstack([table, math.sqrt(n * penalty) * np.eye(d, d + 1)])
+    triangle = np.linalg.qr(table, mode="r")  # the same problem on at most d + 1 rows
+    coef = _on_region(triangle[:, :d], triangle[:, d], region)
+    return np.append(coef, means[d] - means[:d] @ coef)
+
+
+def weighted_solve(G: Floats, y: Floats, weights: Floats, region: Region) -> Floats:
+    roots = np.sqrt(weights)
+    return solve(G * roots[:, None], y * roots, region)[:-1]
+
+
+def _on_region(G: Floats, y: Floats, region: Region) -> Floats:
+    if isinstance(region, Box):
+        return _on_box(G, y, *region._limits(G.shape[1]))
+    if isinstance(region, L2Ball):
+        return _on_l2_ball(G, y, region.radius)
+    if isinstance(region, L1Ball):
+        free = solve(G, y, None)[:-1]
+        if np.abs(free).sum() <= region.radius:
+            return free
+        plus, minus = np.split(_on_simplex(region.radius * np.hstack([G, -G]), y), 2)
+        return region.radius * (plus - minus)
+    return _on_simplex(G, y)
+
+
+def _on_box(G: Floats, y: Floats, low: Floats, high: Floats) -> Floats:
+    norms = column_norms(np.column_stack([G, y]))
+    norms[norms == 0] = 1.0
+    units = norms[-1] / norms[:-1]
+    limits, steps = (low / units, high / units), 100 + 10 * len(low)
+    fit = lsq_linear(G / norms[:-1], y / norms[-1], limits, "bvls", tol=1e-14, max_iter=steps)
+    if not fit.success:
+        warn(
+            "Least squares on the box did not converge; the result is feasible.", ConvergenceWarning
+        )
+    return np.clip(fit.x * units, low, high)
+
+
+def _on_simplex(G: Floats, y: Floats) -> Floats:
+    """The point of a convex hull nearest to y: non-negative least squares, rescaled to sum to 1."""
+    errors = G - y[:, None]
+    size = column_norms(errors).min()
+    if size == 0:
+        return np.eye(1, G.shape[1], column_norms(errors).argmin())[0]
+    system = np.vstack([errors / size, np.ones(G.shape[1])])
+    norms = column_norms(system)
+    last = np.eye(1, len(system), len(system) - 1)[0]
+    weights = nnls(system / norms, last, maxiter=100 + 30 * len(norms))[0] / norms
+    return weights / weights.sum()
+
+
+def _on_l2_ball(G: Floats, y: Floats, radius: float) -> Floats:
+    """Ridge, at the penalty that puts it on the sphere."""
+
+    def coef(ridge: float) -> Floats:
+        return Design(G, ridge=ridge).fit(y)[0][:-1]
+
+    def excess(log_ridge: float) -> float:
+        return float(np.linalg.norm(coef(math.exp(log_ridge)) / radius)) - 1
+
+    if np.linalg.norm(coef(0.0)) <= radius:
+        return coef(0.0)
+    high = low = math.log(2 * math.hypot(*(y @ G)) / radius)
+    while excess(low) < 0:
+        high, low = low, low - 10
+    best = coef(math.exp(brentq(excess, low, high, xtol=1e-13)))
+    return best / max(1.0, float(np.linalg.norm(best / radius)))
