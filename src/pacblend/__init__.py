@@ -7,13 +7,25 @@ from pacblend._errors import InputError, PacblendWarning
 from pacblend._version import __version__
 
 if TYPE_CHECKING:
+    from pacblend import bounds, linear, plots, rules
+    from pacblend._estimators.certify import Certified, certify
+    from pacblend._estimators.classifier import BlendClassifier
+    from pacblend._estimators.compare import compare
+    from pacblend._estimators.regressor import BlendRegressor
+    from pacblend._estimators.stacking import (
+        CertifiedStackingClassifier,
+        CertifiedStackingRegressor,
+    )
+    from pacblend._results import Certificate, Gain, Theorem
     from pacblend._saved import load
+    from pacblend.linear import RobustLinearRegression
 
 # Public names load on first use, so that a command pays only for what it runs.
 _HOMES = {
     "BlendClassifier": "_estimators.classifier",
     "BlendRegressor": "_estimators.regressor",
     "Certificate": "_results",
+    "Certified": "_estimators.certify",
     "CertifiedStackingClassifier": "_estimators.stacking",
     "CertifiedStackingRegressor": "_estimators.stacking",
     "Gain": "_results",
@@ -25,7 +37,27 @@ _HOMES = {
 }
 _MODULES = ("bounds", "linear", "plots", "rules")
 
-__all__ = ["InputError", "PacblendWarning", "__version__", "load"]
+__all__ = [
+    "BlendClassifier",
+    "BlendRegressor",
+    "Certificate",
+    "Certified",
+    "CertifiedStackingClassifier",
+    "CertifiedStackingRegressor",
+    "Gain",
+    "InputError",
+    "PacblendWarning",
+    "RobustLinearRegression",
+    "Theorem",
+    "__version__",
+    "bounds",
+    "certify",
+    "compare",
+    "linear",
+    "load",
+    "plots",
+    "rules",
+]
 
 
 def __getattr__(name: str) -> Any:
