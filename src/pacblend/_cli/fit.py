@@ -81,7 +81,7 @@ def fit(
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page
 
-        page = blend_page(blend, loaded.choice.left_out, out)
+        page = blend_page(blend, loaded.choice.left_out, rows.grouped)
         write_report(report, page, loaded.table, settings.seed)
 
 
