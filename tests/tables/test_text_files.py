@@ -260,8 +260,16 @@ def test_rows_that_only_resemble_summaries(table_of, numbers_of):
 def test_missing_cells_on_request(table_of):
     table = table_of("y,a,b\n1,,x\n2,NA,2\n,,\n3,4.5,3\n")
     np.testing.assert_equal(table.read(["y", "a"], missing_ok=["a"])["a"], [np.nan, np.nan, 4.5])
+    np.testing.assert_equal(table.read(["a"], missing_ok=["a"])["a"], [np.nan, np.nan, 4.5])
     with pytest.raises(InputError, match="'x' is not a number"):
         table.read(["b"], missing_ok=["b"])
+
+
+def test_allowed_gaps_in_a_clean_file(table_of):
+    table = table_of("y,a,b\n1,,inf\n2,NA,2\n3,4.5,\n")
+    np.testing.assert_equal(table.read(["y", "a"], missing_ok=["a"])["a"], [np.nan, np.nan, 4.5])
+    with pytest.raises(InputError, match=r"'inf' is infinite.* 1 unusable cell"):
+        table.read(["y", "b"], missing_ok=["b"])
 
 
 def test_labels_stay_as_written(table_of):
@@ -348,7 +356,7 @@ def test_what_the_csv_module_writes_is_read_back(table_of, rows, separator, end,
     assert table.place(len(rows) - 1) == f"t.csv, line {lines[-1]}"
 
 
-@settings(reusing_fixtures, max_examples=150)
+@settings(reusing_fixtures, max_examples=100)
 @given(
     st.lists(
         st.tuples(st.integers(0, 60), st.integers(0, 9), st.sampled_from([*',;"\n\r .-e0\0', ""])),

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pacblend._errors import InputError, RowError
-from pacblend._tables.arrays import text_array, values_of
+from pacblend._tables.arrays import floats_of, text_array
 from pacblend._tables.files import File
 from pacblend._tables.layout import check_width, find_header, name_columns
 from pacblend._tables.numbers import MARKS, Notation, settled_notation
@@ -22,6 +22,7 @@ from pacblend._tables.source import Chunk, Request, Source, sample_rows
 from pacblend._tables.text import Text, count_lines, find_encoding, find_separator, wrong_encoding
 from pacblend._tables.totals import LAST_ROWS, summary_cause, summary_label
 from pacblend._text import counted
+from pacblend._types import Array
 
 BLOCK_BYTES = 4 * 2**20
 _BYTES_PER_COLUMN = 2000
@@ -162,8 +163,7 @@ class DelimitedSource(Source):
             columns = self._parse(block, kinds, notation.mark)
         except pa.ArrowInvalid:
             return None
-        finite = all(np.isfinite(values_of(columns[name])).all() for name in request.numeric)
-        return columns if finite else None
+        return columns if _are_usable(columns, request) else None
 
     def _as_text(self, block: bytearray, names: Sequence[str], start: int) -> dict[str, pa.Array]:
         records = [
@@ -194,7 +194,10 @@ class DelimitedSource(Source):
                 delimiter=self._text.separator, newlines_in_values=b'"' in data
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=[], decimal_point=mark
+                column_types=types,
+                include_columns=list(types),
+                null_values=["", "NA"],
+                decimal_point=mark,
             ),
         )
         if not table.num_rows:
@@ -261,6 +264,22 @@ class DelimitedSource(Source):
 
 
 _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
+
+
+def _are_usable(columns: dict[str, pa.Array], request: Request) -> bool:
+    """Whether the only gaps are those allowed, and no row is so bare that it may be blank."""
+    bare: Array | bool = True
+    for name in request.numeric:
+        values = floats_of(columns[name])
+        if name not in request.missing_ok:
+            if not np.isfinite(values).all():
+                return False
+            bare = False
+        elif np.isinf(values).any():
+            return False
+        else:
+            bare = bare & np.isnan(values)
+    return not np.any(bare)
 
 
 def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
+from pacblend._tables.files import changed
 from pacblend._tables.numbers import is_meant_as_number, is_missing, why_not_a_number
 from pacblend._tables.options import MAX_CELL_CHARACTERS
 from pacblend._tables.source import Chunk, Request, Source
@@ -27,6 +28,8 @@ def refusal(source: Source, request: Request) -> InputError:
         counts.update({name: len(positions) for name, positions in faults.items()})
         rows += chunk.rows
     source.check_unchanged()
+    if not found:  # a piece met a bad cell, and the file was corrected since
+        return changed(source.name)
     chunk, name, at = found[0]
     row = chunk.start + at
     if source.edited and (cause := _row_cause(chunk, name, at, alone=counts[name] < rows)):
