@@ -33,6 +33,7 @@ IN_UNITS_OF_B_SQUARED = [
     (rules.Linear(Box([-2, 0, 0, 0], 1)), "certificate", 25 * LINEAR),
     (rules.Sparse(), "certificate", sum(SPARSE)),
     (rules.Sparse(radius=3), "certificate", 9 * SPARSE[0] + SPARSE[1]),
+    (rules.Sparse(lam=10.0), "certificate", 600 * log(6 / DELTA) / 50),
 ]
 
 

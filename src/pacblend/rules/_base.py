@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -123,11 +123,14 @@ class RuleFit:
         What theory says of this estimator at this n and d, if anything.
     details : dict
         Small facts about the fit that can be written as JSON.
+    learner : Learner or None
+        For a sequential rule, the state that gave this fit, which can take more rows.
     """
 
     predictor: Predictor
     theorem: Theorem | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    learner: "Learner | None" = None
 
 
 def convex_fit(weights: Floats, theorem: Theorem | None = None, **details: Any) -> RuleFit:
@@ -155,6 +158,10 @@ class Rule(ABC):
     @abstractmethod
     def fit(self, problem: Problem) -> RuleFit:
         """Run the rule on a table."""
+
+    def is_slow(self, n: int, d: int) -> bool:
+        """Whether one fit takes many seconds, so that `pacblend.compare` runs it only if named."""
+        return False
 
     def prior_weights(self, names: Sequence[str]) -> Floats:
         """The prior over these models."""
@@ -258,7 +265,8 @@ class SequentialRule(Rule):
         return learner
 
     def fit(self, problem: Problem) -> RuleFit:
-        return self.learn(problem).result()
+        learner = self.learn(problem)
+        return replace(learner.result(), learner=learner)
 
     @abstractmethod
     def _learner(self, problem: Problem) -> Learner:

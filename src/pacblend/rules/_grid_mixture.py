@@ -74,6 +74,9 @@ class GridMixture(SequentialRule):
         if self.m is not None:
             whole("m", self.m)
 
+    def is_slow(self, n: int, d: int) -> bool:
+        return n * math.comb(d + _finest(d, DEFAULT_POINTS) - 1, d - 1) > 5e8
+
     def _learner(self, problem: Problem) -> GridLearner:
         n, d = problem.n, problem.d
         fitting = range(1, _finest(d, DEFAULT_POINTS) + 1)

@@ -10,13 +10,14 @@ from numba.extending import intrinsic
 
 from pacblend._types import Array, Floats, Ints
 
+_intrinsic: Any = intrinsic  # its stubs count the typing context, which callers do not pass
 _REORDER = {"reassoc", "contract", "nsz", "nnan", "arcp"}  # a prior of 0 needs infinities kept
 _NEGLIGIBLE = -500.0  # below this a weight is 0, which also keeps slow subnormal numbers away
 _AHEAD = 8  # rows
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
-@intrinsic
+@_intrinsic
 def _from_bits(_context: Any, _bits: Any) -> Any:
     def cast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.float64))
@@ -24,7 +25,7 @@ def _from_bits(_context: Any, _bits: Any) -> Any:
     return types.float64(types.int64), cast
 
 
-@intrinsic
+@_intrinsic
 def _to_bits(_context: Any, _value: Any) -> Any:
     def cast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.int64))
@@ -32,7 +33,7 @@ def _to_bits(_context: Any, _value: Any) -> Any:
     return types.int64(types.float64), cast
 
 
-@intrinsic
+@_intrinsic
 def _prefetch(_context: Any, _address: Any) -> Any:
     def hint(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -56,7 +57,7 @@ def residuals(predictions: Array, y: Floats, rows: Ints, low: float, high: float
         for i in range(len(rows)):
             coming = first + rows[min(i + _AHEAD, len(rows) - 1)] * predictions.strides[0]
             for offset in range(0, size + 63, 64):  # shuffled rows defeat the processor's own guess
-                _prefetch(coming + offset)  # type: ignore[call-arg]
+                _prefetch(coming + offset)
             row, target = predictions[rows[i]], targets[i]
             for j in range(len(row)):
                 errors[i, j] = min(max(row[j], low), high) - target
@@ -72,7 +73,7 @@ def _exp(x: float) -> float:
     series = 0.0
     for coefficient in _TAYLOR:
         series = series * rest + coefficient
-    power: float = _from_bits((np.int64(np.int32(twos)) + 1023) << 52)  # type: ignore[call-arg]
+    power: float = _from_bits((np.int64(np.int32(twos)) + 1023) << 52)
     return series * power if x > _NEGLIGIBLE else 0.0
 
 
@@ -80,6 +81,15 @@ def _exp(x: float) -> float:
 def _ordered(bits: int) -> int:
     """A float's bits as an integer that sorts as the floats do, and back again."""
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _greatest(values: Floats) -> float:
+    """The maximum, taken over integers because the compiler vectorises only that."""
+    key = _ordered(_to_bits(values[0]))
+    for j in range(len(values)):
+        key = max(key, _ordered(_to_bits(values[j])))
+    return _from_bits(_ordered(key))
 
 
 @njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
@@ -112,11 +122,7 @@ def advance(
         for j in range(experts):
             totals[j] += row[j] * (2 * error if by_gradient else row[j])
             weights[j] = log_prior[j] - step * totals[j]
-        key = _ordered(_to_bits(weights[0]))
-        for j in range(experts):
-            key = max(key, _ordered(_to_bits(weights[j])))
-        top = _from_bits(_ordered(key))
-        mass = 0.0
+        top, mass = _greatest(weights), 0.0
         for j in range(experts):
             weights[j] = _exp(weights[j] - top)
             mass += weights[j]

@@ -37,6 +37,9 @@ class Lasso(Rule):
         if self.alpha is not None:
             positive("alpha", self.alpha)
 
+    def is_slow(self, n: int, d: int) -> bool:
+        return d * min(n, d) > 500_000
+
     def fit(self, problem: Problem) -> RuleFit:
         order = problem.order()
         values, y = problem.loss.prepare(problem.predictions[order]), problem.y[order]

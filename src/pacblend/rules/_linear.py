@@ -49,6 +49,9 @@ class Linear(Rule):
         if self.lam is not None:
             positive("lam", self.lam)
 
+    def is_slow(self, n: int, d: int) -> bool:
+        return 100 < d <= MOST_COEFFICIENTS
+
     def fit(self, problem: Problem) -> RuleFit:
         check_models(self.name, problem.d, MOST_COEFFICIENTS)
         half, reach = scale(problem).half, _reach(self.region, problem.d)

@@ -56,21 +56,30 @@ class Sparse(Rule):
         What to do past 5,000 supports (500 if size exceeds 2). If true, forward selection on the
         first half picks the models, and the theorem compares only with the fits that were tried.
         If false, the table is refused.
+    lam : float, optional
+        Another inverse temperature, as in `Linear`. The theorem then compares only with the fits.
     """
 
     name = "sparse"
     size: int = 2
     radius: float = 1.0
     screen: bool = True
+    lam: float | None = None
 
     def __post_init__(self) -> None:
         whole("size", self.size)
         positive("radius", self.radius)
+        if self.lam is not None:
+            positive("lam", self.lam)
+
+    def is_slow(self, n: int, d: int) -> bool:
+        return n * min(math.comb(d, 2), MOST_SUPPORTS) > 5e8
 
     def fit(self, problem: Problem) -> RuleFit:
         two_rows(self, problem)
         size, (first, second) = min(self.size, problem.d), problem.halves()
         lam = temperature(len(first), max(1.0, self.radius))
+        lam = self.lam * scale(problem).half ** 2 if self.lam else lam
         models = self._models(problem, first, size, lam)
         places = subsets(len(models), size)
         grams, moments = _support_moments(problem, first, models, places)
@@ -121,8 +130,9 @@ class Sparse(Rule):
     def _theorem(self, problem: Problem, size: int, models: int) -> Theorem | None:
         half, delta, fitted = scale(problem).half, problem.delta, problem.n // 2
         supports, joined = math.comb(models, size), problem.n - fitted
-        if models < problem.d:
-            rival = f"the best of the {counted(supports, 'fit')} left by screening"
+        if models < problem.d or self.lam:
+            origin = "left by screening" if models < problem.d else "made on the first half"
+            rival = f"the best of the {counted(supports, 'fit')} {origin}"
             excess = star_excess(half, supports, joined, delta)
             return theorems.certificate(problem.loss, excess, rival, delta)
         excess = gibbs_excess(half * max(1.0, self.radius), size, fitted, delta / 2)

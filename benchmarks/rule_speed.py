@@ -1,0 +1,33 @@
+"""The one-pass rules at 1,000,000 × 100, against one blocked pass of np.exp. The target is 8."""
+
+from functools import partial
+
+import numpy as np
+from common import best_time, record, synthetic
+
+from pacblend import BlendRegressor
+
+METHODS = ("star", "mixture", "exponentiated-gradient", "mirror-descent")
+RANGE = (-6, 6)
+
+
+def blocked_exp(table, rows=1000):
+    out = np.empty((rows, table.shape[1]))
+    for start in range(0, len(table), rows):
+        np.exp(table[start : start + rows], out=out)
+
+
+def main():
+    predictions, y = synthetic(1_000_000, 100)
+    y = y.clip(*RANGE)
+    results = {"exp_seconds": best_time(partial(blocked_exp, predictions))}
+    for method in METHODS:
+        blend = BlendRegressor(method, y_range=RANGE, n_jobs=1)  # np.exp has one thread too
+        seconds = best_time(partial(blend.fit, predictions, y))
+        results[method] = {"seconds": seconds, "ratio": seconds / results["exp_seconds"]}
+        print(f"{method:24}{seconds:6.2f} s{results[method]['ratio']:6.1f} × np.exp")
+    record("rule_speed", results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""pacblend compare"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pacblend._cli.flags import Names, Task
+from pacblend._cli.output import check_outputs, say, say_json, say_note, say_table
+from pacblend._cli.reading import Reading, ReadOptions
+from pacblend._text import counted, listed
+
+if TYPE_CHECKING:
+    from pacblend._cli.loading import Loaded
+    from pacblend._estimators.comparison import Comparison
+
+
+def compare(
+    *tables: str,
+    task: Task,
+    methods: Names = None,
+    folds: int = 5,
+    pay: bool = False,
+    holdout: float | None = None,
+    out_of_fold: bool = False,
+    time_ordered: bool = False,
+    threads: int | None = None,
+    out: str | None = None,
+    plot: str | None = None,
+    json: bool = False,
+    reading: Reading = ReadOptions(),  # noqa: B008
+) -> None:
+    """Run every method on a table: its cross-validated loss, certificate, models and time.
+
+    Parameters
+    ----------
+    tables
+        The table, a folder of Parquet files, files to join on --id, or - for standard input.
+    methods
+        Compare only these. A shorter list, fixed in advance, makes the choice cheaper.
+    folds
+        The number of folds of the cross-validation.
+    pay
+        Divide delta among the methods, so that whichever you choose keeps its certificate.
+    holdout
+        Certify every method on this share of the rows, and fit it on the rest.
+    out_of_fold
+        The predictions come from cross-validation: give estimates only.
+    time_ordered
+        The rows are a time series: give estimates only, and do not shuffle them.
+    threads
+        By default, all the cores.
+    out
+        Save the certified blend with the least cross-validated loss, as JSON. Implies --pay.
+    plot
+        Draw the comparison in this .png, .svg or .pdf file.
+    json
+        Print the result as one JSON object.
+    """
+    from pacblend._cli.loading import Loaded
+    from pacblend._cli.result import announce
+    from pacblend._estimators.compare import Contest
+
+    check_outputs([out, plot], tables)
+    contest = Contest.of(methods, folds, pay or out is not None, out_of_fold, time_ordered)
+    loaded = Loaded(tables, task, reading)
+    announce(loaded)
+    template = loaded.blend(holdout=holdout, shuffle=not time_ordered, n_jobs=threads)
+    with loaded.table.located(), _status() as status:
+        rows = loaded.rows(template, template._settings(), in_memory="A comparison")
+        result = contest.run(template, rows, status)
+    if plot is not None:
+        from pacblend._report.comparison import plot_comparison
+        from pacblend._report.figure import save_plot
+
+        save_plot(plot, partial(plot_comparison, result))
+        say_note(f"Wrote {plot}.")
+    if out is not None:
+        result.blend.save(out)
+    if json:
+        say_json(_document(result, loaded))
+    else:
+        _describe(result, loaded, out)
+
+
+@contextmanager
+def _status() -> Iterator[Callable[[str], None]]:
+    """Name the running method, on a terminal only."""
+    from rich.console import Console
+
+    with Console(stderr=True).status("Reading") as status:
+        yield lambda method: status.update(f"Running {method}")
+
+
+def _document(result: "Comparison", loaded: "Loaded") -> dict[str, Any]:
+    from pacblend._cli.result import _certificate
+    from pacblend._estimators.comparison import remarks
+
+    plain = ("loss", "rows", "unit", "folds", "delta", "paid", "chosen", "refused")
+    return {name: getattr(result, name) for name in plain} | {
+        "scores": [asdict(s) | {"certificate": _certificate(s.certificate)} for s in result.scores],
+        "models": result.blend.model_names_,
+        "left_out": loaded.choice.left_out,
+        "notes": remarks(result),
+    }
+
+
+def _describe(result: "Comparison", loaded: "Loaded", out: str | None) -> None:
+    from pacblend._estimators.comparison import cells, heading, remarks
+
+    names, left_out = result.blend.model_names_, loaded.choice.left_out
+    say(heading(result))
+    say(f"They blend {counted(len(names), 'model')}: {listed(names, 12)}.")
+    if left_out:
+        say(f"Left out: {listed(left_out, 12)}.")
+    say()
+    say_table(cells(result), "<" + ">" * 8)
+    for remark in remarks(result):
+        say()
+        say(remark)
+    if (certificate := result.blend.certificate_) is not None:
+        say()
+        say(f"Chosen: {result.chosen}, the certified method with the least loss. {certificate}")
+        say(f"Assumes: {' '.join(certificate.assumptions)}")
+    if out is not None:
+        say()
+        say(f"Saved the blend of the method {result.chosen!r} to {out}.")
