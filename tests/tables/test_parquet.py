@@ -127,6 +127,8 @@ def test_changes_are_refused():
     assert "log changed while" in message_of(lambda: folder.read(["a"]))
     written({"a": [1.0, 2.0]}, "log/1.parquet")
     assert "1.parquet changed while" in message_of(lambda: list(part.batches(["a"])))
+    Path("log/1.parquet").unlink()
+    assert "is no longer at" in message_of(lambda: list(part.batches(["a"])))
 
 
 def test_bad_files(refusal_of):

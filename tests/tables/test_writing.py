@@ -11,7 +11,9 @@ from pacblend._tables import ReadOptions, open_table, write_table
 IDS = np.array(["007", "a,b", 'say "x"', "é\tb", "-5", "two\nlines"])
 
 
-@pytest.mark.parametrize("path", ["o.csv", "o.tsv", "o.csv.gz", "o.tsv.zst", "o.parquet"])
+@pytest.mark.parametrize(
+    "path", ["o.csv", "o.tsv", "o.csv.gz", "o.tsv.zst", "o.bz2", "o.lz4", "o.parquet"]
+)
 def test_round_trip(path):
     values = np.random.default_rng(0).normal(size=6) * 10.0 ** np.arange(-15, 15, 5)
     write_table(path, ({"id": IDS[at], "p": values[at]} for at in (slice(1), slice(1, 6))))

@@ -51,7 +51,12 @@ class File:
         return self.stamp[0]
 
     def check_unchanged(self) -> None:
-        if not self.path.exists() or _stamp(self.path) != self.stamp:
+        if not self.path.exists():
+            raise InputError(
+                f"{self.name} is no longer at {self.path}. It was removed while it was being "
+                "read, or this is a worker that does not share the folder."
+            )
+        if _stamp(self.path) != self.stamp:
             raise changed(self.name)
 
     def digest(self) -> str:
