@@ -1,0 +1,66 @@
+"""What a page says, as plain text. The templates alone turn it into markup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One headline number, with what it does and does not mean."""
+
+    label: str
+    value: str
+    scope: str
+    tone: Literal["plain", "certified", "unproven"] = "plain"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table whose first column holds names, and whose first row is the header."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The top of a page, and all of a notebook's summary."""
+
+    headline: str
+    context: str
+    tiles: Sequence[Tile]
+    statements: Sequence[str]
+    recipe: Listing
+    assumptions: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    draw: "Callable[[Axes], object]"
+    height: float  # in inches
+
+
+@dataclass(frozen=True)
+class Page:
+    verdict: Verdict
+    pictures: Sequence[Picture]
+    listings: Sequence[Listing]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is needed to repeat a run."""
+
+    arguments: Sequence[str]
+    table: str
+    digest: str
+    seed: int | None
