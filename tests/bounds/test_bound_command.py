@@ -57,6 +57,7 @@ def test_an_infinite_divergence_is_vacuous(cli):
     arguments = ("bound", "--risk", 0, "--kl", "inf", "--n", 1)
     assert "The least valid bound is vacuous" in cli(*arguments)[1]
     assert json.loads(cli(*arguments, "--json")[1])["least"]["upper"] == 1
+    assert "nothing to plot" in cli(*arguments, "--plot", "bounds.png")[2]
 
 
 @pytest.mark.parametrize(

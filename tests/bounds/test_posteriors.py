@@ -63,8 +63,8 @@ def test_the_localised_posterior_pays_for_its_pairs():
     best = bounds.best_posterior(LOSSES, "catoni_localised", prior=PRIOR)
     local = bounds.gibbs_weights(LOSSES.mean(axis=0), PRIOR, best.beta).weights
     kl_local = bounds.kl_discrete(best.weights, local)
-    # λ/n = 0.05, 0.1, …, 12.8: β = λ/16 is of use up to 6.4, and β = λ/4 up to 1.6.
-    paid = bounds.catoni_localised(best.risk, kl_local, N, 0.05 / 14, lam=best.lam, beta=best.beta)
+    # Of λ/n = 0.05, 0.1, …, 12.8, β = λ/64 is of use at all 9, λ/16 at 8 and λ/4 at 6.
+    paid = bounds.catoni_localised(best.risk, kl_local, N, 0.05 / 23, lam=best.lam, beta=best.beta)
     assert best.upper == pytest.approx(paid.upper)
 
 

@@ -34,11 +34,11 @@ def plot_bounds(result: Survey, ax: Axes | None = None, *, against: str = "n") -
     if np.ndim(result.least.upper):
         raise InputError("Plot a survey of single numbers: the plot makes its own arrays.")
     given = result.arguments
-    if math.isinf(result.least.upper):
-        raise InputError("Every bound is infinite, so there is nothing to plot.")
     xs = _sizes(given["n"]) if against == "n" else _risks(given["risk"], *given["loss_range"])
     varied: dict[str, Any] = given | {against: xs}
     curves, risk = side_by_side(**varied), varied["risk"]
+    if curves.least.vacuous.all():
+        raise InputError(f"There is nothing to plot: the bounds are vacuous at every {against}.")
 
     ax = axis(ax)
     for index, (name, bound) in enumerate(curves.bounds.items()):

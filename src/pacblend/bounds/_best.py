@@ -20,7 +20,7 @@ from pacblend.bounds._path import geometric, least_on_path, mcallester_minimiser
 from pacblend.bounds._result import UNIT, Bound, Posterior, Scale
 
 Inequality = Callable[..., Bound]
-_BETA_SHARES = (1 / 16, 1 / 4)  # of λ, for the localised bound
+_BETA_SHARES = (1 / 64, 1 / 16, 1 / 4)  # of λ, for the localised bound
 
 
 @dataclass(frozen=True)
