@@ -30,7 +30,7 @@ def classifier(**parameters):
 
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")  # the checks fit pure noise
-@parametrize_with_checks([regressor(), regressor(cv=2), classifier(), classifier(cv=3)])
+@parametrize_with_checks([regressor(), regressor(cv=2), classifier(), classifier(cv=2)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -74,16 +74,18 @@ def _prefixes(folds: list[Rows], refits: Ints) -> Iterator[Rows]:
 
 def _stage(objective: Objective, rows: Rows, previous: Floats | None) -> Floats:
     best = rows.totals.min()
-    if previous is None or best <= 0:
-        leaders = rows.totals <= best + 1e-9 * abs(best)
-        previous = leaders / leaders.sum()
-    return minimise_smooth(objective.problem(rows, previous), previous) if best > 0 else previous
+    leaders = rows.totals <= best + 1e-9 * abs(best)
+    if best <= 0:
+        return leaders / leaders.sum()
+    if previous is None:  # the problem depends on earlier weights, so make some
+        previous = _stage(objective, rows, leaders / leaders.sum())
+    return minimise_smooth(objective.problem(rows, previous), previous)
 
 
 def _fit(objective: Objective, rows: Rows, columns: Ints) -> Floats:
-    """A stage on these models alone. The second round starts where a later stage would."""
+    """A stage on these models alone."""
     part = rows._replace(terms=rows.terms[:, columns], totals=rows.totals[columns])
-    return _stage(objective, part, _stage(objective, part, None))
+    return _stage(objective, part, None)
 
 
 def _grown(objective: Objective, rows: Rows, size: int) -> Ints:

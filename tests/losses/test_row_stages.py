@@ -1,0 +1,183 @@
+"""Stages under absolute, pinball and log loss."""
+
+from itertools import combinations
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from pacblend._losses import Absolute, LogLoss, Pinball
+from pacblend._progressive.plan import FOLDS, Plan
+from pacblend._progressive.row_objectives import objective_for
+from pacblend._progressive.row_stages import row_plan, row_stages, row_support
+from pacblend._solvers.smooth import minimise_smooth
+
+LOSSES = [Absolute(), Pinball(quantile=0.9), LogLoss()]
+PLAN = Plan((np.arange(FOLDS) + np.array([[0], [16]])) % FOLDS, np.array([4, 12, 28]))
+every_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: loss.name)
+
+
+def make_terms(loss, n, d=6, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=n)
+    guesses = truth[:, None] + rng.normal(size=(n, d)) * np.linspace(0.5, 1.5, d)
+    if isinstance(loss, LogLoss):
+        return loss.terms(expit(2 * guesses), rng.uniform(size=n) < expit(2 * truth))[:, 0]
+    return loss.terms(guesses, truth + 0.3 * rng.standard_t(3, n))[:, 0]
+
+
+def in_folds(values):
+    return [values[fold::FOLDS] for fold in range(FOLDS)]
+
+
+def last_stage(loss, terms):
+    return row_stages(loss, in_folds(terms), None, PLAN)[0, -1]
+
+
+def risk(loss, terms, weights):
+    return loss.value((terms @ weights)[:, None]).mean()
+
+
+def least_risk(loss, terms):
+    weights = cp.Variable(terms.shape[1], nonneg=True)
+    blend = terms @ weights
+    if isinstance(loss, LogLoss):
+        losses = -cp.log(blend)
+    else:
+        losses = cp.maximum(*(slope * blend for slope in loss.slopes))
+    problem = cp.Problem(cp.Minimize(cp.sum(losses)), [cp.sum(weights) == 1])
+    return problem.solve(cp.CLARABEL) / len(terms)
+
+
+@every_loss
+def test_a_late_stage_nears_the_best_blend(loss):
+    terms = make_terms(loss, 3000)
+    least, single = least_risk(loss, terms), loss.value(terms[:, None]).mean(axis=0).min()
+    assert risk(loss, terms, last_stage(loss, terms)) - least < 0.1 * (single - least)
+
+
+@every_loss
+def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
+    objective, terms = objective_for(loss), make_terms(loss, 200, d=40)
+    start = np.eye(40)[-1] / 2 + np.eye(40)[-2] / 2
+    problem = objective.problem(objective.rows(terms, None), start)
+    weights, curve = cp.Variable(40, nonneg=True), problem.curve
+    blend = terms @ weights
+    if isinstance(loss, LogLoss):
+        losses = -cp.log(blend)
+    else:
+        losses = curve.tilt * blend + curve.height * cp.norm(
+            cp.vstack([blend, curve.widths]), axis=0
+        )
+    total = cp.sum(losses) + problem.linear @ weights + problem.ridge * cp.sum_squares(weights)
+    least = cp.Problem(cp.Minimize(total), [cp.sum(weights) == 1]).solve(cp.CLARABEL)
+    found = minimise_smooth(problem, start)
+    assert -1e-4 < problem.value(found, terms @ found) - least < problem.tolerance
+
+
+@every_loss
+@pytest.mark.parametrize(("n", "d"), [(300, 6), (200, 150), (12_000, 4)])
+def test_later_folds_change_no_bit_of_an_earlier_stage(loss, n, d):
+    folds, others = in_folds(make_terms(loss, n, d)), in_folds(make_terms(loss, 2 * n, d, 1) ** 3)
+    weights = [np.full(len(fold), 0.5) for fold in folds]
+    before = row_stages(loss, folds, weights, PLAN)
+    for order, stage in [(0, 0), (1, 1)]:
+        changed, reweighted = list(folds), list(weights)
+        for fold in PLAN.orders[order, PLAN.refits[stage] :]:
+            changed[fold], reweighted[fold] = others[fold], np.ones(len(others[fold]))
+        after = row_stages(loss, changed, reweighted, PLAN)
+        np.testing.assert_array_equal(after[order, : stage + 1], before[order, : stage + 1])
+        assert not np.array_equal(after[order, stage + 1], before[order, stage + 1])
+
+
+@pytest.mark.parametrize("loss", LOSSES[:2], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("unit", [1e-200, 0.3, 1e200])
+def test_units_leave_the_weights_alone(loss, unit):
+    terms = make_terms(loss, 400)
+    np.testing.assert_allclose(last_stage(loss, unit * terms), last_stage(loss, terms), atol=1e-9)
+
+
+@every_loss
+def test_rounding_to_float32_barely_moves_the_weights(loss):
+    terms = make_terms(loss, 400, d=20)
+    rounded = terms.astype(np.float32).astype(float)
+    np.testing.assert_allclose(last_stage(loss, rounded), last_stage(loss, terms), atol=1e-5)
+
+
+@every_loss
+def test_a_group_of_copies_counts_as_one_row(loss):
+    folds = in_folds(make_terms(loss, 300))
+    sizes = [1 + np.arange(len(fold)) % 3 for fold in folds]
+    copies = [np.repeat(fold, size, axis=0) for fold, size in zip(folds, sizes, strict=True)]
+    grouped = row_stages(loss, copies, [np.repeat(1 / size, size) for size in sizes], PLAN)
+    np.testing.assert_allclose(grouped, row_stages(loss, folds, None, PLAN), atol=1e-9)
+
+
+@every_loss
+def test_a_sorted_table_gives_the_same_weights(loss):
+    folds = in_folds(make_terms(loss, 30_000))
+    ordered = [fold[np.argsort(fold[:, 0])] for fold in folds]
+    found = row_stages(loss, ordered, None, PLAN)
+    np.testing.assert_allclose(found, row_stages(loss, folds, None, PLAN), atol=2e-3)
+
+
+@every_loss
+@pytest.mark.parametrize(("n", "d"), [(0, 3), (1, 3), (5, 1), (20, 2000)])
+def test_tiny_and_wide_tables_give_simplex_weights(loss, n, d):
+    stages = row_stages(loss, in_folds(make_terms(loss, n, d)), None, PLAN)
+    assert stages.min() >= 0
+    np.testing.assert_allclose(stages.sum(axis=2), 1)
+    if n <= 5:
+        np.testing.assert_array_equal(stages[1, 0], np.full(d, 1 / d))  # no rows so far
+
+
+@every_loss
+def test_copies_share_their_weight(loss):
+    terms = make_terms(loss, 5000, d=9)[:, [0] * 8 + [1]]
+    weights = last_stage(loss, terms)
+    np.testing.assert_allclose(weights[:8], weights[0], atol=1e-6)
+    assert risk(loss, terms, weights) < risk(loss, terms, np.eye(9)[0])
+
+
+@pytest.mark.parametrize("d", [2, 6])
+def test_a_wild_model_gets_no_weight_and_does_no_harm(d):
+    loss = Pinball(quantile=0.9)
+    terms = make_terms(loss, 2000, d)
+    wild = np.column_stack([terms, 1e12 * np.random.default_rng(1).normal(size=2000)])
+    weights = last_stage(loss, wild)
+    assert weights[-1] < 1e-12
+    assert risk(loss, wild, weights) < 1.005 * least_risk(loss, terms)
+
+
+def test_a_perfect_model_takes_all():
+    terms = make_terms(Absolute(), 100) * [1, 1, 0, 1, 1, 1]
+    np.testing.assert_array_equal(last_stage(Absolute(), terms), np.eye(6)[2])
+
+
+def test_the_level_decides_which_forecast_wins():
+    y = np.random.default_rng(0).normal(size=3000)
+    for level in (0.1, 0.9):
+        loss, forecasts = Pinball(quantile=level), np.array([-2.0, -1.0, 1.0, 2.0])
+        blend = forecasts @ last_stage(loss, forecasts - y[:, None])
+        assert (y < blend).mean() == pytest.approx(level, abs=0.025)
+
+
+@every_loss
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_the_support_is_as_good_as_brute_force(loss, size):
+    terms = make_terms(loss, 400, d=5, seed=2)[:, [3, 0, 4, 1, 2]]
+    risks = {own: least_risk(loss, terms[:, own]) for own in combinations(range(5), size)}
+    assert risks[tuple(row_support(loss, terms, None, size))] < 1.005 * min(risks.values())
+
+
+@every_loss
+@pytest.mark.parametrize("n", [0, 3, 200])
+def test_the_support_is_padded_to_its_size(loss, n):
+    support = row_support(loss, make_terms(loss, n, d=40), None, 33)
+    np.testing.assert_array_equal(np.diff(support) > 0, [True] * 32)
+
+
+def test_only_pinball_stages_on_few_rows_wait():
+    first = [row_plan(loss, n).refits[0] for loss in LOSSES[1:] for n in (500, 100_000)]
+    assert first[0] > max(first[1:])
