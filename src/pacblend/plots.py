@@ -1,4 +1,4 @@
-"""The report's pictures. Each function draws on the matplotlib axis it is given, or on a new one."""
+"""The report's pictures. Each draws on the matplotlib axis that it is given, or on a new one."""
 
 from pacblend._report.blend_plots import (
     plot_correlation,
@@ -8,12 +8,14 @@ from pacblend._report.blend_plots import (
 )
 from pacblend._report.bound_curves import plot_bounds
 from pacblend._report.comparison import plot_comparison
+from pacblend._report.influence import plot_influence
 
 __all__ = [
     "plot_bounds",
     "plot_comparison",
     "plot_correlation",
     "plot_errors",
+    "plot_influence",
     "plot_projection",
     "plot_weights",
 ]

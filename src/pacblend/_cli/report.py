@@ -1,7 +1,9 @@
 """The --report flag, for every command that has it."""
 
+from dataclasses import replace
+
 from pacblend._atomic import atomic_write
-from pacblend._cli.invocation import ARGUMENTS
+from pacblend._cli.invocation import RUNNING
 from pacblend._cli.output import say_note
 from pacblend._report.content import Origin, Page
 from pacblend._report.page import document
@@ -9,7 +11,11 @@ from pacblend._tables import Table
 
 
 def write_report(path: str, page: Page, table: Table, seed: int | None) -> None:
-    html = document(page, Origin(ARGUMENTS.get(), table.name, table.digest(), seed))
+    """The page's reader never saw the terminal, so it repeats every warning given there."""
+    running = RUNNING.get()
+    warnings = list(dict.fromkeys([*page.verdict.warnings, *running.warnings]))
+    page = replace(page, verdict=replace(page.verdict, warnings=warnings))
+    html = document(page, Origin(running.arguments, table.name, table.digest(), seed))
     with atomic_write(path) as file:
         file.write(html.encode())
     say_note(f"Wrote {path}.")

@@ -9,12 +9,11 @@ import numpy as np
 from pacblend._estimators.base import Blend
 from pacblend._report import blend_plots, fitted
 from pacblend._report.blend_verdict import blend_verdict
-from pacblend._report.content import Listing, Page, Picture
+from pacblend._report.content import Listing, Page, Picture, left_out_listing
+from pacblend._report.drawing import LINE
 from pacblend._report.outlook import projections, why_no_projection
 from pacblend._results import shown, shown_measure
 from pacblend._text import nearest
-
-_LINE = 0.25  # inches for each model in a picture
 
 
 def blend_page(blend: Blend, left_out: Mapping[str, str], grouped: bool) -> Page:
@@ -31,16 +30,12 @@ def blend_page(blend: Blend, left_out: Mapping[str, str], grouped: bool) -> Page
     return Page(replace(verdict, notes=notes), list(_pictures(blend)), listings)
 
 
-def left_out_listing(left_out: Mapping[str, str]) -> Iterator[Listing]:
-    if left_out:
-        yield Listing("Columns left out", [["column", "reason"], *left_out.items()])
-
-
 def _every_model(blend: Blend) -> Listing:
-    weights, errors = fitted.weights(blend), fitted.errors(blend)
-    header = ["model", fitted.weight_name(blend), f"{shown_measure(blend._loss.name)} alone"]
+    """The last column is the number by which a picture tells apart names that it had to cut."""
+    names, weights, errors = blend.model_names_, fitted.weights(blend), fitted.errors(blend)
+    header = ["model", fitted.weight_name(blend), f"{shown_measure(blend._loss.name)} alone", "#"]
     rows = [
-        [blend.model_names_[j], fitted.weight_text(weights[j]), nearest(errors[j])]
+        [names[j], fitted.weight_text(weights[j]), nearest(errors[j]), str(j + 1)]
         for j in np.lexsort((errors, -np.abs(weights)))
     ]
     return Listing("Every model", [header, *rows])
@@ -51,12 +46,12 @@ def _pictures(blend: Blend) -> Iterator[Picture]:
     carrying = min(len(fitted.heaviest(blend)), models)
     if models > 1 and carrying:
         draw = partial(blend_plots.plot_weights, blend)
-        yield Picture("The weights", _on_weights(blend), draw, 1.2 + _LINE * carrying)
+        yield Picture("The weights", _on_weights(blend), draw, 1.2 + LINE * carrying)
     draw = partial(blend_plots.plot_errors, blend)
-    yield Picture("The blend against each model", _on_errors(blend), draw, 1.7 + _LINE * models)
+    yield Picture("The blend against each model", _on_errors(blend), draw, 1.7 + LINE * models)
     if models > 1:
         draw = partial(blend_plots.plot_correlation, blend)
-        yield Picture("Which models err alike", _on_likeness(blend), draw, 1.2 + _LINE * models)
+        yield Picture("Which models err alike", _on_likeness(blend), draw, 1.2 + LINE * models)
     if not why_no_projection(blend):
         draw = partial(blend_plots.plot_projection, blend)
         yield Picture("Projection: what would tighten the bound", _on_outlook(blend), draw, 3.8)
@@ -109,8 +104,9 @@ def _on_outlook(blend: Blend) -> str:
     certificate = blend.certificate_
     assert certificate is not None
     (bound,) = projections(blend, [10 * certificate.rows])[certificate.coverage]
+    roughly = float(f"{shown(certificate.loss, bound):.2g}")
     return (
         f"Only the dot is a certificate. The dashed lines suppose that further {certificate.unit}s "
         f"would look like these, and promise nothing. With ten times the {certificate.unit}s and "
-        f"the same coverage, the bound might be about {nearest(shown(certificate.loss, bound), 2)}."
+        f"the same coverage, the bound might be about {nearest(roughly)}."
     )

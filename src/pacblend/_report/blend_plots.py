@@ -59,7 +59,7 @@ def plot_weights(blend: Blend, ax: Axes | None = None) -> Axes:
         entries.append((ax.hlines(places, low, high, color=BLUE), "middle 80% of the stages"))
         legend_above(ax, entries)
     ax.axvline(0, color=GREY, linewidth=0.8)
-    name_rows(ax, blend.model_names_[top].tolist(), [fitted.weight_text(w) for w in weights[top]])
+    name_rows(ax, blend._schema.models, top, [fitted.weight_text(w) for w in weights[top]])
     if len(carrying) > len(top):
         label += f" (the heaviest {len(top)} of {len(carrying):,})"
     ax.set_xlabel(wrapped(ax, label, 0.7))
@@ -100,10 +100,10 @@ def plot_errors(blend: Blend, ax: Axes | None = None) -> Axes:
             f"{confidence(certificate.delta)} confidence"
         )
         entries.append((ax.axvline(values[-1], color=GREEN, linewidth=2, linestyle="--"), claim))
-    name_rows(ax, blend.model_names_[top].tolist(), [nearest(error) for error in errors[top]])
     label = shown_measure(loss)
     if _scale_to(ax, min(values), max(values)):
         label += ", log scale"
+    name_rows(ax, blend._schema.models, top, [nearest(error) for error in errors[top]])
     if len(errors) > len(top):
         label += f" (the best {len(top)} of {len(errors):,})"
     ax.set_xlabel(wrapped(ax, label, 0.7))
@@ -119,12 +119,7 @@ def _scale_to(ax: Axes, low: float, high: float) -> bool:
         ax.set_xlim(max(0.0, low - margin), high + margin)
         return False
     margin = (high / low) ** 0.08
-    ticks = np.geomspace(low, high, max(2, letters(ax) // 14))
-    ax.set_xscale("log")
-    ax.set_xticks(np.unique([float(f"{tick:.0e}") for tick in ticks]))
-    ax.set_xlim(low / margin, high * margin)
-    ax.xaxis.set_major_formatter(TICK)
-    ax.minorticks_off()
+    ax.set(xscale="log", xlim=(low / margin, high * margin))
     return True
 
 
@@ -165,7 +160,7 @@ def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
         for (row, column), value in np.ndenumerate(correlation):
             ink = "white" if np.mean(mesh.to_rgba(np.array(value))[:3]) < 0.55 else "black"
             ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, size="small")
-    names = short_names(blend.model_names_[models].tolist(), int(0.3 * letters(ax)))
+    names = short_names(blend._schema.models, models, int(0.36 * letters(ax)))
     marks = [chr(ord("A") + k) for k in places]
     # The left-to-right mark keeps a letter beside the grid after a name in Arabic or Hebrew.
     labels = [f"{name}\u200e · {mark}" for name, mark in zip(names, marks, strict=True)]
@@ -173,7 +168,7 @@ def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
     ax.set_xticks(places, marks)
     ax.set_ylim(count - 0.5, -0.5)
     ax.xaxis.tick_top()
-    ax.tick_params(length=0)
+    ax.tick_params(length=0, pad=5)
     ax.spines[:].set_visible(False)
     bar = ax.figure.colorbar(
         mesh,
@@ -211,7 +206,10 @@ def plot_projection(blend: Blend, ax: Axes | None = None) -> Axes:
     units = np.geomspace(size, 100 * size, 17).round().astype(int).tolist()
     ax, colours = axis(ax), iter([GREEN, BLUE, "#c2701d", "#7d5ba6"])
     (point,) = ax.plot(size, shown(loss, certificate.upper), "o", color=GREEN, zorder=3)
-    entries: list[tuple[Artist, str]] = [(point, f"the certificate: {fitted.upper(certificate)}")]
+    claim = f"{fitted.upper(certificate)} at {percent_down(certificate.coverage)} coverage"
+    entries: list[tuple[Artist, str]] = [
+        (point, f"the certificate: {'vacuous' if certificate.vacuous else claim}")
+    ]
     for coverage, curve in projections(blend, units).items():
         if coverage == certificate.coverage or (
             coverage in _LOWER_COVERAGES and coverage < certificate.coverage - 0.002

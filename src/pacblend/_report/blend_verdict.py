@@ -95,7 +95,7 @@ def _certificate_tile(certificate: Certificate | None, loss: str) -> Tile:
         return Tile(label, "none", "nothing here is a guarantee", "unproven")
     if certificate.vacuous:
         return Tile(label, "vacuous", "the bound says nothing useful", "unproven")
-    return Tile(label, f"at most {fitted.upper(certificate)}", _scope(certificate), "certified")
+    return Tile(label, fitted.upper(certificate), _scope(certificate), "certified", "at most")
 
 
 def _scope(claim: Certificate) -> str:
@@ -109,7 +109,7 @@ def _gain_tile(gain: Gain) -> Tile:
         return Tile(label, "not shown", over, "unproven")
     share = "all" if gain.coverage == 1 else f"{percent_down(gain.coverage)} of"
     scope = f"in {measure(gain.loss)} {over}, on {share} new {gain.unit}s"
-    return Tile(label, f"at least {round_down(gain.lower)}", scope, "certified")
+    return Tile(label, round_down(gain.lower), scope, "certified", "at least")
 
 
 def _statements(blend: Blend) -> Iterator[str]:
@@ -122,7 +122,7 @@ def _statements(blend: Blend) -> Iterator[str]:
         yield _in_plain_words(certificate, fitted.estimate(blend))
     if outcome.error_certificate is not None and certificate.loss != "vote":
         accuracy = percent_down(1 - outcome.error_certificate.upper)
-        yield f"With the same confidence, its accuracy is at least {accuracy}."
+        yield f"With the same confidence, its accuracy on all new {certificate.unit}s is at least {accuracy}."
     if blend.gain_ is not None:
         yield str(blend.gain_)
 

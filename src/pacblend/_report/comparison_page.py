@@ -4,36 +4,46 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from matplotlib.axes import Axes
+
 from pacblend._estimators.comparison import Comparison, cells, heading, remarks
 from pacblend._report.blend_page import blend_page
 from pacblend._report.comparison import plot_comparison
 from pacblend._report.content import Listing, Page, Picture, Tile
+from pacblend._report.drawing import LINE, letters, restyle
 from pacblend._results import shown, shown_measure
-from pacblend._text import nearest
+from pacblend._text import counted, nearest
 
 
 def comparison_page(result: Comparison, left_out: Mapping[str, str]) -> Page:
     """The chosen blend's page, with the other methods in front of its pictures."""
     page, loss = blend_page(result.blend, left_out, result.unit == "group"), result.loss
     score = next(score for score in result.scores if score.method == result.chosen)
-    rivals = "methods" if score is result.scores[0] else "certified methods"
+    least = "least" if score is result.scores[0] else "least with a certificate"
     crossed = Tile(
         f"Cross-validated {shown_measure(loss)}",
         nearest(shown(loss, score.cv_loss)),
-        f"the least of the {rivals} compared, so a little optimistic",
+        f"the {least} of {counted(len(result.scores), 'method')}, so a little optimistic",
     )
     certified, _, *others = page.verdict.tiles
+    *said, price = remarks(result)
     verdict = replace(
         page.verdict,
-        headline=f"{page.verdict.headline}: the method {result.chosen!r}",
+        headline=f"{page.verdict.headline}, by the method {result.chosen!r}",
         tiles=[certified, crossed, *others],
-        notes=[note for note in page.verdict.notes],
+        statements=list(dict.fromkeys([*page.verdict.statements, price])),
     )
-    picture = Picture(
-        "The methods side by side",
-        heading(result),
-        partial(plot_comparison, result),
-        1.5 + 0.25 * len(result.scores),
-    )
-    methods = Listing("Every method", cells(result), remarks(result))
+    caption = f"{heading(result)} Further left is better."
+    if not result.paid and any(score.certificate for score in result.scores):
+        caption += " A certificate here holds only for a method that was fixed in advance."
+    height = 1.5 + LINE * len(result.scores)
+    picture = Picture("The methods side by side", caption, partial(_draw, result), height)
+    methods = Listing("Every method", cells(result), said)
     return Page(verdict, [picture, *page.pictures], [methods, *page.listings])
+
+
+def _draw(result: Comparison, ax: Axes) -> None:
+    restyle(plot_comparison(result, ax))
+    for costs in ax.child_axes:  # the table has them too, so a phone can spare the room
+        costs.set_visible(letters(ax) > 60)
+        costs.spines[:].set_visible(False)

@@ -1,6 +1,6 @@
 """What a page says, as plain text. The templates alone turn it into markup."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -16,6 +16,7 @@ class Tile:
     value: str
     scope: str
     tone: Literal["plain", "certified", "unproven"] = "plain"
+    qualifier: str = ""  # "at most" or "at least"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class Listing:
     title: str
     rows: Sequence[Sequence[str]]
     remarks: Sequence[str] = ()
+
+
+def left_out_listing(left_out: Mapping[str, str]) -> list[Listing]:
+    """The columns that were not used, each with the reason, if there are any."""
+    rows = [("column", "reason"), *left_out.items()]
+    return [Listing("Columns left out", rows)] if left_out else []
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class Summarised:
         """The fit as an HTML fragment."""
 
     def _shows_summary(self) -> bool:
-        return hasattr(self, "n_features_in_") and get_config()["display"] == "diagram"
+        return hasattr(self, "theorem_") and get_config()["display"] == "diagram"
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

@@ -2,15 +2,26 @@
 
 import base64
 import hashlib
+import re
 import shlex
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pacblend._report.content import Origin, Page, Verdict
 from pacblend._text import printable
 from pacblend._version import __version__
+
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+
+
+def _as_text(value: object) -> str:
+    """Control characters spelled out. A quoted name in Arabic or Hebrew leaves numbers in place."""
+    if isinstance(value, Markup):
+        return value
+    text = printable(value)
+    return text.replace("' ", "'\u200e ") if _RIGHT_TO_LEFT.search(text) else text
 
 
 @cache
@@ -21,7 +32,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        finalize=_as_text,
     )
 
 
@@ -39,7 +50,7 @@ def document(page: Page, origin: Origin) -> str:
         page=page,
         pictures=[(picture, *images(picture)) for picture in page.pictures],
         origin=origin,
-        command=["pacblend", *map(shlex.quote, origin.arguments)],
+        command=["pacblend", *(escape(printable(shlex.quote(word))) for word in origin.arguments)],
         version=__version__,
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
