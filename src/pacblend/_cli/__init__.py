@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from pacblend._cli.invocation import ARGUMENTS
-from pacblend._cli.output import say_error, say_warning
+from pacblend._cli.invocation import RUNNING, Invocation
+from pacblend._cli.output import say_error
 from pacblend._errors import InputError
 from pacblend._version import __version__
 
@@ -30,10 +30,10 @@ def _app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake gives status 2 and one plain message."""
-    ARGUMENTS.set(tuple(sys.argv[1:] if arguments is None else arguments))
+    RUNNING.set(running := Invocation(tuple(sys.argv[1:] if arguments is None else arguments)))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say_warning(str(message))
+            warnings.showwarning = running.show_warning
             command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
             command(*bound.args, **bound.kwargs)
             sys.stdout.flush()
