@@ -28,6 +28,7 @@ def compare(
     threads: int | None = None,
     out: str | None = None,
     plot: str | None = None,
+    report: str | None = None,
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -55,6 +56,8 @@ def compare(
         Save the certified blend with the least cross-validated loss, as JSON. Implies --pay.
     plot
         Draw the comparison in this .png, .svg or .pdf file.
+    report
+        Write the result here as one HTML page, to share.
     json
         Print the result as one JSON object.
     """
@@ -62,7 +65,7 @@ def compare(
     from pacblend._cli.result import announce
     from pacblend._estimators.compare import Contest
 
-    check_outputs([out, plot], tables)
+    check_outputs([out, plot, report], tables)
     contest = Contest.of(methods, folds, pay or out is not None, out_of_fold, time_ordered)
     loaded = Loaded(tables, task, reading)
     announce(loaded)
@@ -82,6 +85,12 @@ def compare(
         say_json(_document(result, loaded))
     else:
         _describe(result, loaded, out)
+    if report is not None:
+        from pacblend._cli.report import write_report
+        from pacblend._report.comparison_page import comparison_page
+
+        page = comparison_page(result, loaded.choice.left_out)
+        write_report(report, page, loaded.table, task.seed)
 
 
 @contextmanager
