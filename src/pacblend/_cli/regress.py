@@ -53,6 +53,7 @@ def regress(
     no_intercept: bool = False,
     out: str | None = None,
     plot: str | None = None,
+    report: str | None = None,
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -79,13 +80,15 @@ def regress(
         Save the model as JSON, for pacblend predict.
     plot
         Draw each row's influence in this .png, .svg or .pdf file.
+    report
+        Write the result here as one HTML page, to share.
     json
         Print the result as one JSON object.
     """
     from pacblend._tables import open_table
     from pacblend.linear import RobustLinearRegression
 
-    check_outputs([out, plot], tables)
+    check_outputs([out, plot, report], tables)
     model = RobustLinearRegression(fit_intercept=not no_intercept, penalty=penalty)
     result = _fit(model, open_table(tables, reading, id), target, features, ignore or [])
     if plot is not None:
@@ -100,6 +103,13 @@ def regress(
     else:
         _say_coefficients(result)
         _say_rows(result)
+    if report is not None:
+        from pacblend._cli.report import write_report
+        from pacblend._report.regression_page import regression_page
+
+        line, left_out = partial(_line, result.table), result.left_out
+        page = regression_page(model, result.target, result.y, result.fitted, line, left_out)
+        write_report(report, page, result.table, seed=None)
 
 
 def _fit(
