@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pacblend._errors import warn
+from pacblend._report.notebook import Summarised
 from pacblend._results import Theorem
 from pacblend._saved import Saveable, from_fields
 from pacblend._text import counted
@@ -25,7 +26,7 @@ _THEOREM = Theorem(
 )
 
 
-class RobustLinearRegression(Saveable, LinearModel):
+class RobustLinearRegression(Summarised, Saveable, LinearModel):
     """The least-squares fit, without its bad days under heavy tails.
 
     It estimates the same coefficients as least squares, also when the noise is skewed. A row is
@@ -94,6 +95,12 @@ class RobustLinearRegression(Saveable, LinearModel):
             weights,
             low[np.argsort(weights[low], kind="stable")],
         )
+
+    def _summary(self) -> str:
+        from pacblend._report.page import summary
+        from pacblend._report.regression_verdict import regression_verdict
+
+        return summary(regression_verdict(self))
 
     def _to_document(self) -> dict[str, Any]:
         check_is_fitted(self)
