@@ -91,13 +91,13 @@ def test_a_file_that_changes_between_passes_is_an_error(cli, tmp_path, streamed,
     predictions, y = table(3000)
     frame, path = pd.DataFrame({"y": y} | named(predictions)), tmp_path / "t.parquet"
     frame.to_parquet(path)
-    plan = core.default_plan
+    plan = core.row_plan
 
-    def between_passes(rows):
+    def between_passes(*given):
         frame.assign(m0=y).to_parquet(path)
-        return plan(rows)
+        return plan(*given)
 
-    monkeypatch.setattr(core, "default_plan", between_passes)
+    monkeypatch.setattr(core, "row_plan", between_passes)
     status, out, err = cli("fit", path, "--target", "y", "--out", tmp_path / "b.json")
     assert (status, out) == (2, "")
     assert "changed" in err

@@ -89,7 +89,7 @@ def fit(source: Source, job: Job, claim: Claim, settings: Settings) -> Outcome:
 def problem(data: Batch, job: Job, settings: Settings) -> "Problem":
     from pacblend.rules import Problem
 
-    predictions = job.filled(data).predictions
+    predictions = np.asarray(job.filled(data).predictions)
     return Problem(
         predictions, data.y, job.loss, settings.delta, settings.seed, settings.shuffle, job.names
     )
@@ -105,7 +105,10 @@ def _by_rule(source: ArraySource, job: Job, claim: Claim, settings: Settings) ->
     found = rule.fit(problem(source.data, job, settings))
     theorem = found.theorem if claim.unit == "row" else None  # the rules' theorems count rows
     return replace(
-        _reviewed(review, found.predictor, prior), theorem=theorem, details=found.details
+        _reviewed(review, found.predictor, prior),
+        theorem=theorem,
+        details=found.details,
+        learner=found.learner,
     )
 
 

@@ -15,8 +15,8 @@ from pacblend._progressive.certificate import Claim, Region, assumptions, histog
 from pacblend._progressive.diagnostics import Diagnostics, Watch
 from pacblend._progressive.job import COMPILED_CELLS, Job
 from pacblend._progressive.passes import GRAM_MODELS, run_pass
-from pacblend._progressive.plan import FOLDS, Plan, default_plan
-from pacblend._progressive.row_stages import row_stages, row_support
+from pacblend._progressive.plan import FOLDS, Plan
+from pacblend._progressive.row_stages import row_plan, row_stages, row_support
 from pacblend._progressive.scoring import Scores
 from pacblend._progressive.signed import signed_stages
 from pacblend._progressive.sources import Source
@@ -69,7 +69,7 @@ def run(
     start = GramSurvey if by_gram and models <= GRAM_MODELS and aside <= 1 else Survey
     survey: Survey | GramSurvey = run_pass(source, job, partial(start, aside=aside))  # type: ignore[assignment]
     region = surveyed_region(survey, claim)
-    plan = default_plan(region.kept)
+    plan = row_plan(job.loss, region.kept)
 
     if isinstance(survey, GramSurvey):
         stages, counts = _from_grams(survey, plan, size, source.threads)

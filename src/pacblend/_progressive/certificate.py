@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from scipy.special import betaincinv
+from scipy.special import betainc
 
 from pacblend._errors import InputError
 from pacblend._losses import LogLoss, Loss, Tandem
@@ -39,7 +39,7 @@ class Claim:
         if wanted is None:
             return 1
         count = bisect_left(
-            range(1, units + 1), True, key=lambda k: self._covered(k, units) < wanted
+            range(1, units + 1), True, key=lambda k: not self._reaches(wanted, k, units)
         )
         if count == 0:
             needed = math.ceil(math.log(self.delta * COVERAGE_SHARE) / math.log(wanted))
@@ -50,9 +50,16 @@ class Claim:
             )
         return count
 
+    def _reaches(self, share: float, aside: int, units: int) -> bool:
+        return bool(betainc(units + 1 - aside, aside, share) <= self.delta * COVERAGE_SHARE)
+
     def _covered(self, aside: int, units: int) -> float:
-        share = betaincinv(units + 1 - aside, aside, self.delta * COVERAGE_SHARE)
-        return float(share) * (1 - 1e-14)
+        """By bisection from below: SciPy's inverse of this tail errs on the unsafe side at large n."""
+        steps = range(1, 2**52)
+        return (
+            bisect_left(steps, True, key=lambda k: not self._reaches(k / 2**52, aside, units))
+            / 2**52
+        )
 
     def region(self, loss: Loss, units: int, cut: Rank | None) -> "Region":
         if cut is None:

@@ -62,9 +62,14 @@ class Watch:
     def take(self, folded: Folded, losses: Floats, uses: Ints, aside: Ints) -> None:
         """``losses`` is (units, orders), and ``uses`` says how many orders score each fold."""
         loss, batch = folded.job.loss, folded.batch
-        units = np.flatnonzero(folded.numbers % (2 * self.stride) < 2)
+        sampled = np.zeros(batch.units, dtype=bool)
+        for first in (0, 1):
+            sampled[(first - batch.start) % (2 * self.stride) :: 2 * self.stride] = True
+        units = np.flatnonzero(sampled.take(folded.units))
         means = losses[units].sum(axis=1) / np.maximum(uses[folded.folds[units]], 1)
-        self.sample.append(np.array([folded.numbers[units], folded.scores[units], means]))
+        self.sample.append(
+            np.array([batch.start + folded.units[units], folded.scores[units], means])
+        )
         errors = folded.terms[folded.rows_of(units)][:, :, self.watched]
         self.errors += gram(1 - errors if loss.name == "log" else errors)
         if len(self.suspects):

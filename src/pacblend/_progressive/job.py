@@ -11,7 +11,7 @@ from pacblend._errors import InputError
 from pacblend._losses import Loss
 from pacblend._progressive.hashing import fold_labels, tie_breaks
 from pacblend._progressive.plan import FOLDS
-from pacblend._progressive.sources import Batch
+from pacblend._progressive.sources import Batch, Columns
 from pacblend._types import Array, Floats, Ints
 
 COMPILED_CELLS = (
@@ -46,47 +46,41 @@ class Job:
     compiled: bool = False
 
     def filled(self, batch: Batch) -> Batch:
-        """The batch as plain arrays, with absent predictions filled and the baseline picked out."""
-        predictions = np.asarray(batch.predictions)
-        if self.absent:
-            predictions = fill_absent(predictions)
+        """The batch with absent predictions filled, and the baseline picked out."""
+        predictions = fill_absent(batch.predictions) if self.absent else batch.predictions
         baseline = batch.baseline if self.baseline is None else predictions[:, self.baseline]
         return replace(batch, predictions=predictions, baseline=baseline)
 
     def fold(self, batch: Batch, sort: bool = True) -> "Folded":
         batch = self.filled(batch)
-        numbers = np.arange(batch.start, batch.start + batch.units)
-        folds = fold_labels(self.seed, numbers) if sort else np.zeros(batch.units, np.uint8)
+        folds = np.zeros(batch.units, np.uint8)
+        if sort:
+            folds = fold_labels(self.seed, np.arange(batch.start, batch.start + batch.units))
         rows = units = np.argsort(folds, kind="stable")
         if batch.sizes is not None:
             rows = np.argsort(np.repeat(folds, batch.sizes), kind="stable")
+        y = batch.y.take(rows)
         with np.errstate(all="ignore"):
-            terms, scores = self._terms(batch, rows)
+            terms, scores = self._terms(batch, rows, y)
             baseline = None
             if batch.baseline is not None:
-                rival = self.loss.terms(batch.baseline[:, None], batch.y)
-                baseline = self.loss.value(rival)[rows, 0]
+                baseline = self.loss.value(self.loss.terms(batch.baseline[rows, None], y))[:, 0]
                 scores = np.maximum(scores, baseline)
         if not scores.max() <= LARGEST_SCORE:
             raise BadCellsError
         sizes = None if batch.sizes is None else batch.sizes[units]
-        counts = np.bincount(folds, minlength=FOLDS)
         return Folded(
-            self, batch, rows, batch.start + units, counts, sizes, terms, scores, baseline
+            self, batch, rows, units, folds.take(units), sizes, y, terms, scores, baseline
         )
 
-    def _terms(self, batch: Batch, rows: Ints) -> tuple[Floats, Floats]:
+    def _terms(self, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
         if self.compiled and self.loss.quadratic and self.loss.clip is not None:
-            from pacblend._progressive.kernels import residuals
-
-            out, peaks = np.empty(batch.predictions.shape), np.empty(len(rows))
-            low, high = map(float, self.loss.clip)
-            residuals(_frozen(batch.predictions), _frozen(batch.y), low, high, rows, out, peaks)
-            return out[:, None, :], np.square(peaks)
-        predictions = batch.predictions[rows]
+            residuals, peaks = _compiled_residuals(batch, rows, y, *self.loss.clip)
+            return residuals[:, None, :], np.square(peaks)
+        predictions = np.asarray(batch.predictions)[rows]
         if not np.isfinite(predictions).all():
             raise BadCellsError
-        terms = np.ascontiguousarray(self.loss.terms(predictions, batch.y[rows]))
+        terms = np.ascontiguousarray(self.loss.terms(predictions, y))
         if terms.shape[1] > 1:
             return terms, self.loss.value(terms).max(axis=1)
         # A convex function of one term is greatest at an end.
@@ -101,9 +95,10 @@ class Folded:
     job: Job
     batch: Batch
     rows: Ints  # where each row was in the batch
-    numbers: Ints  # each unit's number in the table
-    counts: Ints  # units in each fold
+    units: Ints  # where each unit was in the batch
+    folds: Array  # of each unit
     sizes: Ints | None
+    y: Floats
     terms: Floats  # (rows, terms per row, models); a pass may overwrite them
     row_scores: Floats
     row_baseline: Floats | None  # the baseline's loss
@@ -118,8 +113,9 @@ class Folded:
         return self.row_scores if starts is None else np.maximum.reduceat(self.row_scores, starts)
 
     @cached_property
-    def folds(self) -> Ints:
-        return np.repeat(np.arange(FOLDS), self.counts)
+    def counts(self) -> Ints:
+        """The units in each fold."""
+        return np.diff(np.searchsorted(self.folds, np.arange(FOLDS + 1, dtype=np.uint8)))
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -154,7 +150,7 @@ class Folded:
         return self.counts - np.bincount(self.folds[units], minlength=FOLDS)
 
     def ties(self, units: Ints) -> Array:
-        return tie_breaks(self.job.seed, self.numbers[units])
+        return tie_breaks(self.job.seed, self.batch.start + self.units[units])
 
     def from_rank(self, cut: Rank | None) -> Ints:
         """The units that are set aside: those that rank at ``cut`` or above."""
@@ -166,8 +162,7 @@ class Folded:
     def checksum(self) -> int:
         """Changes with any value or the order of the rows, and adds up over batches."""
         places = 2 * (self.rows + self.batch.start) + 1
-        by_row = self.terms.view(np.int64).reshape(len(places), -1).sum(axis=1)
-        by_row += 3 * self.batch.y.view(np.int64)[self.rows] + 5 * self.row_scores.view(np.int64)
+        by_row = self.terms.view(np.int64).sum(axis=(1, 2)) + 3 * self.y.view(np.int64)
         by_row ^= by_row >> 32
         return int(by_row @ places)
 
@@ -181,6 +176,27 @@ def fill_absent(predictions: Array) -> Floats:
     with np.errstate(invalid="ignore"):
         means = np.where(absent, 0, values).sum(axis=1) / (~absent).sum(axis=1)
     return np.where(absent, means[:, None], values)
+
+
+def _compiled_residuals(
+    batch: Batch, rows: Ints, y: Floats, low: float, high: float
+) -> tuple[Floats, Floats]:
+    """The residuals of ``rows`` and each row's largest, in the layout that the input has."""
+    from pacblend._progressive.kernels import residuals_by_column, residuals_by_row
+
+    cells, peaks = batch.predictions, np.zeros(len(rows))
+    if not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0]):
+        out, places = np.empty(cells.shape), np.empty_like(rows)
+        places[rows] = np.arange(len(rows))
+        residuals_by_row(_frozen(cells), _frozen(batch.y), low, high, places, out, peaks)
+        return out, peaks
+    out, done = np.empty(cells.shape[::-1]), 0
+    for block in [own[None] for own in cells.columns] if isinstance(cells, Columns) else [cells.T]:
+        residuals_by_column(
+            _frozen(block), y, low, high, rows, out[done : done + len(block)], peaks
+        )
+        done += len(block)
+    return out.T, peaks
 
 
 def _frozen(array: Array) -> Array:

@@ -9,26 +9,46 @@ _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF  # as integers, magnitudes keep their order, 
 
 
 @njit(cache=True, nogil=True)
-def residuals(
-    predictions: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, peaks: Floats
-) -> None:
-    """Write the clipped residuals of ``rows`` to ``out``, and each row's largest size to ``peaks``.
+def _residual(prediction: float, target: float, low: float, high: float) -> float:
+    """NaN if the prediction is not finite, even where clipping would hide that."""
+    p = np.float64(prediction)
+    return (low if p < low else high if p > high else p) - target + (p - p)
 
-    The input is read in its own order. A prediction that is not finite makes its row's peak NaN.
-    """
-    places = np.empty_like(rows)
-    for k in range(len(rows)):
-        places[rows[k]] = k
+
+@njit(cache=True, nogil=True)
+def residuals_by_row(
+    predictions: Array, y: Floats, low: float, high: float, places: Ints, out: Floats, peaks: Floats
+) -> None:
+    """Write row i's residuals to ``out[places[i]]``, and their largest size to ``peaks`` there."""
     bits, peak_bits = out.view(np.int64), peaks.view(np.int64)
-    for i in range(len(rows)):
+    for i in range(len(places)):
         k, target = places[i], y[i]
         for j in range(out.shape[1]):
-            p = np.float64(predictions[i, j])
-            out[k, j] = (low if p < low else high if p > high else p) - target + (p - p)
+            out[k, j] = _residual(predictions[i, j], target, low, high)
         peak = 0
         for j in range(out.shape[1]):
             peak = max(peak, bits[k, j] & _MAGNITUDE)
         peak_bits[k] = peak
+
+
+@njit(cache=True, nogil=True)
+def residuals_by_column(
+    columns: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, peaks: Floats
+) -> None:
+    """Write the residuals of ``columns[j, rows]`` to ``out[j]``, and raise ``peaks`` to their sizes.
+
+    ``y`` is already in the order of ``rows``.
+    """
+    peak_bits = peaks.view(np.int64)
+    for j in range(len(columns)):
+        column, own = columns[j], out[j]
+        bits = own.view(np.int64)
+        for k in range(len(rows)):
+            own[k] = column[np.uint64(rows[k])]
+        for k in range(len(rows)):
+            own[k] = _residual(own[k], y[k], low, high)
+        for k in range(len(rows)):
+            peak_bits[k] = max(peak_bits[k], bits[k] & _MAGNITUDE)
 
 
 @njit(cache=True, nogil=True)

@@ -58,6 +58,7 @@ class _PowerSums(_Losses):
         if len(self.columns) < terms.shape[2]:
             terms = terms.take(self.columns, axis=2)
         values = terms[:, 0] if self.paired else np.sqrt(np.abs(self.job.loss.value(terms)))
+        values = np.ascontiguousarray(values)
         values[folded.rows_of(folded.from_rank(self.cut))] = 0
         values *= 1 / self.scale
         means = _power_means(values, self.weights, self.job.compiled)

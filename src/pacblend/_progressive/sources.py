@@ -26,8 +26,13 @@ class Columns:
         self.columns = columns
         self.shape = (len(columns[0]), len(columns))
 
-    def __getitem__(self, rows: slice | Ints) -> "Columns":
-        return Columns([column[rows] for column in self.columns])
+    def __getitem__(self, index: Any) -> Any:
+        """``[rows]`` stays as columns; ``[:, models]`` is an array."""
+        if not isinstance(index, tuple):
+            return Columns([column[index] for column in self.columns])
+        if np.ndim(index[1]) == 0:
+            return self.columns[index[1]]
+        return np.array([self.columns[j] for j in index[1]]).reshape(-1, self.shape[0]).T
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.columns, dtype=dtype).T

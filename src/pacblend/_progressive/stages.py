@@ -44,7 +44,7 @@ class ConvexStages:
     def terms(self, folded: Folded) -> Floats:
         terms, weights = folded.terms, self._fold_weights
         if len(self.columns) < self.models:
-            terms = terms.take(self.columns, axis=2)
+            terms = terms[:, :, self.columns]
         out = np.empty((*terms.shape[:2], len(self.weights)))
         for fold, rows in folded.spans():
             flat = terms[rows].reshape(-1, terms.shape[2])
@@ -79,8 +79,7 @@ class SignedStages(ConvexStages):
     limits: Range | None  # None clips each row to its envelope
 
     def terms(self, folded: Folded) -> Floats:
-        batch = folded.batch
-        prepared = folded.job.loss.prepare(batch.predictions[folded.rows[:, None], self.columns])
+        prepared = folded.job.loss.prepare(folded.batch.predictions[:, self.columns][folded.rows])
         out, intercepts = (
             np.empty((len(prepared), len(self.weights))),
             self._by_fold(self.intercepts),
@@ -88,7 +87,7 @@ class SignedStages(ConvexStages):
         for fold, rows in folded.spans():
             out[rows] = prepared[rows] @ self._fold_weights[fold].T + intercepts[fold]
         limits = self.limits or (prepared.min(axis=1)[:, None], prepared.max(axis=1)[:, None])
-        return folded.job.loss.compare(np.clip(out, *limits), batch.y[folded.rows])
+        return folded.job.loss.compare(np.clip(out, *limits), folded.y)
 
     def predictor(self, counts: Floats) -> Predictor:
         pairs = self.pairs(counts)

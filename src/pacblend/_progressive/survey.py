@@ -55,7 +55,7 @@ class Survey(Pass):
         self.totals = np.zeros(len(job.names))
 
     def take(self, folded: Folded) -> None:
-        self.targets.add(folded.batch.y, folded.weights)
+        self.targets.add(folded.y, folded.weights)
         if self.job.loss.quadratic and folded.weights is None:
             self.totals += np.einsum("ikj,ikj->j", folded.terms, folded.terms)
         else:
@@ -78,7 +78,7 @@ class Survey(Pass):
 
 def weighted_terms(folded: Folded, columns: Ints | None = None) -> Floats:
     """Terms whose Gram matrix counts each unit once."""
-    terms = folded.terms if columns is None else folded.terms.take(columns, axis=2)
+    terms = folded.terms if columns is None else folded.terms[:, :, columns]
     return terms if folded.weights is None else terms * np.sqrt(folded.weights)[:, None, None]
 
 
@@ -129,7 +129,7 @@ class GramSurvey(Grams):
         self.held: _Held | None = None
 
     def take(self, folded: Folded) -> None:
-        self.targets.add(folded.batch.y[folded.rows], folded.weights)
+        self.targets.add(folded.y, folded.weights)
         terms, top = weighted_terms(folded), np.empty(0, dtype=np.intp)
         if self.aside:
             level = np.flatnonzero(folded.scores == folded.scores.max())
@@ -175,12 +175,15 @@ class Rows(Pass):
         self.counts += folded.counts_without(aside)
         kept = np.ones(len(folded.rows), dtype=bool)
         kept[folded.rows_of(aside)] = False
-        values = folded.batch.predictions[folded.rows] if self.raw else folded.terms[:, 0]
+        values = (
+            np.asarray(folded.batch.predictions)[folded.rows] if self.raw else folded.terms[:, 0]
+        )
         weights = np.ones(len(kept)) if folded.weights is None else folded.weights
-        y = folded.batch.y[folded.rows]
         for fold, rows in folded.spans():
             keep = kept[rows]
-            self.pieces[fold].append((values[rows][keep], y[rows][keep], weights[rows][keep]))
+            self.pieces[fold].append(
+                (values[rows][keep], folded.y[rows][keep], weights[rows][keep])
+            )
 
     def absorb(self, later: Self) -> None:
         self.counts += later.counts

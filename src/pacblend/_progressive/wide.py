@@ -68,14 +68,13 @@ def _diagonals(terms: Floats, folds: Ints) -> list[Floats]:
 
 def _products(seen: Array, sets: Sequence[WorkingSet], terms: Floats, folds: Ints) -> list[Floats]:
     """Each order's Gram matrix times its weights, without the matrix."""
-    blends = np.array([terms.take(own.columns, axis=1) @ own.weights for own in sets])
+    blends = np.array([terms[:, own.columns] @ own.weights for own in sets])
     return [np.where(seen[:, folds], blends, 0) @ terms]
 
 
 def _grams(seen: Array, columns: Sequence[Ints], terms: Floats, folds: Ints) -> list[Floats]:
     return [
-        gram(terms.take(own, axis=1)[rows, None])
-        for own, rows in zip(columns, seen[:, folds], strict=True)
+        gram(terms[:, own][rows, None]) for own, rows in zip(columns, seen[:, folds], strict=True)
     ]
 
 
