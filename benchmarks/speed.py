@@ -77,7 +77,8 @@ def measure(n, d):
 def main():
     results = {}
     print(
-        "| Rows × models | pacblend | two threads | extra memory | `P.T @ P` | `nnls` | AutoGluon | `RidgeCV` |"
+        "| Rows × models | pacblend | two threads | extra memory | `P.T @ P` | `nnls` | AutoGluon "
+        "| `RidgeCV` |"
     )
     print("|---|" + "--:|" * 7)
     for shape in sys.argv[1:] or SHAPES.split():

@@ -30,7 +30,7 @@ class Predictor(ABC):
         """Predict from the columns in `columns` alone, in that order."""
 
     def summary_weights(self, models: int) -> Floats:
-        """One number for each model, to show. Unless it is `Weighted`, they are not the predictor."""
+        """One number for each model, to show. Only for `Weighted` are they the predictor."""
         return np.bincount(self.columns, minlength=models) / max(1, len(self.columns))
 
     def apply(self, loss: Loss, predictions: Array) -> Floats:

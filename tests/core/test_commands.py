@@ -206,3 +206,16 @@ def test_absent_cells_need_the_flag_and_the_rule_is_saved(cli, tmp_path):
     fitted(cli, path, "--target", "y", "--absent", "mean", "--out", tmp_path / "b.json")
     expected = BlendRegressor(absent="mean").fit(predictions, y).predict(predictions)
     np.testing.assert_allclose(predicted(cli, tmp_path / "b.json", path)["prediction"], expected)
+
+
+def test_columns_that_hint_at_dependent_rows_get_a_note(cli, tmp_path):
+    predictions, y = table()
+    rows = np.arange(600)
+    columns = {"id": rows, "shop_id": rows % 50, "fold": rows % 5, "y": y} | named(predictions)
+    path = write_csv(tmp_path / "t.csv", columns)
+    notes = " ".join(fitted(cli, path, "--target", "y")["notes"])
+    assert "The ids in 'shop_id' repeat" in notes
+    assert "--out-of-fold" in notes
+    assert "repeat" not in " ".join(
+        fitted(cli, path, "--target", "y", "--group", "shop_id")["notes"]
+    )

@@ -22,7 +22,7 @@ quiet = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 
 
 class OnFeatures(BlendClassifier):
-    """scikit-learn's checks pass raw features, which this turns into probabilities on the way in."""
+    """scikit-learn's checks pass raw features, which this turns into probabilities."""
 
     def _rows(self, X, *more):
         return super()._rows(self._squashed(X), *more)
@@ -297,3 +297,26 @@ def test_a_vote_is_the_weighted_plurality():
     tallies = np.stack([(votes == label) @ blend.weights_ for label in labels], axis=1)
     np.testing.assert_array_equal(blend.predict(votes), labels[tallies.argmax(axis=1)])
     np.testing.assert_allclose(blend.predict_proba(votes), tallies)
+    assert blend.estimate_ == pytest.approx(1 - blend.score(votes, labels[codes]))
+
+
+def test_a_vote_claims_a_gain_only_on_a_holdout():
+    """The tandem loss can be far below the error rate, so its drop is no gain."""
+    probabilities, y = class_table(4000, d=9)
+    votes = probabilities.argmax(axis=2)
+    with pytest.raises(InputError, match="holdout"):
+        BlendClassifier(loss="vote").fit(votes, y, baseline=8)
+    blend = BlendClassifier(loss="vote", holdout=0.5).fit(votes, y, baseline=8)
+    assert 0 < blend.gain_.lower < blend.score(votes, y) - np.mean(votes[:, 8] == y)
+
+
+def test_partial_fit_equals_one_fit_and_goes_on_from_one():
+    predictions, y = table()
+    whole = BlendRegressor("mixture", y_range=(0, 1)).fit(predictions, y, time_ordered=True)
+    for first in ("fit", "partial_fit"):
+        blend = BlendRegressor("mixture", y_range=(0, 1), shuffle=False)
+        getattr(blend, first)(predictions[:250], y[:250]).partial_fit(predictions[250:], y[250:])
+        np.testing.assert_allclose(blend.path_, whole.path_)
+        np.testing.assert_allclose(blend.weights_, whole.weights_)
+        assert (blend.regret_, blend.certificate_) == (pytest.approx(whole.regret_), None)
+    assert not hasattr(BlendRegressor(), "partial_fit")

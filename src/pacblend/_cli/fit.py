@@ -31,7 +31,7 @@ def fit(
     Parameters
     ----------
     tables
-        The table, a folder of Parquet files, several files to join on --id, or - for standard input.
+        The table, a folder of Parquet files, files to join on --id, or - for standard input.
     method
         progressive, signed, or a classical rule; pacblend compare runs them all.
     max_models
@@ -61,13 +61,7 @@ def fit(
     check_outputs([out, report], tables)
     loaded = Loaded(tables, task, reading)
     announce(loaded)
-    blend = loaded.blend(
-        method=method,
-        max_models=max_models,
-        holdout=holdout,
-        shuffle=not time_ordered,
-        n_jobs=threads,
-    )
+    blend = loaded.blend(method=method, max_models=max_models, holdout=holdout, n_jobs=threads)
     settings = blend._settings()
     with loaded.table.located():
         rows = loaded.rows(blend, settings, baseline, on_cluster=scheduler is not None)

@@ -114,7 +114,7 @@ class Loaded:
 
     def blend(self, **more: Any) -> Blend:
         kind = BlendClassifier if self.loss in CLASSIFICATION_LOSSES else BlendRegressor
-        parameters = self.task.parameters() | {"loss": self.loss} | more
+        parameters: dict[str, Any] = self.task.parameters() | {"loss": self.loss} | more
         if odd := sorted(set(parameters) - set(kind().get_params())):
             raise InputError(
                 f"{_FLAGS.get(odd[0], f'--{odd[0]}')} does not go with the {self.loss} loss."

@@ -59,7 +59,6 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
                 f"Cannot write {path}: it is also {taken[target]}. Choose another name."
             )
         if target.is_dir() or not target.parent.is_dir():
-            raise InputError(
-                f"Cannot write {path}: {'it is a' if target.is_dir() else 'there is no such'} folder."
-            )
+            cause = "it is a folder" if target.is_dir() else "there is no such folder"
+            raise InputError(f"Cannot write {path}: {cause}.")
         taken[target] = "another output"

@@ -84,8 +84,8 @@ def _find(table: "Table", wanted: list[str], everything: list[str], named: bool)
     present = table.choose([], text_ok=True).used
     if len(present) != len(everything):
         raise InputError(
-            f"The blend was fitted on {len(everything):,} columns without names, and {table.name} has "
-            f"{len(present):,}. Give just those, in order, or name them x0, x1 and so on."
+            f"The blend was fitted on {len(everything):,} columns without names, and {table.name} "
+            f"has {len(present):,}. Give just those, in order, or name them x0, x1 and so on."
         )
     say_note("The blend was fitted on columns without names, so they are matched by position.")
     by_name = dict(zip(everything, present, strict=True))

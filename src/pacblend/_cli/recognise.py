@@ -1,12 +1,15 @@
 """Telling a table of regression models from one of probabilities or of labels."""
 
+from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 
+from pacblend._columns import A_FOLD, AN_ID
 from pacblend._errors import InputError
 from pacblend._estimators.schema import label_key, labels_like, split_class_columns
 from pacblend._tables import Table
+from pacblend._text import listed
 from pacblend._types import Array
 
 MOST_CLASSES = 1000
@@ -50,6 +53,22 @@ def recognise(table: Table, target: str, columns: list[str]) -> str:
     return "brier" if scores is not None and ((scores >= 0) & (scores <= 1)).all() else "squared"
 
 
+def dependence_hints(table: Table, left_out: dict[str, str], grouped: bool) -> Iterator[str]:
+    """Columns that suggest that the rows are not what a certificate assumes."""
+    ids = [name for name, reason in left_out.items() if reason == AN_ID]
+    first = _first_rows(table, [], ids) if ids and not grouped else {}
+    if repeated := [name for name, values in first.items() if len(np.unique(values)) < len(values)]:
+        yield (
+            f"The ids in {listed(repeated)} repeat. Rows that share one are seldom independent, "
+            "and the certificate then does not hold: name that column with --group."
+        )
+    if folds := [name for name, reason in left_out.items() if reason == A_FOLD]:
+        yield (
+            f"The table has the fold column {listed(folds)}. If the predictions come from "
+            "cross-validation, the certificate does not hold: pass --out-of-fold."
+        )
+
+
 def distinct_labels(table: Table, columns: list[str]) -> Array:
     """Every label in these columns, sorted; as integers if they all are."""
     spellings: dict[str, str] = {}
@@ -58,8 +77,9 @@ def distinct_labels(table: Table, columns: list[str]) -> Array:
             spellings = {label_key(label): str(label) for label in np.unique(values)} | spellings
             if len(spellings) > MOST_CLASSES:
                 raise InputError(
-                    f"{table.name}: column {name!r} has more than {MOST_CLASSES:,} distinct values, "
-                    "so it is not a column of class labels. For numbers, pass --loss squared."
+                    f"{table.name}: column {name!r} has more than {MOST_CLASSES:,} distinct "
+                    "values, so it is not a column of class labels. For numbers, pass --loss "
+                    "squared."
                 )
     whole = all(
         _is_number(text) and key.lstrip("-").isdigit() and key == str(int(key))

@@ -8,6 +8,7 @@ import numpy as np
 
 from pacblend._cli.loading import Loaded
 from pacblend._cli.output import say, say_json, say_note, say_table
+from pacblend._cli.recognise import dependence_hints
 from pacblend._estimators.base import Blend
 from pacblend._results import Certificate, shown, shown_measure
 from pacblend._text import counted, listed, nearest, percent_down
@@ -79,6 +80,10 @@ def _as_json(blend: Blend, loaded: Loaded) -> dict[str, Any]:
 
 def deliver(blend: Blend, loaded: Loaded, out: str | None, json: bool) -> None:
     """Save the blend if asked, and print it."""
+    if blend.certificate_ is not None:
+        blend.notes_ += dependence_hints(
+            loaded.table, loaded.choice.left_out, loaded.group is not None
+        )
     if out is not None:
         blend.save(out)
     if json:
@@ -106,9 +111,8 @@ def _say_result(blend: Blend, loaded: Loaded) -> None:
     if blend.theorem_ is not None:
         say()
         apart = ", which holds apart from the certificate" if blend.certificate_ else ""
-        say(
-            f"The method's theorem{apart}. {blend.theorem_} {' '.join(blend.theorem_.assumptions)}".strip()
-        )
+        stated = [str(blend.theorem_), *blend.theorem_.assumptions]
+        say(f"The method's theorem{apart}. {' '.join(stated)}")
     for note in blend.notes_:
         say()
         say(f"Note: {note}")
@@ -121,19 +125,20 @@ def _say_weights(blend: Blend, loaded: Loaded) -> None:
     carrying = [j for j in np.argsort(-np.abs(weights), kind="stable") if weights[j]]
     unit = "row" if loaded.group is None else "group"
     say(
-        f"Blend of {len(blend.used_models_):,} of {counted(len(names), 'model')}, from {counted(facts.units, unit)} (method: {_method(blend)}, loss: {loss})."
+        f"Blend of {len(blend.used_models_):,} of {counted(len(names), 'model')}, from "
+        f"{counted(facts.units, unit)} (method: {_method(blend)}, loss: {loss})."
     )
     by_reason: dict[str, list[str]] = {}
     for name, reason in loaded.choice.left_out.items():
         by_reason.setdefault(reason, []).append(name)
     if by_reason:
-        say(
-            f"Left out: {'; '.join(f'{listed(own, 12)} ({why})' for why, own in by_reason.items())}."
-        )
+        reasons = (f"{listed(own, 12)} ({why})" for why, own in by_reason.items())
+        say(f"Left out: {'; '.join(reasons)}.")
     if loss in ("brier", "log") and blend._schema.per_model == 1:
         first, second = map(str, blend.classes_)
         say(
-            f"Each column is read as the probability of {second!r} rather than {first!r}; --classes swaps them."
+            f"Each column is read as the probability of {second!r} rather than {first!r}; "
+            "--classes swaps them."
         )
     say()
     heading = "mean coefficient" if blend.weights_ is None else "weight"
@@ -166,8 +171,9 @@ def _say_estimates(blend: Blend) -> None:
     basis = _BASES[outcome.estimate_basis]
     if loss != "vote":
         say(
-            f"Estimated {shown_measure(loss)}: {nearest(shown(loss, outcome.estimate))}{basis}. The best "
-            f"single model, {blend._schema.models[best]!r}, has {nearest(shown(loss, risks[best]))}."
+            f"Estimated {shown_measure(loss)}: {nearest(shown(loss, outcome.estimate))}{basis}. "
+            f"The best single model, {blend._schema.models[best]!r}, has "
+            f"{nearest(shown(loss, risks[best]))}."
         )
     if outcome.error_rate is not None:
         basis = _BASES["fresh" if outcome.estimate_basis == "fresh" else "same-rows"]

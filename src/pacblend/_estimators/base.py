@@ -31,19 +31,18 @@ from pacblend._estimators.settings import PROGRESSIVE, Settings
 from pacblend._losses import Loss
 from pacblend._machine import own_threads
 from pacblend._predictors import Weighted
-from pacblend._progressive.audit import Audit, model_checks
 from pacblend._progressive.certificate import Claim
-from pacblend._progressive.job import Job, fill_absent
+from pacblend._progressive.job import Job
 from pacblend._progressive.passes import refuse_bad_cells
 from pacblend._progressive.sources import ArraySource, Source
 from pacblend._report.notebook import Summarised
 from pacblend._saved import Saveable
 from pacblend._text import counted, listed
-from pacblend._types import Array, Ints
+from pacblend._types import Array
 
 _ONLINE = (
-    "There is no certificate on the risk after partial_fit, which keeps no rows. Use fit, or certify "
-    "the weights on fresh rows."
+    "There is no certificate on the risk after partial_fit, which keeps no rows. Use fit, or "
+    "certify the weights on fresh rows."
 )
 
 
@@ -79,7 +78,7 @@ class Blend(Summarised, Saveable, BaseEstimator):
 
     @abstractmethod
     def _make_loss(self, schema: Schema | None) -> Loss:
-        """The loss for this table or, to check the parameters before it is read, for a simple one."""
+        """The loss for this table; with None, for a simple one, to check the parameters early."""
 
     @abstractmethod
     def _predictions(self, block: Array) -> Array:
@@ -106,14 +105,15 @@ class Blend(Summarised, Saveable, BaseEstimator):
             The targets, matched to the rows by position.
         baseline : str, int or array, optional
             The model to beat, named in advance: a model's name or position, or the predictions of
-            one that is not to be blended. Sets ``gain_``, which shares ``delta`` with the certificate.
+            one that is not to be blended. Sets ``gain_``, which shares ``delta`` with the
+            certificate.
         groups : array of shape (n,), optional
             Each row's customer, patient or the like. Groups are then what is independent, and the
             risk is the mean loss of a new group.
         out_of_fold : bool, default=False
             The predictions come from cross-validation: give weights and an estimate only.
         time_ordered : bool, default=False
-            The rows are a time series: give weights and an estimate only.
+            The rows are a time series: give weights and an estimate only, and do not shuffle them.
         """
         settings = self._settings()
         rows = self._rows(X, y, settings, baseline, groups)
@@ -146,7 +146,8 @@ class Blend(Summarised, Saveable, BaseEstimator):
             rival = as_array(np.asarray(baseline).reshape(len(baseline), -1), votes)
             if rival.shape != (len(y), schema.per_model):
                 raise InputError(
-                    f"The baseline has the shape {np.shape(baseline)}, unlike one model's predictions."
+                    f"The baseline has the shape {np.shape(baseline)}, unlike one model's "
+                    "predictions."
                 )
         data = schema.batch(0, cells, y, rival, settings.absent)
         rows = Rows(ArraySource(data), schema, position, name)
@@ -166,7 +167,8 @@ class Blend(Summarised, Saveable, BaseEstimator):
             )
         if len(kept) < len(names):
             warn(
-                f"Left out {listed(filter(non_model_reason, names))}: named like an id, a fold or an index."
+                f"Left out {listed(n for n in names if non_model_reason(n))}: named like an id, a "
+                "fold or an index."
             )
         return kept
 
@@ -203,6 +205,7 @@ class Blend(Summarised, Saveable, BaseEstimator):
         time_ordered: bool = False,
     ) -> Self:
         job = self._job(rows, settings)
+        settings = replace(settings, shuffle=settings.shuffle and not time_ordered)
         claim = Claim(settings.delta, settings.coverage, "group" if rows.grouped else "row")
         with own_threads(settings.n_jobs) as rows.source.threads:
             outcome = (procedure or partial(fitting.fit, settings=settings))(
@@ -260,7 +263,7 @@ class Blend(Summarised, Saveable, BaseEstimator):
     def _store(self, schema: Schema, outcome: Outcome, params: dict[str, Any]) -> None:
         """Keep the fit apart from the parameters, which may be changed afterwards."""
         for name in ("feature_names_in_", "path_", "path_rows_", "regret_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._schema, self._outcome, self._params = schema, outcome, params
         self._loss = self._make_loss(schema)
         predictor, models = outcome.predictor, schema.models
@@ -290,62 +293,6 @@ class Blend(Summarised, Saveable, BaseEstimator):
                 learner.regret,
             )
 
-    def _needed(self) -> Ints:
-        """The models that prediction reads."""
-        everyone = np.arange(len(self._schema.models))
-        return everyone if self._params["absent"] else self._outcome.predictor.columns
-
-    def _cells(self, X: Any, models: Ints) -> Any:
-        """The columns of these models in new rows: by name if both tables have names."""
-        schema = self._schema
-        if schema.named and column_names(X) is not None:
-            return frame_columns(X, schema.columns_of(models), schema.votes)
-        cells = as_array(X, schema.votes)
-        cube = cells.ndim == 3 and cells.shape[1:] == (len(schema.models), schema.per_model)
-        if not cube and (cells.ndim == 3 or cells.shape[1] != len(schema.columns)):
-            raise InputError(
-                f"X has {cells[0].size} features, but {type(self).__name__} is expecting "
-                f"{len(schema.columns)} features as input: the predictions of "
-                f"{counted(len(schema.models), 'model')}, in the order that fit saw."
-            )
-        if schema.per_model > 1:
-            cells = cells.reshape(len(cells), -1, schema.per_model)
-        return _Chosen(cells, models) if len(models) < len(schema.models) else cells
-
-    def _map(self, X: Any, output: Callable[[Array], Array]) -> Any:
-        """``output`` of the checked predictions of the predictor's models, a block at a time."""
-        check_is_fitted(self)
-        if is_lazy(X):
-            from pacblend._estimators.lazy import lazy_map
-
-            return lazy_map(self, X, output)
-        return self._map_cells(self._cells(X, self._needed()), output)
-
-    def _map_cells(self, cells: Any, output: Callable[[Array], Array], start: int = 0) -> Array:
-        schema, absent = self._schema, bool(self._params["absent"])
-        models = [schema.models[j] for j in self._needed()]
-        job = Job(self._loss, tuple(models), classes=schema.class_axis, absent=absent)
-        step, audit, pieces = (
-            max(1, 500_000 // max(1, len(models) * schema.per_model)),
-            Audit(job),
-            [],
-        )
-        for first in range(0, cells.shape[0], step):
-            block = schema.predictions(
-                np.asarray(cells[first : first + step]), models, start + first, absent
-            )
-            if audit.record(model_checks(job, block, models), start + first).first is None:
-                block = fill_absent(block)[:, self._outcome.predictor.columns] if absent else block
-                pieces.append(output(block))
-        audit.refuse()
-        return np.concatenate(pieces)
-
-    def _summary(self) -> str:
-        from pacblend._report.blend_verdict import blend_verdict
-        from pacblend._report.page import summary
-
-        return summary(blend_verdict(self))
-
     def _to_document(self) -> dict[str, Any]:
         check_is_fitted(self)
         return document.write(self._params, self._schema, self._outcome)
@@ -363,16 +310,6 @@ class Blend(Summarised, Saveable, BaseEstimator):
         return tags
 
 
-class _Chosen:
-    """Some of an array's models, picked out only as each block of rows is read."""
-
-    def __init__(self, cells: Array, models: Ints) -> None:
-        self.cells, self.models, self.shape = cells, models, (len(cells), len(models))
-
-    def __getitem__(self, rows: slice) -> Array:
-        return self.cells[rows][:, self.models]
-
-
 def _labels(y: Array, votes: Any) -> Array:
     """The target's labels, and those that only voters use."""
     labels = distinct_labels(y)
@@ -384,7 +321,7 @@ def _labels(y: Array, votes: Any) -> Array:
 
 
 def baseline_position(schema: Schema, baseline: Any) -> int | None:
-    """Where the baseline is among the models; None if there is none, or it is given as predictions."""
+    """The baseline's place among the models; None if there is none, or it is given as numbers."""
     if isinstance(baseline, str):
         if baseline not in schema.models:
             raise InputError(
@@ -394,7 +331,8 @@ def baseline_position(schema: Schema, baseline: Any) -> int | None:
     if isinstance(baseline, Integral):
         if not 0 <= int(baseline) < len(schema.models):
             raise InputError(
-                f"The baseline {baseline} is no position among {counted(len(schema.models), 'model')}."
+                f"The baseline {baseline} is no position among "
+                f"{counted(len(schema.models), 'model')}."
             )
         return int(baseline)
     return None

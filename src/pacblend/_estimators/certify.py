@@ -124,7 +124,7 @@ def _by_position(fitted: Blend) -> Blend:
 
 
 def predictor_parameters(fitted: Blend, given: dict[str, Any]) -> dict[str, Any]:
-    """The given parameters, with those that define a fitted blend's predictor where they are silent."""
+    """The given parameters, completed by those that define a fitted blend's predictor."""
     if not hasattr(fitted, "_params"):
         raise InputError("The blend to certify is not fitted.")
     own = {name: fitted._params[name] for name in _PREDICTOR_PARAMETERS if name in fitted._params}
@@ -206,7 +206,8 @@ def _vector(weights: Any, models: tuple[str, ...], fresh: bool) -> Floats:
         ]:
             why = "" if fresh else " The bound pays for every model that could have been chosen."
             raise InputError(
-                f"The weights name {listed(missing)}, but the table's models are {listed(models)}.{why}"
+                f"The weights name {listed(missing)}, but the table's models are "
+                f"{listed(models)}.{why}"
             )
         weights = [weights.get(name, 0.0) for name in models]
     try:
@@ -226,7 +227,8 @@ def _convex(predictor: Predictor, models: tuple[str, ...], loss: Loss, fresh: bo
     elif predictor.intercept:
         fault = "there is an intercept"
     elif predictor.weights.min() < -1e-9:
-        fault = f"the weight of {listed(models[j] for j in np.flatnonzero(predictor.weights < 0))} is negative"
+        negative = [models[j] for j in np.flatnonzero(predictor.weights < 0)]
+        fault = f"the weight of {listed(negative)} is negative"
     elif abs(predictor.weights.sum() - 1) > _ROUNDED:
         fault = f"they sum to {predictor.weights.sum():.6g}"
     else:
@@ -235,8 +237,9 @@ def _convex(predictor: Predictor, models: tuple[str, ...], loss: Loss, fresh: bo
     reason = (
         f"Under the {loss.name} loss the blend would not be a probability otherwise."
         if fresh
-        else "On the rows that chose them, only such weights have a price that the bound can pay: free "
-        "weights can fit noise without limit. Certify them on new rows, with --fresh (fresh=True)."
+        else "On the rows that chose them, only such weights have a price that the bound can pay: "
+        "free weights can fit noise without limit. Certify them on new rows, with --fresh "
+        "(fresh=True)."
     )
     raise InputError(
         f"The weights must lie on the simplex (non-negative, with sum 1), but {fault}. {reason}"

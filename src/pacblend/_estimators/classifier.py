@@ -19,19 +19,20 @@ CLASSIFICATION_LOSSES = ("brier", "log", "vote")
 class BlendClassifier(ClassifierMixin, Blend):
     """Blend classifiers, and bound the blend's risk on new rows, from one table.
 
-    ``X`` holds probabilities in one of three forms: rows × models, each the probability of the second
-    of two classes; rows × models × classes; or a frame with columns named "model:class". With
-    ``loss="vote"`` it holds each model's predicted label. The assumptions, and the parameters and
-    attributes that are not listed here, are those of `BlendRegressor`.
+    ``X`` holds probabilities in one of three forms: rows × models, each the probability of the
+    second of two classes; rows × models × classes; or a frame with columns named "model:class".
+    With ``loss="vote"`` it holds each model's predicted label. The assumptions, and the parameters
+    and attributes that are not listed here, are those of `BlendRegressor`.
 
     Parameters
     ----------
     loss : {"brier", "log", "vote"}, default="brier"
         The Brier score is (p − y)² for two classes, and is summed over the classes for more.
-        "vote" is a weighted majority vote: its certificate bounds the error rate by the tandem bound.
+        "vote" is a weighted majority vote: its certificate bounds the error rate by the tandem
+        bound.
     smoothing : float, default=0.001
-        Under log loss, the share of each model's probability that is spread evenly over the classes,
-        in `predict_proba` too. It caps the loss at log(classes / smoothing).
+        Under log loss, the share of each model's probability that is spread evenly over the
+        classes, in `predict_proba` too. It caps the loss at log(classes / smoothing).
     classes : sequence, optional
         The labels, in the order of the probabilities. By default they come from the columns' names,
         or else they are the target's labels, sorted.

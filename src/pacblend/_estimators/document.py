@@ -41,9 +41,7 @@ def read(saved: dict[str, Any]) -> tuple[dict[str, Any], Schema, Outcome]:
 
         if not isinstance(params["method"], str):
             params["method"] = rules.from_document(params["method"])
-    outcome = Outcome(
-        Predictor.from_document(saved["predictor"]),
-        **{name: saved[name] for name in _PLAIN},
-        **{name: from_fields(kind, saved[name]) for name, kind in _RECORDS.items()},
-    )
+    fields = {name: saved[name] for name in _PLAIN}
+    fields |= {name: from_fields(kind, saved[name]) for name, kind in _RECORDS.items()}
+    outcome = Outcome(Predictor.from_document(saved["predictor"]), **fields)
     return params, Schema.from_document(saved["table"]), outcome

@@ -8,6 +8,7 @@ import numpy as np
 
 from pacblend._errors import InputError
 from pacblend._estimators.settings import Settings
+from pacblend._losses import Tandem
 from pacblend._predictors import Predictor, Weighted
 from pacblend._progressive.blend import run
 from pacblend._progressive.certificate import Claim
@@ -25,18 +26,19 @@ if TYPE_CHECKING:
     from pacblend.rules import Learner, Problem
 
 OUT_OF_FOLD = (
-    "There is no certificate, because the predictions are out of fold: each row helped to train the "
-    "models that predict the other folds, so the rows are not independent of the models. To get one, "
-    "use rows that no model saw, or let CertifiedStackingRegressor or CertifiedStackingClassifier "
-    "build fold ensembles."
+    "There is no certificate, because the predictions are out of fold: each row helped to train "
+    "the models that predict the other folds, so the rows are not independent of the models. To "
+    "get one, use rows that no model saw, or let CertifiedStackingRegressor or "
+    "CertifiedStackingClassifier build fold ensembles."
 )
 TIME_ORDERED = (
-    "There is no certificate, because the rows are ordered in time: they are not independent, and no "
-    "statement about the future follows from them. The estimate describes the period that they span."
+    "There is no certificate, because the rows are ordered in time: they are not independent, and "
+    "no statement about the future follows from them. The estimate describes the period that they "
+    "span."
 )
 _NOT_CONVEX = (
-    "There is no certificate on the risk, because this method's predictor is not a convex blend. To "
-    "get one, hold out a share of the rows with holdout= (--holdout 0.3)."
+    "There is no certificate on the risk, because this method's predictor is not a convex blend. "
+    "To get one, hold out a share of the rows with holdout= (--holdout 0.3)."
 )
 
 
@@ -73,12 +75,18 @@ def fit(source: Source, job: Job, claim: Claim, settings: Settings) -> Outcome:
     if settings.rule is not None:
         assert isinstance(source, ArraySource)
         return _by_rule(source, job, claim, settings)
+    vote = isinstance(job.loss, Tandem)
+    if vote and job.baseline_name is not None:
+        raise InputError(
+            "A vote is fitted on a bound on its error, so a gain over a baseline can only be "
+            "certified on other rows: also pass holdout= (--holdout 0.3)."
+        )
     found = run(source, job, claim, settings.signed, settings.max_models)
     certificate, gain = found.statements()
     return Outcome(
         found.predictor,
         found.scores.estimate,
-        "progressive",
+        "same-rows" if vote else "progressive",
         certificate,
         gain=gain,
         error_rate=found.scores.error_rate,

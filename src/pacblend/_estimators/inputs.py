@@ -1,4 +1,4 @@
-"""Arrays and frames as users pass them, turned into matrices without a copy where that is possible."""
+"""Arrays and frames as users pass them, turned into matrices, without a copy if possible."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _COPIED_CELLS = 1_000_000  # a frame this small is simply copied
 
 
 def column_names(table: Any) -> list[str] | None:
-    """A frame's column names, or None for an array or a frame whose columns are not named by text."""
+    """A frame's column names, or None for an array or for columns that are not named by text."""
     names = list(getattr(table, "column_names", getattr(table, "columns", ())))
     if not names or not all(isinstance(name, str) for name in names):
         return None

@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._estimators.applying import Applying
 from pacblend._estimators.base import Blend, Rows, baseline_position
 from pacblend._estimators.inputs import (
     as_array,
@@ -113,7 +114,7 @@ def lazy_rows(blend: Blend, X: Any, y: Any, settings: Settings, baseline: Any, g
     return Rows(source, schema, position, None if position is None else schema.models[position])
 
 
-def lazy_map(blend: Blend, X: Any, output: Callable[[Array], Array]) -> da.Array:
+def lazy_map(blend: Applying, X: Any, output: Callable[[Array], Array]) -> da.Array:
     """``output`` on each partition, as a Dask array."""
     schema, used = blend._schema, len(blend._outcome.predictor.columns)
     width = (len(schema.class_axis),) if schema.class_axis else ()

@@ -43,7 +43,8 @@ def advice(outcome: Outcome, names: Sequence[str]) -> Iterator[str]:
             f"{listed(names[j] for j in facts.wild)} inflates the bound: its largest loss is over "
             f"{WILD_FACTOR} times any other model's, and sets the scale even at weight 0. Declare "
             "the target's range or a lower coverage, or leave it out when you fit on new rows. "
-            "Leaving it out because of these rows is a choice that a bound on them does not pay for."
+            "Leaving it out because of these rows is a choice that a bound on them does not pay "
+            "for."
         )
     for models in facts.copies[:5]:
         yield f"{listed(names[j] for j in models)} are exact copies of each other; one is enough."
@@ -56,7 +57,8 @@ def advice(outcome: Outcome, names: Sequence[str]) -> Iterator[str]:
             f"Neighbouring {certificate.unit}s have similar errors (rank correlation "
             f"{facts.serial_correlation:.2f}). If the table is only sorted, that does no harm. If "
             "they are ordered in time, or share a customer or the like, they are not independent "
-            "and the certificate does not hold: use --time-ordered or --group (time_ordered=, groups=)."
+            "and the certificate does not hold: use --time-ordered or --group (time_ordered=, "
+            "groups=)."
         )
 
 
@@ -64,7 +66,8 @@ def _on_the_bound(certificate: Certificate, outcome: Outcome) -> Iterator[str]:
     if certificate.vacuous:
         start = "The bound is vacuous: it is only the largest possible loss."
     elif outcome.estimate and certificate.upper > _LOOSE * outcome.estimate:
-        start = f"The bound is {nearest(certificate.upper / outcome.estimate, 2)} times the estimated {measure(certificate.loss)}."
+        ratio = nearest(certificate.upper / outcome.estimate, 2)
+        start = f"The bound is {ratio} times the estimated {measure(certificate.loss)}."
     else:
         return
     if certificate.loss == "vote" and not certificate.vacuous:
@@ -80,4 +83,7 @@ def _on_the_bound(certificate: Certificate, outcome: Outcome) -> Iterator[str]:
             remedies.append("a narrower range, if one is sure to hold")
         if certificate.loss == "squared":
             remedies.append("the absolute loss, if the target has heavy tails")
-    yield f"{start} What would help: {'; '.join(remedies)}. Settle such choices before the run that you rely on."
+    yield (
+        f"{start} What would help: {'; '.join(remedies)}. Settle such choices before the run that "
+        "you rely on."
+    )

@@ -124,7 +124,8 @@ class BlendRegressor(RegressorMixin, Blend):
     ) -> Schema:
         if len(shape) != 2:
             raise InputError(
-                "The predictions must be rows × models. For class probabilities, use BlendClassifier."
+                "The predictions must be rows × models. For class probabilities, use "
+                "BlendClassifier."
             )
         return one_column_each(names, shape[1])
 

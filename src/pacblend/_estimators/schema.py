@@ -21,7 +21,7 @@ _WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]0*")
 
 
 def label_key(label: object) -> str:
-    """One spelling for a label, so that 1, 1.0, "1" and True agree, as files and frames mix them."""
+    """One spelling for a label, so that 1, 1.0, "1" and True agree: files and frames mix them."""
     text = str(label).strip()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else {"true": "1", "false": "0"}.get(text.lower(), text)
@@ -213,7 +213,8 @@ def _classes_from_labels(seen: Array, count: int, ndim: int) -> Array:
     found = f"the target has {counted(len(seen), 'label')}: {listed(seen)}"
     if len(seen) < count:
         raise InputError(
-            f"The probabilities are for {count} classes, but {found}. With only one class, or some, in view, name them all with classes= (--classes)."
+            f"The probabilities are for {count} classes, but {found}. With only one class, or "
+            "some, in view, name them all with classes= (--classes)."
         )
     if ndim == 2:
         raise InputError(

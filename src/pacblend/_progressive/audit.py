@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def checks(job: Job, batch: Batch) -> Iterator[Check]:
 
 def model_checks(job: Job, predictions: Array, models: Sequence[str]) -> Iterator[Check]:
     if job.absent:
-        absent = np.isnan(predictions).reshape(*predictions.shape[:2], -1).all(axis=2)
+        absent: Any = np.isnan(predictions).reshape(*predictions.shape[:2], -1).all(axis=2)
         nothing = absent.all(axis=1, keepdims=True)
         yield Check(
             "every model is absent, so there is no mean to fill with", [None], nothing, nothing

@@ -54,7 +54,7 @@ class Claim:
         return bool(betainc(units + 1 - aside, aside, share) <= self.delta * COVERAGE_SHARE)
 
     def _covered(self, aside: int, units: int) -> float:
-        """By bisection from below: SciPy's inverse of this tail errs on the unsafe side at large n."""
+        """By bisection from below: SciPy's inverse of this tail can be unsafe at large n."""
         steps = range(1, 2**52)
         return (
             bisect_left(steps, True, key=lambda k: not self._reaches(k / 2**52, aside, units))

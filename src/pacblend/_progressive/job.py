@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -170,7 +170,7 @@ class Folded:
 def fill_absent(predictions: Array) -> Floats:
     """Give a model that is absent on a row the mean of the models that are present."""
     values = np.asarray(predictions, dtype=np.float64)
-    absent = np.isnan(values)
+    absent: Any = np.isnan(values)
     if values.ndim == 3:
         absent = absent.all(axis=2, keepdims=True)
     with np.errstate(invalid="ignore"):

@@ -35,7 +35,7 @@ def residuals_by_row(
 def residuals_by_column(
     columns: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, peaks: Floats
 ) -> None:
-    """Write the residuals of ``columns[j, rows]`` to ``out[j]``, and raise ``peaks`` to their sizes.
+    """Write the residuals of ``columns[j, rows]`` to ``out[j]``, and raise ``peaks`` to match.
 
     ``y`` is already in the order of ``rows``.
     """

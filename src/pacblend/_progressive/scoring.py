@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from pacblend._losses import Tandem
 from pacblend._progressive.certificate import Region
 from pacblend._progressive.diagnostics import Watch
 from pacblend._progressive.histogram import Histogram
@@ -58,4 +59,7 @@ class Scores(Pass):
 
     @property
     def estimate(self) -> float:
+        """The mean loss or, for a vote, the error rate, which is what its certificate bounds."""
+        if isinstance(self.job.loss, Tandem):
+            return self.watch.mistakes / self.units
         return float(self.total / self.all_pairs)

@@ -1,4 +1,4 @@
-"""First passes: each model's risk, the units that rank highest, and what the stages are fitted on."""
+"""First passes: each model's risk, the units that rank highest, and what stages are fitted on."""
 
 from typing import NamedTuple, Self
 

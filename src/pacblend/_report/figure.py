@@ -22,11 +22,17 @@ def axis(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1]
 
 
-def save_plot(path: str | os.PathLike[str], draw: Callable[[Axes], object]) -> None:
-    """Draw on a fresh axis, with no window, and write it in the format that the suffix names."""
+def plot_format(path: str | os.PathLike[str]) -> str:
+    """The format that the suffix names."""
     kind = Path(path).suffix.lower().lstrip(".")
     if kind not in _FORMATS:
         raise InputError(f"Cannot write the plot {path}: end its name in .png, .svg or .pdf.")
+    return kind
+
+
+def save_plot(path: str | os.PathLike[str], draw: Callable[[Axes], object]) -> None:
+    """Draw on a fresh axis, with no window, and write it."""
+    kind = plot_format(path)
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
     draw(figure.subplots())
     with atomic_write(path) as file:
