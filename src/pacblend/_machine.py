@@ -22,7 +22,7 @@ _holders: list[Any] = []  # one entry per fit under way; the first knows the ori
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be seen)
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be seen)
 
     return ThreadpoolController().select(user_api="blas")
 

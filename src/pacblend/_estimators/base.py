@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pacblend._columns import non_model_reason
 from pacblend._errors import InputError, RowError, warn
 from pacblend._estimators import document, fitting, notes
+from pacblend._estimators.applying import Applying
 from pacblend._estimators.fitting import Outcome, Procedure
 from pacblend._estimators.inputs import (
     as_array,
@@ -65,7 +66,7 @@ def _is_sequential(blend: "Blend") -> bool:
     return issubclass(kind, SequentialRule)
 
 
-class Blend(Summarised, Saveable, BaseEstimator):
+class Blend(Applying, Summarised, Saveable, BaseEstimator):
     method: Any
     loss: str
     absent: str | None
