@@ -22,18 +22,25 @@ def measure(table):
     return {name: np.mean(draws, axis=0) for name, draws in found.items()}
 
 
+def pooled(regrets, greedy):
+    """None for a rule that beats the best convex blend somewhere, as its ratio is then negative."""
+    ratios = [regrets[table] / greedy[table] for table in regrets]
+    return geometric_mean(ratios) if min(ratios) > 0 else None
+
+
 def main():
     tables = {table.name: measure(table.clipped()) for table in populations("regression")}
+    regrets = {name: {table: t[name][0] for table, t in tables.items()} for name in RULES}
     results = {
         name: {
-            "regret_ratio": geometric_mean(t[name][0] / t["greedy"][0] for t in tables.values()),
+            "regret_ratio": pooled(regrets[name], regrets["greedy"]),
             "models": np.mean([t[name][1] for t in tables.values()]),
-            "regret": {table: t[name][0] for table, t in tables.items()},
+            "regret": regrets[name],
         }
         for name in RULES
     }
     for name, result in results.items():
-        print(f"{name:24}{result['regret_ratio']:8.2f}{result['models']:6.1f}")
+        print(name, result["regret_ratio"], result["models"])
     record("rule_regret", results)
 
 

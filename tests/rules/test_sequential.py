@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from pacblend import BlendRegressor, InputError, rules
 from pacblend._losses import Squared
-from pacblend.rules import Problem, _indirect_mixture
+from pacblend.rules import Problem, _base, _indirect_mixture
 from pacblend.rules._online import MOST_PATH
 
 STREAMING = [
@@ -41,6 +41,14 @@ def test_any_batching_equals_one_fit(rule, make, shipped):
     np.testing.assert_array_equal(learner.path_rows, whole.path_rows)
     assert learner.regret == pytest.approx(whole.regret, rel=1e-12)
     assert learner.result().theorem == whole.result().theorem
+
+
+@streaming
+def test_reading_a_large_table_in_place_changes_no_bit(rule, make, monkeypatch):
+    problem = make(n=700, shuffle=True)
+    expected = rule.learn(problem)
+    monkeypatch.setattr(_base, "_COMPILED_CELLS", 0)
+    np.testing.assert_array_equal(rule.learn(problem).path, expected.path)
 
 
 @streaming

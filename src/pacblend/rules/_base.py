@@ -4,12 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._losses import Loss, ResidualLoss, Squared
+from pacblend._losses import Loss, Range, ResidualLoss, Squared
 from pacblend._predictors import Predictor, Weighted
 from pacblend._results import Theorem
 from pacblend._text import counted, listed
@@ -25,6 +25,20 @@ def spans(rows: int, width: int) -> Iterator[slice]:
     """Runs of rows that hold about `BLOCK_CELLS` values each."""
     step = max(1, BLOCK_CELLS // width)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+class Piece(NamedTuple):
+    """Some rows of a table, not yet read, whose predictions are to be clipped to ``limits``."""
+
+    table: Array
+    y: Floats
+    rows: Ints
+    limits: Range
+
+    @classmethod
+    def of_errors(cls, errors: Floats) -> "Piece":
+        n = len(errors)
+        return cls(np.ascontiguousarray(errors), np.zeros(n), np.arange(n), (-math.inf, math.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +103,24 @@ class Problem:
 
     def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
         """The loss's terms, a few rows at a time."""
-        if self.predictions.size < _COMPILED_CELLS or not isinstance(self.loss, ResidualLoss):
+        if not self.compiled:
             return (self.loss.terms(*block) for block in self.blocks(rows))
         from pacblend.rules._kernels import residuals
 
+        return (residuals(*piece)[:, None] for piece in self.pieces(rows, self.d))
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the table is large, and of a kind that the kernels read in place."""
+        return self.predictions.size >= _COMPILED_CELLS and isinstance(self.loss, ResidualLoss)
+
+    def pieces(self, rows: Ints | None, width: int) -> Iterator[Piece]:
+        """Runs of rows for a kernel that writes ``width`` values for each."""
+        assert self.loss.clip is not None
         chosen, y = np.arange(self.n) if rows is None else rows, np.asarray(self.y, np.float64)
         low, high = map(float, self.loss.clip)
-        return (
-            residuals(self.predictions, y, chosen[span], low, high)[:, None]
-            for span in spans(len(chosen), self.d)
-        )
+        for span in spans(len(chosen), width):
+            yield Piece(self.predictions, y, chosen[span], (low, high))
 
     def risks(self, rows: Ints | None = None) -> Floats:
         """Each model's mean loss."""

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from pacblend._errors import InputError
 from pacblend._results import Theorem
-from pacblend._types import Floats
+from pacblend._types import Array, Floats, Ints
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Problem, SequentialRule, spans
+from pacblend.rules._base import Piece, Problem, SequentialRule, spans
 from pacblend.rules._checks import table, whole
 from pacblend.rules._counting import refusable_count, subsets
 from pacblend.rules._online import ExponentialWeights, need_range
@@ -34,6 +34,11 @@ class GridLearner(ExponentialWeights):
         points = self._grid.shape[0]
         super().__init__(problem, np.full(points, 1 / points), 1 / (8 * self._half**2))
 
+    def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
+        for terms in Problem(predictions, y, self.loss).terms(order):
+            for span in spans(len(terms), len(self.prior)):
+                self._take(Piece.of_errors((self._grid @ terms[span, 0].T).T))
+
     def theorem(self) -> Theorem | None:
         excess = self._half**2 * _bound(self.rows, self._grid.shape[1], self.m)
         return theorems.expectation(self.loss, excess, theorems.BEST_CONVEX)
@@ -47,10 +52,6 @@ class GridLearner(ExponentialWeights):
 
     def _on_models(self, weights: Floats) -> Floats:
         return weights @ self._grid
-
-    def _take(self, errors: Floats) -> None:
-        for span in spans(len(errors), len(self.prior)):
-            super()._take((self._grid @ errors[span].T).T)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pacblend._predictors import Predictor
 from pacblend._results import Theorem
 from pacblend._types import Array, Floats, Ints
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Prior, PriorRule, Problem, RuleFit, SequentialRule, spans
+from pacblend.rules._base import Piece, Prior, PriorRule, Problem, RuleFit, SequentialRule, spans
 from pacblend.rules._checks import matrix, table
 from pacblend.rules._online import ExponentialWeights, need_range
 from pacblend.rules._scale import working_range
@@ -74,7 +74,7 @@ class IndirectLearner(ExponentialWeights):
         for block, targets in Problem(predictions, y, self.loss).blocks(order):
             values = np.clip(self.loss.prepare(block), *self._limits)
             before = self._posteriors[-1][-1]
-            self._take(values - targets[:, None])
+            self._take(Piece.of_errors(values - targets[:, None]))
             weights = np.vstack([before, self._posteriors[-1][:-1]])
             high, low = (weights * _end_likelihoods(values, self._limits)).sum(axis=2)
             errors = _from_log_ratio(np.log(high / low), self._limits) - targets
@@ -93,9 +93,9 @@ class IndirectLearner(ExponentialWeights):
     def regret(self) -> float:
         return self._substituted - float(self._model_losses.min())
 
-    def _advance(self, errors: Floats, stride: int) -> Floats:
+    def _advance(self, piece: Piece, stride: int) -> Floats:
         first = stride - 1 - self.rows % stride
-        self._posteriors.append(super()._advance(errors, 1))
+        self._posteriors.append(super()._advance(piece, 1))
         return self._posteriors[-1][first::stride]
 
 

@@ -8,12 +8,13 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from pacblend._losses import Range
 from pacblend._types import Array, Floats, Ints
 
 _intrinsic: Any = intrinsic  # its stubs count the typing context, which callers do not pass
 _REORDER = {"reassoc", "contract", "nsz", "nnan", "arcp"}  # a prior of 0 needs infinities kept
 _NEGLIGIBLE = -500.0  # below this a weight is 0, which also keeps slow subnormal numbers away
-_AHEAD = 8  # rows
+_AHEAD = 4  # rows
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
@@ -44,23 +45,31 @@ def _prefetch(_context: Any, _address: Any) -> Any:
     return types.void(types.int64), hint
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _read_row(table: Array, y: Floats, rows: Ints, i: int, limits: Range, out: Floats) -> None:
+    """The i-th chosen row's residuals. A later row is fetched meanwhile, as it may be anywhere."""
+    later = rows[min(i + _AHEAD, len(rows) - 1)]
+    address = np.int64(table.ctypes.data) + later * table.strides[0]
+    for offset in range(0, len(out) * table.itemsize + 63, 64):
+        _prefetch(address + offset)
+    _prefetch(np.int64(y.ctypes.data) + later * y.strides[0])
+    row, target = rows[i], y[rows[i]]
+    for j in range(len(out)):
+        out[j] = min(max(table[row, j], limits[0]), limits[1]) - target
+
+
 @njit(cache=True, nogil=True)
-def residuals(predictions: Array, y: Floats, rows: Ints, low: float, high: float) -> Floats:
+def residuals(table: Array, y: Floats, rows: Ints, limits: Range) -> Floats:
     """Clipped predictions minus y on these rows, in one pass."""
-    errors, targets = np.empty((len(rows), predictions.shape[1])), y[rows]
-    if predictions.strides[0] < predictions.strides[1]:
-        for j in range(predictions.shape[1]):
+    errors = np.empty((len(rows), table.shape[1]))
+    if table.strides[0] < table.strides[1]:
+        targets = y[rows]
+        for j in range(table.shape[1]):
             for i in range(len(rows)):
-                errors[i, j] = min(max(predictions[rows[i], j], low), high) - targets[i]
+                errors[i, j] = min(max(table[rows[i], j], limits[0]), limits[1]) - targets[i]
     else:
-        first, size = np.int64(predictions.ctypes.data), predictions.shape[1] * predictions.itemsize
         for i in range(len(rows)):
-            coming = first + rows[min(i + _AHEAD, len(rows) - 1)] * predictions.strides[0]
-            for offset in range(0, size + 63, 64):  # shuffled rows defeat the processor's own guess
-                _prefetch(coming + offset)
-            row, target = predictions[rows[i]], targets[i]
-            for j in range(len(row)):
-                errors[i, j] = min(max(row[j], low), high) - target
+            _read_row(table, y, rows, i, limits, errors[i])
     return errors
 
 
@@ -94,7 +103,10 @@ def _greatest(values: Floats) -> float:
 
 @njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
 def advance(
-    errors: Floats,
+    table: Array,
+    y: Floats,
+    rows: Ints,
+    limits: Range,
     steps: Floats,
     by_gradient: bool,
     log_prior: Floats,
@@ -104,7 +116,7 @@ def advance(
     wait: int,
     stride: int,
 ) -> float:
-    """Take rows of prediction − y, and return the running blend's new total squared error.
+    """Take these rows of the table, and return the running blend's new total squared error.
 
     The rows of ``state`` are the weights, their sum over time, each expert's total loss, and the
     total that the weights are exponential in: of losses, or of gradients. After ``wait`` rows, and
@@ -112,9 +124,10 @@ def advance(
     """
     weights, summed, losses, totals = state[0], state[1], state[2], state[3]
     experts, kept = len(weights), 0
-    for i in range(len(errors)):
-        row, step = errors[i], steps[i]
-        error = 0.0
+    row = np.empty(experts)
+    for i in range(len(rows)):
+        _read_row(table, y, rows, i, limits, row)
+        error, step = 0.0, steps[i]
         for j in range(experts):
             error += weights[j] * row[j]
             losses[j] += row[j] * row[j]

@@ -58,11 +58,8 @@ def mirror_descent(G: ArrayLike, y: ArrayLike, B: float) -> MirrorResult:
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, B
+        As in `exponentiated_gradient`.
 
     Returns
     -------

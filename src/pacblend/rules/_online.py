@@ -8,7 +8,7 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._results import Theorem
 from pacblend._types import Array, Floats, Ints
-from pacblend.rules._base import Learner, Problem, RuleFit, SequentialRule, convex_fit
+from pacblend.rules._base import Learner, Piece, Problem, RuleFit, SequentialRule, convex_fit
 from pacblend.rules._scale import declared_range
 
 MOST_PATH = 512  # points, besides the first and the last
@@ -36,8 +36,13 @@ class ExponentialWeights(Learner):
         """The theorem for the rows taken so far."""
 
     def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
-        for terms in Problem(predictions, y, self.loss).terms(order):
-            self._take(terms[:, 0])
+        batch = Problem(predictions, y, self.loss)
+        if batch.compiled and predictions.flags.c_contiguous:  # reading then overlaps computing
+            pieces = batch.pieces(order, 4)
+        else:
+            pieces = (Piece.of_errors(terms[:, 0]) for terms in batch.terms(order))
+        for piece in pieces:
+            self._take(piece)
 
     def result(self) -> RuleFit:
         return convex_fit(self.average, self.theorem(), **self._details())
@@ -73,22 +78,22 @@ class ExponentialWeights(Learner):
         """The step after each of the next rows."""
         return np.full(rows, self.eta)
 
-    def _take(self, errors: Floats) -> None:
-        while self.rows + len(errors) > MOST_PATH * self._stride:
+    def _take(self, piece: Piece) -> None:
+        while self.rows + len(piece.rows) > MOST_PATH * self._stride:
             self._path, self._stride = self._path[::2], 2 * self._stride
-        if len(history := self._advance(errors, self._stride)):
+        if len(history := self._advance(piece, self._stride)):
             self._path = np.vstack([self._path, self._on_models(history)])
 
-    def _advance(self, errors: Floats, stride: int) -> Floats:
+    def _advance(self, piece: Piece, stride: int) -> Floats:
         """Take rows; return the weights each time the count of rows is a multiple of ``stride``."""
         from pacblend.rules._kernels import advance
 
         past = self.rows % stride
-        history = np.empty(((past + len(errors)) // stride, len(self.prior)))
+        history = np.empty(((past + len(piece.rows)) // stride, len(self.prior)))
         self._state = self._state.copy()  # a learner loaded from a memory map is read-only
         self._incurred = advance(
-            np.ascontiguousarray(errors),
-            self._steps(len(errors)),
+            *piece,
+            self._steps(len(piece.rows)),
             self.by_gradient,
             self._log_prior,
             self._state,
@@ -97,7 +102,7 @@ class ExponentialWeights(Learner):
             stride - past,
             stride,
         )
-        self.rows += len(errors)
+        self.rows += len(piece.rows)
         return history
 
 
