@@ -189,3 +189,9 @@ def test_the_command_names_a_bad_cell_once(cli, file):
     status, printed, errors = cli("compare", file, "--target", "y")
     assert (status, printed) == (2, "")
     assert errors.count("line 302") == 1
+
+
+def test_the_command_refuses_a_plot_format_before_reading(cli, tmp_path):
+    status, _, errors = cli("compare", "absent.csv", "--target", "y", "--plot", tmp_path / "p.txt")
+    assert status == 2
+    assert ".png" in errors

@@ -66,6 +66,10 @@ def compare(
     from pacblend._estimators.compare import Contest
 
     check_outputs([out, plot, report], tables)
+    if plot is not None:
+        from pacblend._report.figure import plot_format
+
+        plot_format(plot)
     contest = Contest.of(methods, folds, pay or out is not None, out_of_fold, time_ordered)
     loaded = Loaded(tables, task, reading)
     announce(loaded)
