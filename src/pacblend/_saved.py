@@ -89,4 +89,6 @@ def _plain(value: Any) -> Any:
 
 
 def _digest(document: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+    """Of the content alone: spacing, the order of keys and 1.0 written as 1 make no difference."""
+    content = json.loads(json.dumps(document), parse_int=float)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -122,6 +122,7 @@ def test_a_signed_blend_needs_fresh_rows():
         ("w.csv", "name,weight\nm0,0.5\nm1,0.3\nm2,0.2\n"),
         ("w.csv", "Model;Risk;Coef\nm0;2;0,5\nm1;3;0,3\nm2;4;0,2\n"),
         ("w.csv", '"","x"\n"m0",0.5\n"m1",0.3\n"m2",0.2\n'),
+        ("w.csv", "note,name,weight\nbest,m0,0.5\nold,m1,0.3\nnew,m2,0.2\n"),
         ("w.csv", "m0,m1,m2\n0.5,0.3,0.2\n"),
     ],
 )

@@ -274,6 +274,13 @@ def test_classes_are_matched_by_name_and_returned_as_given(loss, labels):
     assert blend.accuracy_ == blend.score(frame, y) > 0.6
 
 
+def test_the_letter_case_of_a_header_does_not_change_the_classes():
+    probabilities, codes = class_table()
+    y = np.array(list("abc"))[codes]
+    lower, upper = (BlendClassifier().fit(class_frame(probabilities, c), y) for c in ("abc", "ABC"))
+    assert (upper.classes_.tolist(), upper.certificate_) == (list("abc"), lower.certificate_)
+
+
 def test_bad_class_tables_are_refused_by_name():
     probabilities, codes = class_table()
     frame, y = class_frame(probabilities, "abc"), np.array(list("abc"))[codes]

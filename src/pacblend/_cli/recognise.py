@@ -7,7 +7,7 @@ import numpy as np
 
 from pacblend._columns import A_FOLD, AN_ID
 from pacblend._errors import InputError
-from pacblend._estimators.schema import label_key, labels_like, split_class_columns
+from pacblend._estimators.schema import label_key, labels_like, shares_labels, split_class_columns
 from pacblend._tables import Table
 from pacblend._text import listed
 from pacblend._types import Array
@@ -30,7 +30,7 @@ def _numbers(table: Table, names: list[str]) -> Array | None:
 
 
 def _is_number(label: str) -> bool:
-    return label.lstrip("+-−.,")[:1].isdigit()
+    return label.lstrip("+-−.,($€£¥ ")[:1].isdigit()
 
 
 def recognise(table: Table, target: str, columns: list[str]) -> str:
@@ -41,7 +41,7 @@ def recognise(table: Table, target: str, columns: list[str]) -> str:
         return "squared"
     labels = np.unique(_first_rows(table, [], [target])[target])
     keys = set(map(label_key, labels)) - {""}
-    if by_model is not None and any(keys & set(own) for own in by_model.values()):
+    if by_model is not None and shares_labels(by_model, labels):
         return "brier"
     if y is None and len(keys) > 2 and 2 * sum(map(_is_number, keys)) > len(keys):
         return "squared"  # numbers with a bad cell, which reading will name

@@ -13,6 +13,7 @@ from pacblend._tables import ReadOptions, open_table
 from pacblend._text import listed
 
 _WEIGHT = re.compile(r"(?i)(.*[ _.])?(w|weights?|coefs?|coefficients?|value|x)")
+_NAME = re.compile(r"(?i)(name|model|learner|estimator)s?([ _.]?name)?")
 _FORMS = (
     'Give {"model": weight, ...} as JSON, a table with a header and the columns name and weight, '
     "or a saved blend."
@@ -77,8 +78,9 @@ def _pairs(content: Any, path: str) -> Pairs:
 
 def _from_table(path: str) -> Pairs:
     table = open_table([path], ReadOptions())
-    numbers = table.choose([]).used
-    names = [name for name, why in table.choose([]).left_out.items() if "text" in why]
+    choice = table.choose([])
+    numbers, names = choice.used, [name for name, why in choice.left_out.items() if "text" in why]
+    names = list(filter(_NAME.fullmatch, table.names)) or names
     if len(table.names) == 2 and len(numbers) == 1:
         names = [name for name in table.names if name not in numbers]
     if not names:

@@ -154,9 +154,11 @@ def classification_schema(
         )
     by_model = None if names is None else split_class_columns(names)
     if by_model is not None and (
-        classes is not None or len(seen) != 2 or _shares_labels(by_model, seen)
+        classes is not None or len(seen) != 2 or shares_labels(by_model, seen)
     ):
-        return _per_class_schema(by_model, seen, classes)
+        return _per_class_schema(
+            _respelled(by_model, seen if classes is None else classes), seen, classes
+        )
     count = 2 if len(shape) == 2 else shape[2]
     classes = _classes_from_labels(seen, count, len(shape)) if classes is None else classes
     if len(classes) != count or count < 2:
@@ -169,8 +171,21 @@ def classification_schema(
     return Schema(models, tuple(f"{m}:{c}" for m in models for c in classes), False, classes)
 
 
-def _shares_labels(by_model: dict[str, dict[str, str]], seen: Array) -> bool:
-    return any(label_key(label) in own for label in seen for own in by_model.values())
+def shares_labels(by_model: dict[str, dict[str, str]], seen: Array) -> bool:
+    named = {key.casefold() for own in by_model.values() for key in own}
+    return any(label_key(label).casefold() in named for label in seen)
+
+
+def _respelled(by_model: dict[str, dict[str, str]], labels: Array) -> dict[str, dict[str, str]]:
+    """Classes in the labels' own letter case, unless case is what tells any two apart."""
+    named, keys = {key for own in by_model.values() for key in own}, set(map(label_key, labels))
+    if any(len({key.casefold() for key in group}) < len(group) for group in (named, keys)):
+        return by_model
+    spelling = {key.casefold(): key for key in keys}
+    return {
+        model: {spelling.get(key.casefold(), key): column for key, column in own.items()}
+        for model, own in by_model.items()
+    }
 
 
 def _per_class_schema(
