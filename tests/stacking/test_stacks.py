@@ -231,6 +231,7 @@ def test_a_baseline_by_name(numbered):
         ({"estimators": [Ridge()]}, {}, r"\(name, estimator\) pairs"),
         ({"estimators": [("a", Spy()), ("a", Spy())]}, {}, "Rename the model 'a'"),
         ({"estimators": [("cv", Spy())]}, {}, "Rename the model 'cv'"),
+        ({"estimators": [("a", Ridge)]}, {}, "'a' is a class"),
         ({"estimators": [("a", "drop")]}, {}, "Keep at least one"),
         ({"estimators": [("a", GaussianNB())]}, {}, "'a' is a classifier"),
         ({"estimators": [("a", Ridge())], "cv": "prefit"}, {}, "'a' failed.*not fitted"),
@@ -252,3 +253,18 @@ def test_mistakes_are_refused_before_any_model_is_fitted(numbered, parameters, a
     stack = CertifiedStackingRegressor([("spy", Spy(fault="fit"))]).set_params(**parameters)
     with pytest.raises(InputError, match=message):
         stack.fit(*numbered, **arguments)
+
+
+def test_a_vote_has_no_gain(blobs):
+    with pytest.raises(InputError, match="no certified gain"):
+        CertifiedStackingClassifier(classifiers(), cv=2, loss="vote").fit(*blobs, baseline=blobs[1])
+
+
+def test_an_uncertified_stack_can_be_certified_on_new_rows(friedman):
+    X, y = friedman
+    stack = CertifiedStackingRegressor(regressors(), method="lasso").fit(X[:200], y[:200])
+    assert stack.certificate_ is None
+    assert "cv='prefit'" in stack.notes_[0]
+    again = CertifiedStackingRegressor([("stack", stack)], cv="prefit").fit(X[200:], y[200:])
+    np.testing.assert_allclose(again.predict(X), stack.predict(X))
+    assert not again.certificate_.vacuous

@@ -48,6 +48,8 @@ def named_models(estimators: Any, reserved: Sequence[str]) -> dict[str, Any]:
             f"Rename the model {listed(sorted(bad))}: names must differ from each other and from "
             "the stack's own parameters, and may not contain '__'."
         )
+    if kinds := [name for name, model in pairs if isinstance(model, type)]:
+        raise InputError(f"The model {listed(kinds)} is a class. Pass an instance of it.")
     if models := {name: model for name, model in pairs if not _dropped(model)}:
         return models
     raise InputError("Every model is set to 'drop'. Keep at least one.")

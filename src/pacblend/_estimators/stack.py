@@ -37,6 +37,14 @@ from pacblend._progressive.sources import ArraySource, Source
 from pacblend._types import Array, Floats
 
 _ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
+_FOLD_COVERAGE = (
+    "With no declared range, each fold sets rows aside, which lowers the coverage. Declare y_range "
+    "for full coverage, or use fewer folds."
+)
+_NOT_CONVEX = (
+    "There is no certificate, because this method's predictor is not a convex blend. To get one, "
+    "make the fitted stack the one model of a stack with cv='prefit', and fit that on new rows."
+)
 
 
 class Stack(MetaEstimatorMixin, BaseEstimator):
@@ -111,6 +119,11 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         return blank.set_params(**{name: own[name] for name in shared})
 
     def _check_mode(self, blank: Blend, settings: Settings, baseline: Any) -> None:
+        if baseline is not None and (settings.rule is not None or blank.loss == "vote"):
+            raise InputError(
+                "A vote or a classical rule has no certified gain on the rows that fit it. Use the "
+                "progressive blend under another loss, or fit without baseline=."
+            )
         if isinstance(self.cv, str) and self.cv in ("holdout", "prefit"):
             return
         if not isinstance(self.cv, Integral) or int(self.cv) < 2:
@@ -144,10 +157,14 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
             whole = Outcome(runs[0].predictor, self.estimate_, certificate=self.certificate_)
             found = [*notes.advice(whole, names), *(n for b in self.blends_ for n in b.notes_)]
             self.notes_ = [note for note in dict.fromkeys(found) if note != _ONE_FOLD]
+            if self.certificate_.coverage < 1 and claim.coverage is None:
+                self.notes_.append(_FOLD_COVERAGE)
             self.estimators_ = [[models[name] for models in self._models] for name in names]
         else:
             self.certificate_, self.gain_ = first.certificate_, first.gain_
-            self.notes_, self.estimators_ = first.notes_, list(self._models[0].values())
+            reason = first._outcome.uncertified  # its remedy is a holdout of another kind
+            self.notes_ = [_NOT_CONVEX if note == reason else note for note in first.notes_]
+            self.estimators_ = list(self._models[0].values())
         self.named_estimators_ = Bunch(**dict(zip(names, self.estimators_, strict=True)))
         self.warnings_ = list(dict.fromkeys(w for blend in self.blends_ for w in blend.warnings_))
         self.model_names_ = first.model_names_
@@ -179,7 +196,7 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         params: dict[str, Any] = super().get_params(deep)
         for name, model in name_pairs(self.estimators) if deep else ():
             params[name] = model
-            if hasattr(model, "get_params"):
+            if hasattr(model, "get_params") and not isinstance(model, type):
                 params |= {f"{name}__{key}": value for key, value in model.get_params().items()}
         return params
 
