@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from pacblend._losses import Loss
-from pacblend._progressive.certificate import Claim, bet
+from pacblend._progressive.certificate import COVERAGE_SHARE, Claim, bet
 from pacblend._progressive.diagnostics import Diagnostics
 from pacblend._results import Certificate
 
@@ -40,16 +40,19 @@ def project(
     units: Sequence[int],
     inflation: float = 1.0,
 ) -> dict[float, list[float]]:
-    """For the certificate's coverage and some lower ones, the bound at each number of units.
+    """The bound at each number of units, for the certificate's coverage and lower ones in reach.
 
     No number of units may be below the certificate's. The bound is taken to close in on
     ``inflation`` times the losses that ``facts`` describes.
     """
     size = certificate.rows
-    coverages = [level[0] for level in facts.levels]
+    own, *lower = facts.levels
+    # A small table cannot certify a high coverage at all.
+    levels = [own, *(row for row in lower if row[0] ** size < certificate.delta * COVERAGE_SHARE)]
+    coverages = [level[0] for level in levels]
     laws = [
         _Law(scale, inflation * scale * mean, square / mean if mean else 0.0)
-        for _, scale, mean, square in facts.levels
+        for _, scale, mean, square in levels
     ]
     price = -math.log(certificate.delta)
     if facts.sampled < facts.units:  # the sample's error outweighs any price

@@ -15,6 +15,8 @@ from pacblend._report.outlook import projections, why_no_projection
 from pacblend._results import shown, shown_measure
 from pacblend._text import nearest
 
+_ON_NUMBERS = "# is a model's position. A picture uses it if shortened names would look alike."
+
 
 def blend_page(blend: Blend, left_out: Mapping[str, str], grouped: bool) -> Page:
     """``left_out`` gives the reason for each column that was not taken as a model."""
@@ -31,14 +33,13 @@ def blend_page(blend: Blend, left_out: Mapping[str, str], grouped: bool) -> Page
 
 
 def _every_model(blend: Blend) -> Listing:
-    """The last column is the number by which a picture tells apart names that it had to cut."""
     names, weights, errors = blend.model_names_, fitted.weights(blend), fitted.errors(blend)
     header = ["model", fitted.weight_name(blend), f"{shown_measure(blend._loss.name)} alone", "#"]
     rows = [
         [names[j], fitted.weight_text(weights[j]), nearest(errors[j]), str(j + 1)]
         for j in np.lexsort((errors, -np.abs(weights)))
     ]
-    return Listing("Every model", [header, *rows])
+    return Listing("Every model", [header, *rows], [_ON_NUMBERS])
 
 
 def _pictures(blend: Blend) -> Iterator[Picture]:

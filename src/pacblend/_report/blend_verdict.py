@@ -1,6 +1,7 @@
 """The verdict on a fitted blend: what to ship, how bad it can be, and what that assumes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,14 +24,14 @@ _BASES = {
 }
 
 
-def blend_verdict(blend: Blend, unit: str = "row") -> Verdict:
-    """``unit`` is what the table's size counts, should there be no certificate to say."""
+def blend_verdict(blend: Blend, unit: str | None = None) -> Verdict:
+    """``unit`` is what the table's size counts. Only a certificate records that in the blend."""
     certificate, reason = blend.certificate_, blend._outcome.uncertified
     unit = unit if certificate is None else certificate.unit
     return Verdict(
         headline=_headline(blend),
         context=_context(blend, unit),
-        tiles=list(_tiles(blend, unit)),
+        tiles=list(_tiles(blend, unit or "row")),
         statements=list(_statements(blend)),
         recipe=_recipe(blend),
         assumptions=() if certificate is None else (*certificate.assumptions, _LAPSES),
@@ -56,26 +57,26 @@ def _headline(blend: Blend) -> str:
     return f"Ship a {kind} of {share} models"
 
 
-def _context(blend: Blend, unit: str) -> str:
+def _context(blend: Blend, unit: str | None) -> str:
     method, facts = blend._params["method"], blend._outcome.diagnostics
     source = f"Fitted by the method {getattr(method, 'name', method)!r}"
     if blend.details_.get("given"):
         source = "Given weights, checked"
-    if facts is not None:
+    if facts is not None and unit is not None:
         source += f" on {counted(facts.units, unit)}"
     if blend._params["holdout"] is not None and blend.certificate_ is not None:
         source += f", and certified on {blend.certificate_.rows:,} more"
-    return f"{source}, to predict {blend._schema.target!r}."
+    target = blend._schema.target  # in Python it has no name but the argument's
+    return f"{source}." if target == "y" else f"{source}, to predict {target!r}."
 
 
 def _tiles(blend: Blend, unit: str) -> Iterator[Tile]:
     outcome, loss, estimate = blend._outcome, blend._loss.name, fitted.estimate(blend)
-    yield _certificate_tile(blend.certificate_, loss)
+    tile = _certificate_tile(blend.certificate_, loss)
+    yield replace(tile, tone="unproven") if blend.warnings_ else tile
     if estimate is None:
         return
-    # Mistakes are counted for the shipped blend itself, even where the loss is scored by stages.
-    counted_on = _BASES["fresh" if outcome.estimate_basis == "fresh" else "same-rows"]
-    basis = counted_on if loss == "vote" else _BASES[str(outcome.estimate_basis)]
+    basis = _BASES[str(outcome.estimate_basis)]
     yield Tile(f"Estimated {shown_measure(loss)}", nearest(estimate), basis.format(unit=unit))
     if len(blend.model_names_) > 1:
         errors = fitted.errors(blend)
@@ -83,6 +84,8 @@ def _tiles(blend: Blend, unit: str) -> Iterator[Tile]:
         scope = f"{shown_measure(loss)} of {blend.model_names_[np.argmin(errors)]!r} on {where}"
         yield Tile("Best single model", nearest(errors.min()), scope)
     if outcome.error_rate is not None and loss != "vote":
+        # Mistakes are counted for the shipped blend itself, even where stages give the estimate.
+        counted_on = _BASES["fresh" if outcome.estimate_basis == "fresh" else "same-rows"]
         accuracy = f"{nearest(100 * (1 - outcome.error_rate))}%"
         yield Tile("Estimated accuracy", accuracy, counted_on.format(unit=unit))
     if blend.gain_ is not None:
@@ -121,8 +124,9 @@ def _statements(blend: Blend) -> Iterator[str]:
     if not certificate.vacuous:
         yield _in_plain_words(certificate, fitted.estimate(blend))
     if outcome.error_certificate is not None and certificate.loss != "vote":
+        everywhere = fitted.covered(1, certificate.unit)
         accuracy = percent_down(1 - outcome.error_certificate.upper)
-        yield f"With the same confidence, its accuracy on all new {certificate.unit}s is at least {accuracy}."
+        yield f"With the same confidence, its accuracy on {everywhere} is at least {accuracy}."
     if blend.gain_ is not None:
         yield str(blend.gain_)
 

@@ -15,7 +15,7 @@ from rich.cells import cell_len, chop_cells
 from pacblend._text import printable
 
 BLUE, PALE, GREEN, GREY = "#2563a8", "#9dbde0", "#12805c", "#66727f"
-TICK = "{x:,.6g}"
+TICK = "{x:,.8g}"
 LINE = 0.25  # inches for each name in a picture
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 

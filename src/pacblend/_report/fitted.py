@@ -52,10 +52,8 @@ def errors(blend: Blend) -> Floats:
 
 
 def estimate(blend: Blend) -> float | None:
-    """The blend's error in that measure. A vote's ``estimate_`` is not its error rate."""
-    loss = blend._loss.name
-    risk = blend._outcome.error_rate if loss == "vote" else blend.estimate_
-    return None if risk is None else shown(loss, risk)
+    """The blend's error in that measure."""
+    return None if blend.estimate_ is None else shown(blend._loss.name, blend.estimate_)
 
 
 def upper(certificate: Certificate) -> str:

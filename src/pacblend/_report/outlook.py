@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pacblend._estimators.base import Blend
+from pacblend._progressive.diagnostics import Diagnostics
 from pacblend._progressive.projection import project, project_fresh
+from pacblend._report import fitted
 
 _LEAST_UNITS = 20
 
@@ -31,17 +33,20 @@ def projections(blend: Blend, units: Sequence[int]) -> dict[float, list[float]]:
     assert blend.estimate_ is not None
     if certificate.basis not in ("progressive", "same-rows"):
         return {1.0: project_fresh(certificate, blend.estimate_, units)}
-    return project(certificate, facts, blend._loss, units, _inflation(blend))
+    return project(
+        certificate, facts, blend._loss, units, _inflation(blend, certificate.basis, facts)
+    )
 
 
-def _inflation(blend: Blend) -> float:
-    """What the bound would close in on, as a multiple of the estimate."""
-    outcome, loss = blend._outcome, blend._loss
-    factor = 4.0 if loss.name == "vote" else 1.0
-    paired = loss.name in ("squared", "brier") and not blend._schema.class_axis
-    if outcome.estimate_basis == "progressive" or paired or not outcome.estimate:
+def _inflation(blend: Blend, basis: str, facts: Diagnostics) -> float:
+    """What the bound would close in on, as a multiple of the losses that the fit recorded."""
+    loss = blend._loss.name
+    factor = 4.0 if loss == "vote" else 1.0
+    if basis == "progressive" or (loss in ("squared", "brier") and not blend._schema.class_axis):
         return factor
-    assert outcome.diagnostics is not None
-    # These same-rows bounds go through the loss of one model drawn by the weights.
-    drawn = float(np.dot(blend.weights_, outcome.diagnostics.risks)) / outcome.estimate
-    return min(factor, 2 * drawn) if loss.name == "vote" else drawn
+    # The other same-rows bounds go through the loss of one model drawn by the weights.
+    drawn = float(fitted.weights(blend) @ np.array(facts.risks))
+    if loss == "vote":
+        _, scale, mean, _ = facts.levels[0]
+        return min(factor, 2 * drawn / (scale * mean or 1.0))
+    return drawn / (blend.estimate_ or 1.0)

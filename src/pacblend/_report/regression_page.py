@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pacblend._report.content import Listing, Page, Picture, Tile, left_out_listing
-from pacblend._report.drawing import restyle
+from pacblend._report.drawing import TICK, restyle
 from pacblend._report.influence import plot_influence
 from pacblend._report.regression_verdict import MOST_TERMS, coefficients, regression_verdict
 from pacblend._text import nearest, round_down
@@ -38,6 +38,10 @@ def regression_page(
     def draw(ax: Axes) -> None:
         restyle(plot_influence(model, ax, label=place))
         ax.set(title="", ylabel="influence")
+        floor = getattr(ax.yaxis.get_transform(), "linthresh", 0)  # below it, ticks would collide
+        top = ax.get_ylim()[1]
+        ax.set_yticks([0, *(tick for tick in ax.get_yticks() if floor <= tick <= top and tick)])
+        ax.yaxis.set_major_formatter(TICK)
 
     listings, terms = [], coefficients(model)
     if len(low := model.downweighted_):
