@@ -4,18 +4,20 @@ AUTOGLUON_PYTHON=... python benchmarks/loss_speed.py [REPEATS]
 """
 
 import sys
+import warnings
 
 import numpy as np
 from autogluon_peer import autogluon_seconds
 from common import best_time, record, synthetic
 from scipy.special import expit
 
-from pacblend import BlendClassifier, BlendRegressor
+from pacblend import BlendClassifier, BlendRegressor, PacblendWarning
 
 ROWS, MODELS, QUANTILE = 100_000, 30, 0.9
 
 
 def main(repeats=5):
+    warnings.simplefilter("ignore", PacblendWarning)  # the models forecast means, not quantiles
     predictions, y = synthetic(ROWS, MODELS)
     labels = (np.random.default_rng(2).uniform(size=ROWS) < expit(2 * y)).astype(int)
     cases = {

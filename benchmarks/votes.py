@@ -6,13 +6,14 @@ Each forest is trained on 4,000 rows. The rest of its data set is the population
 """
 
 import sys
+import warnings
 
 import make_tables
 import numpy as np
 from common import record
 from sklearn.ensemble import RandomForestClassifier
 
-from pacblend import BlendClassifier, bounds
+from pacblend import BlendClassifier, PacblendWarning, bounds
 
 TREES = 100
 
@@ -51,6 +52,7 @@ def one_draw(votes, y, seed):
 
 
 def main(draws=20):
+    warnings.simplefilter("ignore", PacblendWarning)  # on rare events, a constant beats each tree
     results = []
     print("| Table | n | pacblend | Classical, equal weights | Classical, minimised |")
     print("|---|---|---|---|---|")

@@ -22,6 +22,7 @@ from pacblend import (
     CertifiedStackingClassifier,
     CertifiedStackingRegressor,
     InputError,
+    PacblendWarning,
 )
 
 
@@ -187,6 +188,16 @@ def test_a_class_missing_from_a_training_part(blobs, loss, cv):
     assert stack.classes_.tolist() == ["ash", "box", "elm", "oak"]
     assert stack.score(X, y) > 0.8
     np.testing.assert_allclose(stack.predict_proba(X).sum(axis=1), 1)
+
+
+def test_a_training_part_with_one_class_predicts_that_class(blobs):
+    X, y = blobs
+    stack = CertifiedStackingClassifier(classifiers())
+    rare = np.where(np.arange(len(y)) == stack.fit(X, y).held_out_[0][0], "box", "oak")
+    with pytest.warns(PacblendWarning) as caught:
+        stack.fit(X, rare)
+    assert "only the class 'oak'" in str(caught[0].message)
+    np.testing.assert_allclose(stack.predict_proba(X[:2]), [[0, 1], [0, 1]], atol=1e-12)
 
 
 def test_prefit_probabilities_are_matched_by_class(blobs):

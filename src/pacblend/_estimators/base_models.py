@@ -136,7 +136,7 @@ def predictions_of(name: str, model: Any, X: Any, ask: Ask) -> Array:
 
 
 def fit_models(
-    models: dict[str, Any],
+    models: Sequence[dict[str, Any]],
     X: Any,
     y: Array,
     splits: Sequence[Split],
@@ -144,13 +144,13 @@ def fit_models(
     n_jobs: int | None,
     verbose: bool,
 ) -> list[dict[str, Fitted]]:
-    """For each split, every model as fitted on its training rows."""
-    tasks = [(fold, name) for fold in range(len(splits)) for name in models]
+    """Each split's models, as fitted on its training rows."""
+    tasks = [(fold, name) for fold in range(len(splits)) for name in models[fold]]
     places = [f" in fold {k + 1} of {len(splits)}" * (len(splits) > 1) for k in range(len(splits))]
     # Models that are fitted already stay in this process, so that they stay the caller's own.
     prefer = "threads" if splits[0].training is None else None
     results = Parallel(n_jobs, return_as="generator", prefer=prefer)(
-        delayed(_fit_model)(name, models[name], X, y, splits[fold], ask, places[fold])
+        delayed(_fit_model)(name, models[fold][name], X, y, splits[fold], ask, places[fold])
         for fold, name in tasks
     )
     fitted: list[dict[str, Fitted]] = [{} for _ in splits]

@@ -64,6 +64,10 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
     def _asker(self, schema: Schema) -> Ask:
         """How to get one model's columns of that layout."""
 
+    def _for(self, models: dict[str, Any], targets: Array) -> dict[str, Any]:
+        """The models to train on these targets."""
+        return models
+
     def fit(self, X: Any, y: Any, *, groups: Any = None, baseline: Any = None) -> Self:
         """Fit the models unless they are fitted already, then blend them and certify the blend.
 
@@ -93,7 +97,8 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         each = _claim_of_each(claim, blank, schema, splits, groups)
         rival = _Baseline(baseline, schema, X, self._asker(schema))
 
-        fitted = fit_models(models, X, y, splits, self._asker(schema), self.n_jobs, self.verbose)
+        own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
+        fitted = fit_models(own, X, y, splits, self._asker(schema), self.n_jobs, self.verbose)
         blends, runs = [clone(blank) for _ in splits], list[Run]()
 
         def one_fold(source: Source, job: Job, _: Claim) -> Outcome:

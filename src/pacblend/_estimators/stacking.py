@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import column_or_1d
 
-from pacblend._errors import InputError, RowError
+from pacblend._errors import InputError, RowError, warn
 from pacblend._estimators.base_models import Ask, blamed
 from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.inputs import distinct_labels, numbers
@@ -217,6 +218,15 @@ class CertifiedStackingClassifier(ClassifierMixin, Stack):
             schema = Schema(tuple(names), columns, True, classes)
         schema.targets(y)
         return schema
+
+    def _for(self, models: dict[str, Any], targets: Array) -> dict[str, Any]:
+        if len(seen := distinct_labels(targets)) > 1:
+            return models
+        warn(
+            f"A training part holds only the class {listed(seen)}, so every model there is "
+            "replaced by that constant. Bring more rows of the other classes."
+        )
+        return dict.fromkeys(models, DummyClassifier())
 
     def _classes(self, models: dict[str, Any], seen: Array) -> Array:
         classes = seen

@@ -22,7 +22,7 @@ def row_plan(loss: Loss, rows: int) -> Plan:
     plan = default_plan(rows)
     if not isinstance(loss, Pinball) or rows >= _FEW_ROWS:
         return plan
-    return Plan(plan.orders, np.array([12, 16, 20, 24, 28]) * FOLDS // 32)
+    return Plan(plan.orders, np.arange(3, 8) * FOLDS // 8)
 
 
 def row_stages(
