@@ -30,7 +30,7 @@ def fitted(cli, *arguments):
 def predicted(cli, *arguments):
     status, out, err = cli("predict", *arguments)
     assert status == 0, err
-    return pd.read_csv(io.StringIO(out), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(out), engine="pyarrow")
 
 
 def test_fit_and_predict_equal_the_library(cli, data, tmp_path):
@@ -219,3 +219,18 @@ def test_columns_that_hint_at_dependent_rows_get_a_note(cli, tmp_path):
     assert "repeat" not in " ".join(
         fitted(cli, path, "--target", "y", "--group", "shop_id")["notes"]
     )
+
+
+def test_a_dash_reads_standard_input(cli, data, tmp_path, monkeypatch):
+    path, saved = data[0], tmp_path / "blend.json"
+
+    def piped(*arguments):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+        return arguments
+
+    weights = fitted(cli, *piped("--target", "y", "--out", saved, "-"))["weights"]
+    assert weights == fitted(cli, path, "--target", "y")["weights"]
+    assert predicted(cli, *piped(saved, "-")).equals(predicted(cli, saved, path))
+    status, _, err = cli("fit", path, "--target", "y", "--out", "-")
+    assert status == 2
+    assert "cannot be an option's value" in err

@@ -13,6 +13,7 @@ from pacblend._errors import InputError
 from pacblend._version import __version__
 
 _COMMANDS = ("fit", "predict", "certify", "compare", "bound", "regress")
+_DASH = "\0"  # stands in for a lone -, which the parser would take for an option
 
 
 def _app() -> App:
@@ -28,20 +29,27 @@ def _app() -> App:
     return app
 
 
+def _run(arguments: Sequence[str]) -> None:
+    tokens = [_DASH if argument == "-" else argument for argument in arguments]
+    command, bound, _ = _app().parse_args(tokens, print_error=False, exit_on_error=False)
+    if bound.args.count(_DASH) < tokens.count(_DASH):
+        raise InputError("A lone - means standard input, so it cannot be an option's value.")
+    command(*("-" if value == _DASH else value for value in bound.args), **bound.kwargs)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake gives status 2 and one plain message."""
     RUNNING.set(running := Invocation(tuple(sys.argv[1:] if arguments is None else arguments)))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = running.show_warning
-            command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
-            command(*bound.args, **bound.kwargs)
+            _run(running.arguments)
             sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, CycloptsError) as error:
-        say_error(str(error))
+        say_error(str(error).replace(_DASH, "-"))
         return 2
     except OSError as error:
         say_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))

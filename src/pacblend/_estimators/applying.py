@@ -73,12 +73,6 @@ class Applying:
         audit.refuse()
         return np.concatenate(pieces)
 
-    def _summary(self) -> str:
-        from pacblend._report.blend_verdict import blend_verdict
-        from pacblend._report.page import summary
-
-        return summary(blend_verdict(self))
-
 
 class _Chosen:
     """Some of an array's models, picked out only as each block of rows is read."""

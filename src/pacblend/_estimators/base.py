@@ -294,6 +294,12 @@ class Blend(Applying, Summarised, Saveable, BaseEstimator):
                 learner.regret,
             )
 
+    def _summary(self) -> str:
+        from pacblend._report.blend_verdict import blend_verdict
+        from pacblend._report.page import summary
+
+        return summary(blend_verdict(self))
+
     def _to_document(self) -> dict[str, Any]:
         check_is_fitted(self)
         return document.write(self._params, self._schema, self._outcome)

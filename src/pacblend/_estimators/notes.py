@@ -9,6 +9,12 @@ from pacblend._results import Certificate, measure
 from pacblend._text import listed, nearest
 
 _LOOSE = 2.0  # a bound this many times the estimate comes with advice
+_SUSPECTS = {
+    "pinball": "Check that the models forecast this quantile",
+    "vote": "That is common when one class is rare. Otherwise check the labels",
+    "brier": "Check that each probability is for the right class",
+    "log": "Check that each probability is for the right class",
+}
 
 
 def cautions(outcome: Outcome, names: Sequence[str], loss: str) -> Iterator[str]:
@@ -24,9 +30,10 @@ def cautions(outcome: Outcome, names: Sequence[str], loss: str) -> Iterator[str]
         )
     if min(facts.risks) >= facts.constant_risk and not facts.perfect:
         yield (
-            f"No model beats a constant: the best has a {measure(loss)} of "
-            f"{nearest(min(facts.risks))}, against {nearest(facts.constant_risk)}. Check that the "
-            "predictions are in the target's units and that their rows line up with it."
+            f"No model beats a constant: the best {measure(loss)} is {nearest(min(facts.risks))}, "
+            f"against {nearest(facts.constant_risk)}. "
+            + _SUSPECTS.get(loss, "Check that the predictions are in the target's units")
+            + ", and that the rows line up with the target."
         )
 
 

@@ -72,7 +72,7 @@ class _Problem:
         half = product + self.linear
         gradient = product + half
         slopes = gradient - gradient[support] @ weights
-        return _Point(support, weights, slopes, half[support] @ weights)
+        return _Point(support, weights, slopes, float(half[support] @ weights))
 
     def descents(self, point: _Point) -> Ints:
         """The corners off the face towards which the objective falls by more than rounding."""
