@@ -142,6 +142,31 @@ def test_draws_spread_like_the_posterior():
     assert_allclose(np.std(draws), (2 * 0.32 / 2.4**2 * (G**2).sum()) ** -0.5, rtol=0.4)
 
 
+def test_too_few_particles_void_the_bound():
+    G, y = np.random.default_rng(0).uniform(-0.2, 0.2, (200, 20)), np.zeros(200)
+    model = AudibertCatoniRegression(L2Ball(), sigma=0.2, H=2, particles=512)
+    assert model.fit(G, y).theorem_.kind == "certificate"
+    with pytest.warns(ConvergenceWarning, match="effective size is only"):
+        model.set_params(particles=128).fit(G, y)
+    assert model.theorem_.value is None
+    assert "sampler cannot be trusted" in model.theorem_.statement
+
+
+@pytest.mark.parametrize(
+    ("model", "kind"),
+    [
+        (GibbsRegression(B=1e9), "rate"),
+        (AudibertCatoniRegression(sigma=1, H=2e9), "rate"),
+        (LogTransformRegression(max_loss=1e18), "certificate"),  # it covers the sampling
+    ],
+)
+def test_monte_carlo_error_that_swamps_the_target_is_reported(model, kind):
+    G, y = sample(50, 2)
+    with pytest.warns(ConvergenceWarning, match="exceeds the target itself"):
+        model.fit(G * [1e-9, 1e9], y)
+    assert model.theorem_.kind == kind
+
+
 @pytest.mark.filterwarnings("ignore:The data contradict")
 def test_a_sampler_that_cannot_be_trusted_says_so():
     G, y = sample(100, 2)

@@ -46,6 +46,7 @@ def sample(n=500, seed=0):
 
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning", "ignore:The sampler's effective")
+@pytest.mark.filterwarnings("ignore:The Monte Carlo error")
 @parametrize_with_checks(ESTIMATORS)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
@@ -58,6 +59,7 @@ def test_no_number_without_a_promise(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning", "error::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore:The Monte Carlo error")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
 @pytest.mark.parametrize("trouble", ["zeros", "constant", "exact", "copies", "wide", "scales"])
 def test_awkward_data_give_a_finite_fit(estimator, trouble):
@@ -136,6 +138,21 @@ def test_the_log_transform_bound_covers_the_returned_predictor():
         model.fit(*sample(2000, seed))
         slacks.append(model.theorem_.value - 0.09 - ((model.coef_ - THETA) ** 2).sum())
     assert 0 < min(slacks) <= max(slacks) < 0.06
+
+
+def test_the_default_gram_matrix_must_suit_the_features():
+    X, y = sample()
+    with pytest.warns(PacblendWarning, match="too large to be orthonormal"):
+        ProjectionRegression().fit(3 * X, y)
+
+
+@pytest.mark.parametrize(
+    ("region", "intercept", "established"),
+    [(Box(), False, True), (Box(), True, False), (Box(0, np.inf), False, False)],
+)
+def test_the_rate_on_a_region_needs_every_coefficient_bounded(region, intercept, established):
+    theorem = LeastSquares(region, fit_intercept=intercept).fit(*sample()).theorem_
+    assert ("not established" not in theorem.statement) == established
 
 
 def test_truncated_predictions_are_clipped():

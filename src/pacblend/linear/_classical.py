@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from pacblend._errors import warn
 from pacblend._results import Theorem
 from pacblend._text import nearest, round_up
 from pacblend._types import Floats
@@ -59,16 +60,8 @@ class LeastSquares(LinearModel):
         X, y = self._read(X, y)
         if region is not None:
             self._store(solve(X, y, region, intercept=self.fit_intercept))
-            self.theorem_ = Theorem(
-                "rate",
-                "The excess risk over the best predictor in the region is of order "
-                "(d log(2 + n/d) + log(1/δ))/n, with an unknown constant.",
-                assumptions=(
-                    IID,
-                    "Predictions are bounded on the region, the intercept included.",
-                    "The noise has an exponential moment, given the features.",
-                ),
-            )
+            bounded = not self.fit_intercept and np.isfinite(region._limits(X.shape[1])).all()
+            self.theorem_ = _region_theorem(bool(bounded))
             return self
         design = Design(X, self.fit_intercept)
         solution, residuals = design.fit(y)
@@ -182,6 +175,11 @@ class ProjectionRegression(LinearModel):
             promises.withhold("Q was not given")
             self._store(y @ G / len(y))
             rank = G.shape[1]
+            if mean_exceeds(np.vecdot(G, G), rank):
+                warn(
+                    "The features are too large to be orthonormal, as they must be when Q is not "
+                    "given, so the fit is wrong. Pass their Gram matrix as Q, or use LeastSquares."
+                )
         else:
             root = gram_root(self.Q, G.shape[1])
             self._store(project(G, y, root))
@@ -255,6 +253,20 @@ class RidgeRegression(LinearModel):
         self.effective_dimension_ = dimension_of(design)
         self.theorem_ = ridge_theorem(self.effective_dimension_)
         return self
+
+
+def _region_theorem(bounded: bool) -> Theorem:
+    gap = "" if bounded else " That is not established with a free intercept or an infinite limit."
+    return Theorem(
+        "rate",
+        "On a bounded region, the excess risk over its best predictor is of order "
+        f"(d log(2 + n/d) + log(1/δ))/n, with an unknown constant.{gap}",
+        assumptions=(
+            IID,
+            "Predictions from the region are bounded.",
+            "The noise has an exponential moment, given the features.",
+        ),
+    )
 
 
 def ridge_theorem(dimension: float) -> Theorem:

@@ -21,6 +21,8 @@ from pacblend.linear._promises import IID, Promises
 from pacblend.linear._regions import L2Ball, Region
 
 APART = "The Monte Carlo error of the coefficients is not covered; see monte_carlo_error_."
+EXACT = "The sampled coefficients stand for the exact posterior's, which they only approximate."
+UNTRUSTED = "the sampler cannot be trusted"
 FIXED = "The region and every promised constant were fixed before the data were seen."
 _LARGEST = 1e70  # squared losses are squared again
 
@@ -30,6 +32,8 @@ class SampledModel(LinearModel):
 
     region: Region | None
     random_state: Any
+    monte_carlo_error_: Floats
+    effective_size_: float
 
     def _setting(self, X: Any, y: Any) -> tuple[Floats, Floats, Region, np.random.Generator]:
         region = region_or_none(self.region) or L2Ball()
@@ -47,14 +51,25 @@ class SampledModel(LinearModel):
         seed = check_random_state(self.random_state).randint(2**31)
         return G, y, region, np.random.default_rng(seed)
 
-    def _store_sampling(self, error: Floats, effective_size: float, remedy: str) -> None:
-        self.monte_carlo_error_, self.effective_size_ = error, effective_size
-        if effective_size < TRUSTED_SIZE:
+    def _trust_sampling(self, G: Floats, y: Floats, solution: Floats, remedy: str) -> bool:
+        """Whether the solution can stand for the exact posterior's; warns if not."""
+        if self.effective_size_ < TRUSTED_SIZE:
             warn(
-                f"The sampler's effective size is only {effective_size:.0f}, so neither the "
-                f"coefficients nor their Monte Carlo error can be trusted. {remedy}",
+                f"The sampler's effective size is only {math.floor(self.effective_size_)}, so "
+                f"neither the coefficients nor their Monte Carlo error can be trusted. {remedy}",
                 ConvergenceWarning,
             )
+            return False
+        # The errors of collinear coefficients cancel, so the fit itself must be bad as well.
+        noise, miss = np.linalg.norm(G * self.monte_carlo_error_), np.linalg.norm(y - G @ solution)
+        if min(noise, miss) > 2 * np.linalg.norm(y) > 0:
+            warn(
+                "The Monte Carlo error of the predictions exceeds the target itself, because the "
+                "region allows far larger ones. Rescale the columns, or choose a smaller region.",
+                ConvergenceWarning,
+            )
+            return False
+        return True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -102,7 +117,8 @@ class GibbsRegression(SampledModel):
     effective_size_ : float
         That of the worst coordinate. Below 100 there is a warning.
     theorem_ : Theorem
-        A certificate if ``B`` is given and the data do not contradict it.
+        A certificate for the exact mean, if ``B`` is given, the data do not contradict it and the
+        sampler gave no warning.
     """
 
     def __init__(
@@ -135,9 +151,12 @@ class GibbsRegression(SampledModel):
         self.lam_ = n / (20 * B**2) if self.lam is None else positive("lam", self.lam)
         if not math.isclose(self.lam_, n / (20 * B**2), rel_tol=1e-12):
             promises.withhold("lam is not n/(20B²)")
-        mean, error, size = gibbs_mean(G.T @ G / n, y @ G / n, self.lam_, region, rng, wanted)
+        mean, self.monte_carlo_error_, self.effective_size_ = gibbs_mean(
+            G.T @ G / n, y @ G / n, self.lam_, region, rng, wanted
+        )
         self._store(mean)
-        self._store_sampling(error, size, "Raise effective_size, or use fewer columns.")
+        if not self._trust_sampling(G, y, mean, "Raise effective_size, or use fewer columns."):
+            promises.withhold(UNTRUSTED)
         value = B**2 * (107 * d - 98 * math.log(delta)) / n
         theorem = Theorem(
             "certificate",
@@ -146,7 +165,12 @@ class GibbsRegression(SampledModel):
             value,
             delta,
             vacuous=bool(value >= 4 * B**2),
-            assumptions=(IID, f"|Y| and every prediction from the region are at most {B}.", FIXED),
+            assumptions=(
+                IID,
+                f"|Y| and every prediction from the region are at most {B}.",
+                FIXED,
+                EXACT,
+            ),
         )
         self.theorem_ = promises.claim(theorem, "For bounded data the excess risk is of order d/n.")
         return self

@@ -43,7 +43,7 @@ class Box(Region):
     Parameters
     ----------
     low, high : float or sequence of float
-        One limit for all coefficients, or one for each. Only `LeastSquares` accepts infinite ones.
+        One limit for all coefficients, or one for each. The sampled estimators need finite ones.
     """
 
     low: float | Sequence[float] = -1.0

@@ -12,7 +12,7 @@ from pacblend.linear._checks import positive, probability
 from pacblend.linear._constrained import solve
 from pacblend.linear._gibbs_sampler import CHAINS
 from pacblend.linear._log_sampler import log_transform_particles
-from pacblend.linear._posteriors import APART, FIXED, SampledModel, whole_number
+from pacblend.linear._posteriors import APART, EXACT, FIXED, UNTRUSTED, SampledModel, whole_number
 from pacblend.linear._promises import IID, Promises
 from pacblend.linear._regions import Region
 from pacblend.linear._truncation_sampler import MOST_PARTICLES, truncation_particles
@@ -55,7 +55,8 @@ class AudibertCatoniRegression(SampledModel):
         The least among the posterior's weights, those of the integral inside the energy, and the
         coordinates of the mean. Below 100 there is a warning.
     theorem_ : Theorem
-        A certificate if ``sigma`` and ``H`` are given and the data do not contradict them.
+        A certificate for the exact posterior, if ``sigma`` and ``H`` are given, the data do not
+        contradict them and the sampler gave no warning.
     """
 
     def __init__(
@@ -89,9 +90,13 @@ class AudibertCatoniRegression(SampledModel):
         H = promises.bound("H", widest, "the gap between two predictions from the region")
         sigma = promises.sigma(y - G @ solve(G, y, region)[:-1])
         spread = (2 * sigma + H) ** 2 or 1.0
-        points, weights, error, size = truncation_particles(G, y, 0.32 / spread, region, count, rng)
-        self._store(rng.choice(points, p=weights) if self.draw else weights @ points)
-        self._store_sampling(error, size, "Raise particles, or check that sigma is large enough.")
+        points, weights, self.monte_carlo_error_, self.effective_size_ = truncation_particles(
+            G, y, 0.32 / spread, region, count, rng
+        )
+        mean, remedy = weights @ points, "Raise particles, or check that sigma is large enough."
+        self._store(rng.choice(points, p=weights) if self.draw else mean)
+        if not self._trust_sampling(G, y, mean, remedy):
+            promises.withhold(UNTRUSTED)
         value = (
             17 * spread * (region._dimension(G.shape[1]) + math.log(2) - math.log(delta)) / len(y)
         )
@@ -108,6 +113,7 @@ class AudibertCatoniRegression(SampledModel):
                 f"Two predictions from the region differ by at most {H}.",
                 f"At every x, the best of them has a root mean squared error of at most {sigma}.",
                 FIXED,
+                EXACT,
             ),
         )
         rate = "With valid promises the excess risk is of order d/n."
@@ -190,8 +196,9 @@ class LogTransformRegression(SampledModel):
                 "logarithm is undefined. Lower it, or leave it out."
             )
         particles, complexity = log_transform_particles(G, y, self.lam_ / n, region, count, rng)
-        self._store(particles.weights @ particles.points)
-        self._store_sampling(particles.error, particles.effective_size, "Raise particles.")
+        points, weights, self.monte_carlo_error_, self.effective_size_ = particles
+        self._store(mean := weights @ points)
+        self._trust_sampling(G, y, mean, "Raise particles.")  # the bound holds either way
         value = min(max((complexity - math.log(delta)) / self.lam_, 0.0), most)
         theorem = Theorem(
             "certificate",
@@ -201,7 +208,12 @@ class LogTransformRegression(SampledModel):
             value,
             delta,
             vacuous=value >= most,
-            assumptions=(IID, f"No squared error from the region can exceed {most}.", FIXED),
+            assumptions=(
+                IID,
+                f"No squared error from the region can exceed {most}.",
+                FIXED,
+                "lam and random_state were not chosen by their results.",
+            ),
         )
         rate = "For bounded losses the bound exceeds the training error by about √(d log n/n)."
         self.theorem_ = promises.claim(theorem, rate)
