@@ -135,6 +135,26 @@ def test_collinear_and_constant_columns(n):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
+def test_every_level_of_a_category_on_many_rows(intercept):
+    X, y = sample(3000)
+    levels = np.eye(4)[np.arange(3000) % 4]
+    full = np.column_stack([levels, X * [1e-9, 1, 1e9], np.ones(3000), np.zeros(3000)])
+    model = RobustLinearRegression(fit_intercept=intercept).fit(full, y)
+    reduced = np.column_stack([levels[:, 1:], X])
+    expected = RobustLinearRegression().fit(reduced, y).predict(reduced)
+    assert_allclose(model.predict(full), expected, atol=1e-6)
+    assert model.rank_ == 7
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-9])
+def test_a_near_copy_is_a_column_of_its_own(gap):
+    X, y = sample(3000)
+    near = np.column_stack([X[:, :2], X[:, 0] + gap * X[:, 2]])
+    model = RobustLinearRegression().fit(near, y)
+    assert_allclose(model.predict(near), RobustLinearRegression().fit(X, y).predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
 def test_no_column_varies(intercept):
     y = sample()[1]
     model = RobustLinearRegression(fit_intercept=intercept).fit(np.zeros((200, 2)), y)

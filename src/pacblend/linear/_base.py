@@ -29,9 +29,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
         features = _checks.matrix(X if names is None else _select(X, names), "X", names)
         target = _checks.target(y, len(features))
         self.n_features_in_ = features.shape[1]
-        vars(self).pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return features, target
 
     def _read_with_ones(self, X: Any, y: Any) -> tuple[Floats, Floats]:

@@ -45,7 +45,7 @@ def matrix(values: Any, what: str = "X", names: Sequence[str] | None = None) -> 
         raise InputError(f"{what} must be a table of numbers. {error}") from error
     with np.errstate(all="ignore"):
         sums = np.ones(len(array)) @ array
-    for j in np.flatnonzero(~np.isfinite(sums)):
+    for j in np.flatnonzero(~np.isfinite(sums)).tolist():
         _refuse_gaps(array[:, j], f"x{j}" if names is None else names[j])
     return array
 

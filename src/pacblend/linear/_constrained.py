@@ -26,7 +26,7 @@ def solve(
         table[:, np.ptp(table, axis=0) == 0] = 0.0
     if penalty:
         table = np.vstack([table, math.sqrt(n * penalty) * np.eye(d, d + 1)])
-    triangle = np.linalg.qr(table, mode="r")  # the same problem on at most d + 1 rows
+    triangle = np.asarray(np.linalg.qr(table, mode="r"))  # the same problem on at most d + 1 rows
     coef = _on_region(triangle[:, :d], triangle[:, d], region)
     return np.append(coef, means[d] - means[:d] @ coef)
 
@@ -68,7 +68,7 @@ def _on_simplex(G: Floats, y: Floats) -> Floats:
     errors = G - y[:, None]
     size = column_norms(errors).min()
     if size == 0:
-        return np.eye(1, G.shape[1], column_norms(errors).argmin())[0]
+        return np.eye(1, G.shape[1], int(column_norms(errors).argmin()))[0]
     system = np.vstack([errors / size, np.ones(G.shape[1])])
     norms = column_norms(system)
     last = np.eye(1, len(system), len(system) - 1)[0]

@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
-from scipy.linalg import cholesky, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
+from scipy.linalg.lapack import dpstrf
 
 from pacblend._types import Floats, Ints
 
 EPS = float(np.finfo(float).eps)
 _BLOCK = 1024  # rows; a block stays in the cache between two operations on it
+_LEAST_EIGENVALUE = 1e-5  # of a correlation matrix whose Cholesky factor is accurate enough
 
 
 class Design:
@@ -37,14 +39,18 @@ class Design:
         self._centre = np.full(n, 1 / n) @ X if intercept else np.zeros(d)
         self._row_space: Floats | None = None
         self._original: Floats | None = None  # kept if solutions are to be polished
-        if not (n > max(_BLOCK, 2 * d) and self._factor_gram(X, ridge)):
+        if not (n > max(_BLOCK, 2 * d) and self._factor_gram(X, ridge, standardised)):
             self._factor_columns(X, ridge, standardised)
         if intercept:
             self.basis[:n, -1] = 1 / math.sqrt(n)
             self.leverages += 1 / n
 
-    def _factor_gram(self, X: Floats, ridge: float) -> bool:
-        """Cholesky: several times faster than QR, and used only where it is as accurate."""
+    def _factor_gram(self, X: Floats, ridge: float, standardised: bool) -> bool:
+        """Cholesky: several times faster than QR, and used only where it is as accurate.
+
+        That is where each column is far from the span of the others, or in it up to rounding. The
+        second kind needs ``standardised``, as other units could magnify the error of its mix.
+        """
         n, d = X.shape
         blocks = [slice(start, min(start + _BLOCK, n)) for start in range(0, n, _BLOCK)]
         gram = ridge * np.eye(d)
@@ -53,21 +59,38 @@ class Design:
                 centred = X[block] - self._centre
                 gram += centred.T @ centred
         units = np.sqrt(np.diag(gram))
-        if not ((units > 1e-140 + 1e-6 * math.sqrt(n) * abs(self._centre)) & (units < 1e140)).all():
+        varies = (units > 1e-140 + 1e-6 * math.sqrt(n) * abs(self._centre)) & (units < 1e140)
+        constants = X[0, ~varies] if self.intercept else 0.0
+        if not varies.any() or (X[:, ~varies] != constants).any():
             return False
-        gram /= np.outer(units, units)
-        if np.linalg.eigvalsh(gram)[0] < 1e-5:
+        used = np.flatnonzero(varies)
+        gram = gram[np.ix_(used, used)] / np.outer(units[used], units[used])
+        factor, pivots, rank, _ = dpstrf(gram, tol=_LEAST_EIGENVALUE)
+        order, factor = pivots - 1, np.triu(factor[:rank])
+        if np.linalg.eigvalsh(gram[np.ix_(order[:rank], order[:rank])])[0] < _LEAST_EIGENVALUE:
             return False
-        self._triangle, self._units, self._used = cholesky(gram), units, np.arange(d)
-        whiten = np.zeros((d, d + self.intercept))
-        whiten[:, :d] = solve_triangular(self._triangle, np.eye(d)) / units[:, None]
+        used, dependent = used[order], len(used) - rank
+        if dependent and (ridge or not standardised):
+            return False
+        inverse = solve_triangular(factor[:, :rank], np.eye(rank))
+        mixes = inverse @ factor[:, rank:]
+        whiten, nulls = np.zeros((d, rank + self.intercept)), np.zeros((d, dependent))
+        whiten[used[:rank], :rank] = inverse / units[used[:rank], None]
+        nulls[used] = np.vstack([-mixes, np.eye(dependent)]) / units[used, None]
         self.basis = np.empty((n + (d if ridge else 0), whiten.shape[1]))
-        self.leverages = np.empty(n)
+        self.leverages, leftovers = np.empty(n), np.zeros(dependent)
         for block in blocks:
-            rows = np.matmul(X[block] - self._centre, whiten, out=self.basis[block])
+            centred = X[block] - self._centre
+            rows = np.matmul(centred, whiten, out=self.basis[block])
             self.leverages[block] = np.vecdot(rows, rows)
+            leftovers += ((centred @ nulls) ** 2).sum(axis=0)
+        if (leftovers > _tolerance(X) ** 2).any():
+            return False
         if ridge:
             self.basis[n:] = math.sqrt(ridge) * whiten
+        self._triangle, self._units, self._used = factor[:, :rank], units[used], used
+        if dependent:
+            self._share(mixes, units[used])
         return True
 
     def _factor_columns(self, X: Floats, ridge: float, standardised: bool) -> None:
@@ -84,11 +107,11 @@ class Design:
             columns = np.vstack([columns, math.sqrt(ridge) * np.eye(columns.shape[1])])
             magnitudes = column_norms(columns)
         # A column is known only up to a rounding error of its size before centring.
-        spreads, tolerance = column_norms(columns), 8 * EPS * math.sqrt(columns.size)
+        spreads, tolerance = column_norms(columns), _tolerance(columns)
         varying = np.flatnonzero(spreads > tolerance * magnitudes)
         scaled = columns[:, varying] / magnitudes[varying]
         q, r, order = qr(scaled, mode="economic", pivoting=True, overwrite_a=True)
-        rank = np.count_nonzero(np.abs(np.diag(r)) > tolerance)
+        rank = int(np.count_nonzero(np.abs(np.diag(r)) > tolerance))
         self.basis = np.zeros((len(q), rank + self.intercept))
         self.basis[:, :rank] = q[:, :rank]
         self.leverages = np.vecdot(self.basis, self.basis)[: self.rows]
@@ -101,9 +124,12 @@ class Design:
             # could magnify it.
             mixes = solve_triangular(self._triangle, r[:rank, rank:])
             mixes[np.abs(mixes * np.diag(self._triangle)[:, None]) < tolerance] = 0.0
-            self._metric = spreads[self._used] if standardised else np.ones(len(order))
-            equations = np.hstack([np.eye(rank), mixes]) * (self._units / self._metric)
-            self._least_norm, self.collinear = _graded_qr(equations.T), True
+            self._share(mixes, spreads[self._used] if standardised else np.ones(len(order)))
+
+    def _share(self, mixes: Floats, metric: Floats) -> None:
+        """Prepare for solutions whose product with ``metric`` has the least norm."""
+        equations = np.hstack([np.eye(len(mixes)), mixes]) * (self._units / metric)
+        self._metric, self._least_norm, self.collinear = metric, _graded_qr(equations.T), True
 
     def solution(self, coordinates: Floats) -> Floats:
         """The coefficients and intercept of the fit ``basis @ coordinates``."""
@@ -154,6 +180,11 @@ def column_norms(columns: Floats) -> Floats:
     extreme = ~((norms > 1e-140) & (norms < 1e140))
     norms[extreme] = np.hypot.reduce(columns[:, extreme], axis=0, initial=0.0)
     return norms
+
+
+def _tolerance(columns: Floats) -> float:
+    """A column of norm 1 that is this near the span of the others is in it."""
+    return 8 * EPS * math.sqrt(columns.size)
 
 
 def _graded_qr(matrix: Floats) -> tuple[Floats, Floats, Ints]:

@@ -174,7 +174,8 @@ def _capped_fit(basis: Floats, leverages: Floats, target: Floats, caps: Floats) 
         shares = limits / np.maximum(np.abs(target[near] - rows @ coordinates), limits)
         lost = rows.T * (1 - shares)
         step = np.linalg.solve((1 + 1e-13) * identity - lost @ rows, -lost @ target[near])
-        moved, coordinates = step - coordinates, step
+        moved = step - coordinates
+        coordinates += moved
         if converged := math.sqrt(moved @ moved) <= 1e-5 * limits.min(initial=math.inf):
             break
     weights = np.ones(len(caps))

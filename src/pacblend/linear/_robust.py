@@ -145,8 +145,8 @@ def _warn_about(fit: MinMaxFit, y: Floats, penalty: float) -> None:
             "The refit had not settled at its last step; the result is approximate.",
             ConvergenceWarning,
         )
-    dropped = np.count_nonzero(fit.weights == 0)
-    if fit.rank >= len(y) > 1 and not penalty:
+    dropped = int(np.count_nonzero(fit.weights == 0))
+    if fit.rank >= len(y) and not penalty:
         warn(
             f"With only {counted(len(y), 'row')}, the fit passes through every one and cannot tell "
             "an outlier. Use more rows, fewer columns or a penalty."
