@@ -35,6 +35,13 @@ def test_text_names_rows_as_the_file_does(cli, table):
     assert any("line 19" in line and "dropped" in line for line in out.splitlines())
 
 
+def test_columns_left_out_for_one_reason_share_a_line(cli, table):
+    out = cli("regress", table, "--target", "cost", "--features", "age")[1]
+    (line,) = (line for line in out.splitlines() if "not named in --features" in line)
+    assert "'size'" in line
+    assert "'town'" in line
+
+
 def test_json_matches_the_estimator(cli, table, frame):
     flags = ["--features", "age", "--penalty", 0.5, "--no-intercept", "--json"]
     result = json.loads(cli("regress", table, "--target", "cost", *flags)[1])

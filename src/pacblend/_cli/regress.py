@@ -8,7 +8,7 @@ from pacblend._cli.flags import Names
 from pacblend._cli.output import check_outputs, say, say_json, say_table
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
-from pacblend._text import counted, nearest
+from pacblend._text import counted, listed, nearest
 
 if TYPE_CHECKING:
     from pacblend._tables import Table
@@ -167,8 +167,9 @@ def _say_coefficients(result: Regression) -> None:
         f"Robust regression of {result.target!r} on {counted(len(rows), 'feature')}, from "
         f"{counted(len(result.y), 'row')} of {result.table.name}."
     )
-    for name, reason in result.left_out.items():
-        say(f"Left out {name!r}: {reason}.")
+    for reason in dict.fromkeys(result.left_out.values()):
+        names = [name for name, why in result.left_out.items() if why == reason]
+        say(f"Left out {listed(names)}: {reason}.")
     if model.fit_intercept:
         rows.append(("(intercept)", model.intercept_, model.least_squares_intercept_))
     say()
