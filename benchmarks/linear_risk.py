@@ -1,0 +1,102 @@
+"""Excess risk of RobustLinearRegression and its rivals, on real tables and on simulated noise."""
+
+import warnings
+
+import numpy as np
+from common import geometric_mean, populations, record
+from sklearn.linear_model import HuberRegressor, RidgeCV
+
+from pacblend.linear import RobustLinearRegression
+
+DRAWS, SIZES, FURTHER_BLOCKS = 200, (300, 2000), 4
+NOISES = {
+    "Gaussian": lambda rng, X: rng.normal(size=len(X)),
+    "Student t, 2.1": lambda rng, X: rng.standard_t(2.1, len(X)),
+    "0.5% times 30": lambda rng, X: rng.normal(0, np.where(rng.random(len(X)) < 0.005, 30, 1)),
+    "log-normal": lambda rng, X: rng.lognormal(0, 1.5, len(X)) - np.exp(1.125),
+    "log-normal, uneven": lambda rng, X: (
+        (rng.lognormal(size=len(X)) - np.exp(0.5)) * np.exp(X[:, 0] / 2)
+    ),
+}
+SHAPES = ((30, 2), (200, 2), (300, 20), (1000, 5))  # rows and coefficients
+
+
+def solutions(X, y, rivals):
+    model = RobustLinearRegression().fit(X, y)
+    yield "least squares", [*model.least_squares_coef_, model.least_squares_intercept_]
+    yield "robust", [*model.coef_, model.intercept_]
+    if rivals:  # they get standardised data, which they need
+        centre, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+        for rival in (HuberRegressor(max_iter=1000), RidgeCV(np.logspace(-3, 6, 28))):
+            coef = rival.fit((X - centre) / spread, y / y.std()).coef_ * y.std() / spread
+            yield type(rival).__name__, [*coef, rival.intercept_ * y.std() - centre @ coef]
+
+
+def summary(samples, best, gram, rivals=False):
+    risks = {}
+    for X, y in samples:
+        for name, solution in solutions(X, y, rivals):
+            risks.setdefault(name, []).append((solution - best) @ gram @ (solution - best))
+    return {
+        name: {"median": np.median(r), "mean": np.mean(r), "95%": np.quantile(r, 0.95)}
+        for name, r in risks.items()
+    }
+
+
+def on_tables(block):
+    cases = {}
+    for table in populations("linear"):
+        G = np.column_stack([table.predictions, np.ones(len(table.y))])
+        best, gram = np.linalg.lstsq(G, table.y)[0], G.T @ G / len(G)
+        for n in SIZES:
+            samples = (table.draw(n, block * DRAWS + seed) for seed in range(DRAWS))
+            cases[f"{table.name}, n = {n}"] = summary(samples, best, gram, rivals=block == 0)
+    return cases
+
+
+def on_noise():
+    cases = {}
+    for name, noise in NOISES.items():
+        for n, d in SHAPES:
+            rng = np.random.default_rng([n, d])
+            designs = (rng.normal(size=(n, d - 1)) for _ in range(DRAWS))
+            samples = ((X, noise(rng, X)) for X in designs)
+            cases[f"{name}, {n} x {d}"] = summary(samples, np.zeros(d), np.eye(d))
+    for table in populations("linear"):  # real features have rows of high leverage
+        G = np.column_stack([table.predictions, np.ones(len(table.y))])
+        for n in SIZES:
+            rng = np.random.default_rng(n)
+            samples = ((table.draw(n, seed)[0], rng.normal(size=n)) for seed in range(DRAWS))
+            case = summary(samples, np.zeros(G.shape[1]), G.T @ G / len(G))
+            cases[f"Gaussian, {table.name}, {n}"] = case
+    return cases
+
+
+def ratio(case, name, figure):
+    return case[name][figure] / case["least squares"][figure]
+
+
+def show(cases):
+    for label, case in cases.items():
+        cells = (
+            f"{name} " + "/".join(f"{ratio(case, name, figure):.2f}" for figure in case[name])
+            for name in list(case)[1:]
+        )
+        print(f"{label:36}", *cells, sep="  ")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print("Median/mean/95th percentile of the excess risk, over that of least squares")
+    blocks, noise = [on_tables(block) for block in range(1 + FURTHER_BLOCKS)], on_noise()
+    show(blocks[0] | noise)
+    pooled = [
+        {
+            name: geometric_mean(ratio(case, name, "95%") for case in block.values())
+            for name in list(next(iter(block.values())))[1:]
+        }
+        for block in blocks
+    ]
+    worst = [max(ratio(case, "robust", "95%") for case in block.values()) for block in blocks]
+    print("Pooled 95th percentile, by block of seeds:", pooled, "\nWorst case:", worst)
+    record("linear_risk", {"tables": blocks[0], "noise": noise, "pooled": pooled, "worst": worst})
