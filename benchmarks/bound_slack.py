@@ -4,14 +4,11 @@ Slack is the certificate minus the true risk of the best convex blend of the who
 squared loss with the range declared. Each method certifies its own weights.
 """
 
-import math
 import warnings
 from functools import partial
 
 import numpy as np
-from common import geometric_mean, greedy_weights, populations, record
-from scipy.optimize import minimize_scalar
-from scipy.special import expit
+from common import geometric_mean, greedy_weights, ideal_holdout, populations, record
 
 from pacblend import BlendRegressor, bounds, certify
 from pacblend._losses import Squared
@@ -53,17 +50,6 @@ METHODS = {
 }
 
 
-def ideal_holdout(losses):
-    """The betting bound at the one stake that is best in hindsight."""
-
-    def level(logit):
-        stake = expit(logit)
-        growth = np.log1p(-stake * losses).sum() + math.log(DELTA)
-        return -math.expm1(growth / len(losses)) / stake
-
-    return minimize_scalar(level, bounds=(-8, 12), method="bounded").fun
-
-
 def measure(table):
     """The least risk, and each method's mean slack at each size."""
     low, high = table.y_range or UNIT
@@ -73,7 +59,7 @@ def measure(table):
     residuals = table.predictions - table.y[:, None]
     best = minimise_quadratic(residuals.T @ residuals / len(residuals)).weights
     least = np.mean((residuals @ best) ** 2)
-    methods = METHODS | {"ideal": lambda p, y: ideal_holdout((p @ best - y) ** 2)}
+    methods = METHODS | {"ideal": lambda p, y: ideal_holdout((p @ best - y) ** 2, DELTA)}
     slack = {}
     for n in SIZES:
         draws = (table.draw(n, seed) for seed in range(DRAWS))

@@ -1,6 +1,7 @@
 """What the benchmark scripts share: the tables, the rivals, timing and result files."""
 
 import json
+import math
 import os
 import time
 from dataclasses import dataclass
@@ -8,6 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+
+from pacblend._losses import BinaryBrier, Brier, Squared
+from pacblend._solvers.simplex import minimise_quadratic
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("PACBLEND_DATA", HERE / "data"))  # written by make_tables.py
@@ -64,6 +70,30 @@ def greedy_weights(loss, terms, steps=25):
         if risks[pick] < least:
             best, least = counts / step, risks[pick]
     return best
+
+
+def ideal_holdout(losses, delta):
+    """The betting bound at the one stake that is best in hindsight."""
+
+    def level(logit):
+        stake = expit(logit)
+        growth = np.log1p(-stake * losses).sum() + math.log(delta)
+        return -math.expm1(growth / len(losses)) / stake
+
+    return minimize_scalar(level, bounds=(-8, 12), method="bounded").fun
+
+
+def quadratic_loss(table, ranged=False):
+    if table.task == "regression":
+        return Squared(table.y_range if ranged else None)
+    return BinaryBrier() if table.task == "binary" else Brier()
+
+
+def second_moments(terms):
+    """The matrix whose quadratic form is a blend's risk, and the best convex weights."""
+    flat = terms.reshape(-1, terms.shape[2])
+    moments = flat.T @ flat / len(terms)
+    return moments, minimise_quadratic(moments).weights
 
 
 def synthetic(n, d, seed=0, dtype=np.float64):

@@ -42,7 +42,7 @@ def test_same_rows_is_the_better_of_two_bounds(y_range, twins):
     paired = bound(errors[:, :, None] * errors[:, None], np.outer(WEIGHTS, WEIGHTS), delta, 2 * KL)
     assert (single < paired) == twins
     found = certify(predictions, y, WEIGHTS, y_range=y_range).certificate.upper / scale
-    assert min(single, paired) <= found <= 1.005 * min(single, paired)
+    assert min(single, paired) <= found <= 1.015 * min(single, paired)
 
 
 def test_same_rows_under_another_loss_and_prior():

@@ -119,8 +119,9 @@ def test_tiny_tables_give_a_number(options, n, d):
         [*blend.predict(predictions), blend.estimate_, blend.certificate_.upper]
     ).all()
     if n == 1:
-        assert blend.certificate_.vacuous
-        assert "vacuous" in blend.notes_[0]
+        assert blend.certificate_.upper >= 0.95 * blend.certificate_.trivial
+        assert "more rows" in blend.notes_[0]
+        assert ("vacuous" in blend.notes_[0]) == ("y_range" not in options)
 
 
 def test_signs_of_a_mistake_are_warned_of():
@@ -271,7 +272,8 @@ def test_classes_are_matched_by_name_and_returned_as_given(loss, labels):
         found, cube.predict_proba(probabilities)[:, np.argsort(labels)], atol=2e-3
     )
     assert blend.predict(frame).dtype == y.dtype
-    assert blend.accuracy_ == blend.score(frame, y) > 0.6
+    assert blend.accuracy_ == pytest.approx(blend.score(frame, y))
+    assert blend.accuracy_ > 0.6
 
 
 def test_the_letter_case_of_a_header_does_not_change_the_classes():

@@ -43,9 +43,9 @@ def literal(errors, aside=0, scale=None, sizes=None):
     kept = np.isin(numbers, ranked[: len(units) - aside])
     scale = scores[ranked[-aside]] if aside else scale
     folds, plan = fold_labels(0, numbers), default_plan(kept.sum())
-    grams = np.zeros((FOLDS, errors.shape[1], errors.shape[1]))
-    for i in numbers[kept]:
-        grams[folds[i]] += units[i].T @ units[i] / len(units[i])
+    grams = np.zeros((FOLDS + 1, errors.shape[1], errors.shape[1]))
+    for i in numbers:
+        grams[folds[i] if kept[i] else FOLDS] += units[i].T @ units[i] / len(units[i])
     stages = gram_stages(grams, np.bincount(folds[kept], minlength=FOLDS).astype(float), plan)
     pairs = []
     for order, path in zip(plan.orders.tolist(), stages, strict=True):
@@ -143,6 +143,7 @@ KINDS = {
     "gram": (6, {}),
     "wide": (600, {}),
     "signed": (6, {"signed": True}),
+    "wide signed": (520, {"signed": True}),
     "absolute": (6, {"loss": Absolute()}),
 }
 

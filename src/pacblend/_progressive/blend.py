@@ -15,12 +15,12 @@ from pacblend._progressive.certificate import Claim, Region, assumptions, histog
 from pacblend._progressive.diagnostics import Diagnostics, Watch
 from pacblend._progressive.job import COMPILED_CELLS, Job
 from pacblend._progressive.passes import GRAM_MODELS, run_pass
-from pacblend._progressive.plan import FOLDS, Plan
+from pacblend._progressive.plan import ASIDE, Plan
 from pacblend._progressive.row_stages import row_plan, row_stages, row_support
 from pacblend._progressive.scoring import Scores
 from pacblend._progressive.signed import signed_stages
 from pacblend._progressive.sources import Source
-from pacblend._progressive.stage import gram_stages
+from pacblend._progressive.stage import gram_stages, with_aside
 from pacblend._progressive.stages import ConvexStages, SignedStages
 from pacblend._progressive.support import choose_support
 from pacblend._progressive.survey import Count, Grams, GramSurvey, Rows, Survey
@@ -65,21 +65,23 @@ def run(
     size = models if max_models is None else min(max_models, models)
     _refuse_too_large(source, job, signed, size)
     aside = units_aside(source, job, claim)
-    by_gram = job.loss.quadratic and not signed
-    start = GramSurvey if by_gram and models <= GRAM_MODELS and aside <= 1 else Survey
+    by_gram = job.loss.quadratic and models <= GRAM_MODELS
+    start = GramSurvey if by_gram and aside <= 1 else Survey
     survey: Survey | GramSurvey = run_pass(source, job, partial(start, aside=aside))  # type: ignore[assignment]
     region = surveyed_region(survey, claim)
     plan = row_plan(job.loss, region.kept)
 
     if isinstance(survey, GramSurvey):
         stages, counts = _from_grams(survey, plan, size, source.threads)
-    elif not by_gram:
-        stages, counts = _from_rows(source, job, region, plan, size, signed)
-    elif models <= GRAM_MODELS:
+    elif not job.loss.quadratic:
+        stages, counts = _from_rows(source, job, region, plan, size)
+    elif by_gram:
         grams = run_pass(source, job, partial(Grams, cut=region.cut))
         stages, counts = _from_grams(grams, plan, size, source.threads)
     else:
         stages, counts = _from_wide(source, job, region, plan, size)
+    if signed:
+        stages = _signed(source, job, region, stages, size)
 
     predictor = stages.predictor(counts)
     watch = Watch(region, predictor, survey.risks())
@@ -117,7 +119,7 @@ def _refuse_too_large(source: Source, job: Job, signed: bool, size: int) -> None
     if signed or not job.loss.quadratic:
         what = "The signed blend" if signed else f"The {job.loss.name} loss"
         remedy = "Use fewer rows, or the progressive blend under a quadratic loss, which streams."
-        needed = 16 * source.cells / (len(job.classes) or 1) + signed * 16 * FOLDS * models**2
+        needed = (24 if signed else 16) * source.cells / (len(job.classes) or 1)
         require_memory(needed, f"{what} keeps every row, so it", remedy)
 
 
@@ -129,14 +131,16 @@ def _by_orders(solve: Callable[[Plan], Floats], plan: Plan, threads: int) -> Flo
 
 
 def _from_grams(summary: Grams, plan: Plan, size: int, threads: int) -> tuple[ConvexStages, Floats]:
-    grams, counts, models = summary.grams, summary.counts, len(summary.job.names)
+    grams, counts, models = summary.complete(), summary.counts, len(summary.job.names)
     columns = np.arange(models) if summary.columns is None else summary.columns
     if size < len(columns):
-        columns = choose_support(grams.sum(axis=0), counts.sum(), size)
+        columns = choose_support(
+            with_aside(grams[:ASIDE].sum(axis=0), grams[ASIDE], 1), counts.sum(), size
+        )
         grams = grams[:, columns[:, None], columns]
-    solve = partial(
-        vote_stages if isinstance(summary.job.loss, Tandem) else gram_stages, grams, counts
-    )
+    solve = partial(gram_stages, grams, counts * summary.job.free_terms)
+    if isinstance(summary.job.loss, Tandem):
+        solve = partial(vote_stages, grams, counts)
     weights = _by_orders(solve, plan, threads if size >= _THREADED_MODELS else 1)
     return ConvexStages(plan, models, columns, weights), counts
 
@@ -154,27 +158,32 @@ def _from_wide(
 
 
 def _from_rows(
-    source: Source, job: Job, region: Region, plan: Plan, size: int, signed: bool
+    source: Source, job: Job, region: Region, plan: Plan, size: int
 ) -> tuple[ConvexStages, Floats]:
-    rows = run_pass(source, job, partial(Rows, cut=region.cut, raw=signed))
-    values, y, row_weights = map(list, zip(*rows.release(), strict=True))
-    loss, models, grouped = job.loss, len(job.names), region.claim.unit == "group"
+    rows = run_pass(source, job, partial(Rows, cut=region.cut, raw=False))
+    terms, _, row_weights = map(list, zip(*rows.release(), strict=True))
+    models, grouped = len(job.names), region.claim.unit == "group"
     columns: Ints = np.arange(models)
     if size < models:
-        if signed:
-            gram = run_pass(source, job, partial(Grams, cut=region.cut)).grams.sum(axis=0)
-            columns = choose_support(gram, rows.counts.sum(), size)
-        else:
-            all_weights = np.concatenate(row_weights) if grouped else None
-            columns = row_support(loss, np.concatenate(values), all_weights, size)
-        values = [fold[:, columns] for fold in values]
-    if not signed:
-        solve = partial(row_stages, loss, values, row_weights if grouped else None)
-        weights = _by_orders(solve, plan, source.threads if source.cells > 1e6 else 1)
-        return ConvexStages(plan, models, columns, weights), rows.counts
-    assert isinstance(loss, Squared)
-    folds = list(zip(values, y, row_weights if grouped else [None] * FOLDS, strict=True))
-    coefficients, intercepts = signed_stages(folds, loss, plan)
+        all_weights = np.concatenate(row_weights) if grouped else None
+        columns = row_support(job.loss, np.concatenate(terms), all_weights, size)
+        terms = [fold[:, columns] for fold in terms]
+    solve = partial(row_stages, job.loss, terms, row_weights if grouped else None)
+    weights = _by_orders(solve, plan, source.threads if source.cells > 1e6 else 1)
+    return ConvexStages(plan, models, columns, weights), rows.counts
+
+
+def _signed(
+    source: Source, job: Job, region: Region, convex: ConvexStages, size: int
+) -> SignedStages:
+    assert isinstance(job.loss, Squared)
+    plan, columns, weights = convex.plan, convex.columns, convex.weights
+    folds = run_pass(source, job, partial(Rows, cut=region.cut, raw=True)).release()
+    if size < convex.models:
+        folds = [(values[:, columns], y, shares) for values, y, shares in folds]
+    else:  # a wide table's columns are those that any stage uses, which depends on later rows
+        columns, weights = np.arange(size), convex.widened(weights)
+    coefficients, intercepts = signed_stages(folds, weights, plan)
     # Only inside the envelope is a stage's loss sure to stay below the row's score.
-    limits = loss.y_range if region.cut is None else None
-    return SignedStages(plan, models, columns, coefficients, intercepts, limits), rows.counts
+    limits = job.loss.y_range if region.cut is None else None
+    return SignedStages(plan, convex.models, columns, coefficients, intercepts, limits)

@@ -45,6 +45,11 @@ class Job:
     absent: bool = False  # whether a missing prediction becomes the row's mean of the others
     compiled: bool = False
 
+    @property
+    def free_terms(self) -> int:
+        """How many residuals a row adds to a stage's evidence: one class's follows from the rest."""
+        return max(1, len(self.classes) - 1)
+
     def filled(self, batch: Batch) -> Batch:
         """The batch with absent predictions filled, and the baseline picked out."""
         predictions = fill_absent(batch.predictions) if self.absent else batch.predictions

@@ -7,7 +7,7 @@ import numpy as np
 from pacblend._progressive.constant import Targets
 from pacblend._progressive.job import Folded, Job, Rank
 from pacblend._progressive.passes import Pass
-from pacblend._progressive.plan import FOLDS
+from pacblend._progressive.plan import ASIDE, FOLDS
 from pacblend._progressive.sources import Batch
 from pacblend._types import Array, Floats, Ints
 
@@ -88,16 +88,19 @@ def gram(terms: Floats) -> Floats:
 
 
 class Grams(Pass):
-    """Each fold's Gram matrix and size, without the units that rank at ``cut`` or above."""
+    """Each fold's Gram matrix and size. Units that rank at ``cut`` or above go to `ASIDE`."""
 
     def __init__(self, job: Job, cut: Rank | None = None, columns: Ints | None = None) -> None:
         super().__init__(job)
         self.given, self.columns = cut, columns
         width = len(job.names if columns is None else columns)
-        self.grams, self.counts = np.zeros((FOLDS, width, width)), np.zeros(FOLDS)
+        self.grams, self.counts = np.zeros((FOLDS + 1, width, width)), np.zeros(FOLDS)
 
     def take(self, folded: Folded) -> None:
-        self._accumulate(folded, weighted_terms(folded, self.columns), folded.from_rank(self.given))
+        terms, aside = weighted_terms(folded, self.columns), folded.from_rank(self.given)
+        if len(aside):
+            self.grams[ASIDE] += gram(terms[folded.rows_of(aside)])
+        self._accumulate(folded, terms, aside)
 
     def _accumulate(self, folded: Folded, terms: Floats, aside: Ints) -> None:
         terms[folded.rows_of(aside)] = 0
@@ -108,6 +111,10 @@ class Grams(Pass):
     def absorb(self, later: Self) -> None:
         self.grams += later.grams
         self.counts += later.counts
+
+    def complete(self) -> Floats:
+        """The Gram matrices, once every row has been seen."""
+        return self.grams
 
 
 class _Held(NamedTuple):
@@ -153,9 +160,13 @@ class GramSurvey(Grams):
         if later.held is not None:
             self._hold(later.held)
 
+    def complete(self) -> Floats:
+        if self.held is not None:
+            self.grams[ASIDE] = gram(self.held.terms)
+        return self.grams
+
     def risks(self) -> Floats:
-        held = 0 if self.held is None else np.square(self.held.terms).sum(axis=(0, 1))
-        return (np.einsum("fjj->j", self.grams) + held) / self.units
+        return np.einsum("fjj->j", self.complete()) / self.units
 
     def cut(self) -> Rank | None:
         return None if self.held is None else self.held.rank
@@ -175,9 +186,9 @@ class Rows(Pass):
         self.counts += folded.counts_without(aside)
         kept = np.ones(len(folded.rows), dtype=bool)
         kept[folded.rows_of(aside)] = False
-        values = (
-            np.asarray(folded.batch.predictions)[folded.rows] if self.raw else folded.terms[:, 0]
-        )
+        values = folded.terms[:, 0]
+        if self.raw:
+            values = self.job.loss.prepare(np.asarray(folded.batch.predictions)[folded.rows])
         weights = np.ones(len(kept)) if folded.weights is None else folded.weights
         for fold, rows in folded.spans():
             keep = kept[rows]
@@ -191,7 +202,7 @@ class Rows(Pass):
             own += more
 
     def release(self) -> list[tuple[Array, Floats, Floats]]:
-        """Each fold's predictions (if ``raw``) or terms, targets and row weights."""
+        """Each fold's prepared predictions (if ``raw``) or terms, targets and row weights."""
         folds = []
         for pieces in self.pieces:
             pieces.append(

@@ -12,9 +12,9 @@ import numpy as np
 
 from pacblend._progressive.job import Folded, Job, Rank
 from pacblend._progressive.passes import Pass, run_pass
-from pacblend._progressive.plan import FOLDS, Plan
+from pacblend._progressive.plan import ASIDE, FOLDS, Plan
 from pacblend._progressive.sources import Source
-from pacblend._progressive.stage import gram_stage
+from pacblend._progressive.stage import aside_weight, gram_stage, spread_share
 from pacblend._progressive.stages import ConvexStages
 from pacblend._progressive.survey import gram, weighted_terms
 from pacblend._types import Array, Floats, Ints
@@ -26,11 +26,15 @@ _ROUNDS = 2
 
 class WorkingSet(NamedTuple):
     columns: Ints
-    weights: Floats
+    past: Floats  # the mean of the order's earlier stages
+    weights: Floats  # the stage as far as it is solved
+
+    def mean(self, settled: float) -> Floats:
+        return settled * self.past + (1 - settled) * self.weights
 
 
 class _Sums(Pass):
-    """Sums over the units that are not set aside."""
+    """Sums by fold, in which the units set aside have the fold `ASIDE`."""
 
     def __init__(
         self, job: Job, cut: Rank | None, add: Callable[[Floats, Ints], list[Floats]]
@@ -46,8 +50,9 @@ class _Sums(Pass):
     def take(self, folded: Folded) -> None:
         aside, terms = folded.from_rank(self.cut), weighted_terms(folded)
         self.counts += folded.counts_without(aside)
-        terms[folded.rows_of(aside)] = 0
         folds = folded.folds if folded.sizes is None else np.repeat(folded.folds, folded.sizes)
+        folds = folds.copy()
+        folds[folded.rows_of(aside)] = ASIDE
         self._add(
             self.summands(terms.reshape(-1, terms.shape[2]), np.repeat(folds, terms.shape[1]))
         )
@@ -63,18 +68,21 @@ class _Sums(Pass):
 
 
 def _diagonals(terms: Floats, folds: Ints) -> list[Floats]:
-    return [(np.arange(FOLDS)[:, None] == folds) @ np.square(terms, out=terms)]
+    return [(np.arange(ASIDE + 1)[:, None] == folds) @ np.square(terms, out=terms)]
 
 
-def _products(seen: Array, sets: Sequence[WorkingSet], terms: Floats, folds: Ints) -> list[Floats]:
-    """Each order's Gram matrix times its weights, without the matrix."""
-    blends = np.array([terms[:, own.columns] @ own.weights for own in sets])
-    return [np.where(seen[:, folds], blends, 0) @ terms]
+def _products(
+    seen: Floats, sets: Sequence[WorkingSet], settled: float, terms: Floats, folds: Ints
+) -> list[Floats]:
+    """Each order's Gram matrix times its mean weights, without the matrix."""
+    blends = np.array([terms[:, own.columns] @ own.mean(settled) for own in sets])
+    return [(seen[:, folds] * blends) @ terms]
 
 
-def _grams(seen: Array, columns: Sequence[Ints], terms: Floats, folds: Ints) -> list[Floats]:
+def _grams(seen: Floats, columns: Sequence[Ints], terms: Floats, folds: Ints) -> list[Floats]:
     return [
-        gram(terms[:, own][rows, None]) for own, rows in zip(columns, seen[:, folds], strict=True)
+        gram((terms[:, own] * roots[:, None])[roots > 0, None])
+        for own, roots in zip(columns, np.sqrt(seen[:, folds]), strict=True)
     ]
 
 
@@ -87,51 +95,70 @@ class WideTable:
     def _pass(self, add: Callable[[Floats, Ints], list[Floats]]) -> _Sums:
         return run_pass(self._source, self._job, partial(_Sums, cut=self._cut, add=add))
 
-    def _refit(self, seen: Array, sets: list[WorkingSet] | None) -> list[WorkingSet]:
-        """Each order's stage on the folds in its row of ``seen``, from its previous stage."""
-        rows = seen @ self.counts
-        diagonals = [self._diagonals[folds].sum(axis=0) for folds in seen]
-        sets = sets or [WorkingSet(own.argmin(keepdims=True), np.ones(1)) for own in diagonals]
+    def _seen(self, chosen: Array) -> Floats:
+        """From a mask of each order's folds so far to the weight of each fold and of `ASIDE`."""
+        kept, aside = chosen @ self._diagonals[:ASIDE], self._diagonals[ASIDE]
+        return np.c_[chosen, [aside_weight(own, aside, chosen[0].mean()) for own in kept]]
+
+    def _refit(
+        self, chosen: Array, sets: list[WorkingSet] | None, settled: float
+    ) -> list[WorkingSet]:
+        """Each order's stage on the folds in its row of ``chosen``, from its previous stage."""
+        seen, share = self._seen(chosen), chosen[0].mean()
+        rows = chosen @ self.counts * self._job.free_terms
+        diagonals = seen @ self._diagonals
+        spreads = np.array([[spread_share(own, share)] for own in rows])
+        sets = sets or [
+            WorkingSet(own.argmin(keepdims=True), np.zeros(1), np.ones(1)) for own in diagonals
+        ]
         for _ in range(_ROUNDS):
-            products = self._pass(partial(_products, seen, sets)).sums[0]
-            grown = list(map(_grow, sets, products, diagonals, rows))
+            products = self._pass(partial(_products, seen, sets, settled)).sums[0]
+            grown = list(map(_grow, sets, 2 * (1 - spreads) * products + spreads * diagonals))
             grams = self._pass(partial(_grams, seen, [own.columns for own in grown])).sums
-            sets = list(map(_solve, grown, grams, rows))
+            sets = [
+                own._replace(weights=gram_stage(matrix, m, share, own.past, settled, own.weights))
+                for own, matrix, m in zip(grown, grams, rows, strict=True)
+            ]
         return sets
 
     def stages(self, plan: Plan) -> ConvexStages:
         places = np.argsort(plan.orders, axis=1)
         path: list[list[WorkingSet]] = []
-        for refit in plan.refits:
-            path.append(self._refit(places < refit, path[-1] if path else None))
-        columns = np.unique(np.concatenate([own.columns for sets in path for own in sets]))
+        sets = None
+        for refit, settled in zip(plan.refits, plan.settled(), strict=True):
+            path.append(self._refit(places < refit, sets, settled))
+            sets = [own._replace(past=own.mean(settled)) for own in path[-1]]
+        used = [own.columns[own.weights > 0] for sets in path for own in sets]
+        columns = np.unique(np.concatenate(used))
         weights = np.zeros((len(plan.orders), len(plan.refits), len(columns)))
         for stage, sets in enumerate(path):
             for order, own in enumerate(sets):
-                weights[order, stage, np.searchsorted(columns, own.columns)] = own.weights
+                held = own.weights > 0
+                at = np.searchsorted(columns, own.columns[held])
+                weights[order, stage, at] = own.weights[held]
         return ConvexStages(plan, len(self._job.names), columns, weights)
 
     def shortlist(self, size: int) -> tuple[Ints, Floats]:
         """At least ``size`` promising models, judged on all the rows, and their Gram matrix."""
-        seen = np.ones((1, FOLDS), dtype=bool)
-        (found,) = self._refit(seen, self._refit(seen, None))
-        best = np.argsort(self._diagonals.sum(axis=0), kind="stable")[: max(size, _ENTERING)]
+        chosen = np.ones((1, FOLDS), dtype=bool)
+        (found,) = self._refit(chosen, self._refit(chosen, None, 0), 0)
+        seen = self._seen(chosen)
+        best = np.argsort(seen[0] @ self._diagonals, kind="stable")[: max(size, _ENTERING)]
         columns = np.union1d(found.columns, best)
         return columns, self._pass(partial(_grams, seen, [columns])).sums[0]
 
 
-def _grow(own: WorkingSet, product: Floats, diagonal: Floats, rows: float) -> WorkingSet:
-    """Add the models with the least gradient of the risk plus a penalty on poor single models."""
-    spread = min(0.5, 3 / np.sqrt(max(rows, 1)))
-    gradient = 2 * (1 - spread) * product + spread * diagonal
-    staying = np.argsort(-own.weights, kind="stable")[:_STAYING]
+def _grow(own: WorkingSet, gradient: Floats) -> WorkingSet:
+    """Keep the heaviest models, and add those with the least gradient."""
+    heft = own.past + own.weights
+    staying = np.argsort(-heft, kind="stable")[: min(_STAYING, np.count_nonzero(heft))]
+    staying = np.union1d(staying, own.weights.argmax())
     gradient[own.columns[staying]] = np.inf
     columns = np.union1d(own.columns[staying], np.argsort(gradient, kind="stable")[:_ENTERING])
-    weights = np.zeros(len(columns))
-    weights[np.searchsorted(columns, own.columns[staying])] = own.weights[staying]
-    return WorkingSet(columns, weights / weights.sum())
-
-
-def _solve(own: WorkingSet, matrix: Floats, rows: float) -> WorkingSet:
-    weights = gram_stage(matrix, rows, own.weights)
-    return WorkingSet(own.columns[weights > 0], weights[weights > 0])
+    both = np.zeros((2, len(columns)))
+    both[:, np.searchsorted(columns, own.columns[staying])] = (
+        own.past[staying],
+        own.weights[staying],
+    )
+    totals = both.sum(axis=1, keepdims=True)
+    return WorkingSet(columns, *(both / np.where(totals > 0, totals, 1)))

@@ -3,16 +3,25 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logit
 
 from pacblend._types import Floats
 
+_SPREADS = 2 ** (-np.arange(21) / 2)  # standard deviations of the scaled loss, from 1 to 0.001
+_LIKELIEST = 0.25
+_BOLDEST, _BOLD_MASS = 0.999, 0.45
+
 
 def default_stakes(n: float, delta: float) -> tuple[Floats, Floats]:
-    """Stakes in (0, 1) and their prior masses. They depend on n and δ, never on the losses."""
-    least = min(0.5, math.sqrt(-math.log(delta) / (2 * n)))
-    stakes = expit(np.linspace(logit(least), 5, 24))
-    return stakes, np.full(len(stakes), 1 / len(stakes))
+    """Stakes in (0, 1) and their prior masses. They depend on n and δ, never on the losses.
+
+    Each stake suits one spread of the losses. The last is for losses far below their largest
+    value, which is usual with a declared range.
+    """
+    ideal = math.sqrt(2 * max(-math.log(delta), 0.01) / n) / _SPREADS
+    stakes = np.minimum(ideal / np.hypot(1, ideal), _BOLDEST)
+    masses = np.minimum(_SPREADS / _LIKELIEST, (_LIKELIEST / _SPREADS) ** 4)
+    masses *= (1 - _BOLD_MASS) / masses.sum()
+    return np.append(stakes, _BOLDEST), np.append(masses, _BOLD_MASS)
 
 
 def log_growth(values: Floats, masses: Floats, stakes: Floats) -> Floats:
