@@ -70,7 +70,7 @@ class Watch:
         self.sample.append(
             np.array([batch.start + folded.units[units], folded.scores[units], means])
         )
-        errors = folded.terms[folded.rows_of(units)][:, :, self.watched]
+        errors = folded.model_terms(folded.rows_of(units))[:, :, self.watched]
         self.errors += gram(1 - errors if loss.name == "log" else errors)
         if len(self.suspects):
             self._fingerprint(folded)
@@ -95,7 +95,7 @@ class Watch:
         high = folded.scores > self.region.scale / WILD_FACTOR
         high[aside[folded.scores[aside] > self.region.scale]] = False
         if high.any():
-            terms = folded.terms[folded.rows_of(np.flatnonzero(high))]
+            terms = folded.model_terms(folded.rows_of(np.flatnonzero(high)))
             self.peaks = np.maximum(self.peaks, folded.job.loss.value(terms).max(axis=0))
 
     def merge(self, later: Self) -> None:

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._losses import Loss
+from pacblend._losses import Loss, Range
 from pacblend._progressive.hashing import fold_labels, tie_breaks
 from pacblend._progressive.plan import FOLDS
 from pacblend._progressive.sources import Batch, Columns
 from pacblend._types import Array, Floats, Ints
 
-COMPILED_CELLS = (
-    4_000_000  # from here on, the kernels repay the half second that numba takes to load
-)
+COMPILED_CELLS = 4_000_000  # from here on, the kernels repay the time that numba takes to load
 LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
 
 
@@ -47,7 +45,7 @@ class Job:
 
     @property
     def free_terms(self) -> int:
-        """How many residuals a row adds to a stage's evidence: one class's follows from the rest."""
+        """How many residuals a row adds to the evidence: one class's follows from the rest."""
         return max(1, len(self.classes) - 1)
 
     def filled(self, batch: Batch) -> Batch:
@@ -56,8 +54,12 @@ class Job:
         baseline = batch.baseline if self.baseline is None else predictions[:, self.baseline]
         return replace(batch, predictions=predictions, baseline=baseline)
 
-    def fold(self, batch: Batch, sort: bool = True) -> "Folded":
+    def fold(self, batch: Batch, sort: bool = True, weights: Floats | None = None) -> "Folded":
+        """Given (FOLDS, blends, models) ``weights``, the terms may be those of the blends."""
         batch = self.filled(batch)
+        clip = self.loss.clip if self.compiled and self.loss.quadratic else None
+        if clip is None or batch.sizes is not None or not _row_major(batch.predictions):
+            weights = None
         folds = np.zeros(batch.units, np.uint8)
         if sort:
             folds = fold_labels(self.seed, np.arange(batch.start, batch.start + batch.units))
@@ -66,7 +68,11 @@ class Job:
             rows = np.argsort(np.repeat(folds, batch.sizes), kind="stable")
         y = batch.y.take(rows)
         with np.errstate(all="ignore"):
-            terms, scores = self._terms(batch, rows, y)
+            if clip is None:
+                terms, scores = self._terms(batch, rows, y)
+            else:
+                residuals, peaks = _compiled_residuals(batch, rows, clip, folds, weights)
+                terms, scores = residuals[:, None, :], np.square(peaks)
             baseline = None
             if batch.baseline is not None:
                 baseline = self.loss.value(self.loss.terms(batch.baseline[rows, None], y))[:, 0]
@@ -74,14 +80,10 @@ class Job:
         if not scores.max() <= LARGEST_SCORE:
             raise BadCellsError
         sizes = None if batch.sizes is None else batch.sizes[units]
-        return Folded(
-            self, batch, rows, units, folds.take(units), sizes, y, terms, scores, baseline
-        )
+        folds, blended = folds.take(units), weights is not None
+        return Folded(self, batch, rows, units, folds, sizes, y, terms, blended, scores, baseline)
 
     def _terms(self, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
-        if self.compiled and self.loss.quadratic and self.loss.clip is not None:
-            residuals, peaks = _compiled_residuals(batch, rows, y, *self.loss.clip)
-            return residuals[:, None, :], np.square(peaks)
         predictions = np.asarray(batch.predictions)[rows]
         if not np.isfinite(predictions).all():
             raise BadCellsError
@@ -105,6 +107,7 @@ class Folded:
     sizes: Ints | None
     y: Floats
     terms: Floats  # (rows, terms per row, models); a pass may overwrite them
+    blended: bool  # whether ``terms`` has blends in place of the models
     row_scores: Floats
     row_baseline: Floats | None  # the baseline's loss
 
@@ -127,6 +130,11 @@ class Folded:
         """With groups: each row's share of its group."""
         return None if self.sizes is None else np.repeat(1 / self.sizes, self.sizes)
 
+    def model_terms(self, rows: Ints) -> Floats:
+        if not self.blended:
+            return self.terms[rows]
+        return self.job.loss.terms(self.batch.predictions[self.rows[rows]], self.y[rows])
+
     def spans(self) -> list[tuple[int, slice]]:
         """Each fold that is present, with its rows."""
         edges = np.concatenate([[0], self.counts.cumsum()])
@@ -142,7 +150,7 @@ class Folded:
 
     def total(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """The sum over units of values that are given for ``rows``."""
-        return values.sum(axis=0) if self.weights is None else self.weights[rows] @ values
+        return (np.ones(len(values)) if self.weights is None else self.weights[rows]) @ values
 
     def rows_of(self, units: Ints) -> Ints:
         if self.sizes is None:
@@ -183,25 +191,32 @@ def fill_absent(predictions: Array) -> Floats:
     return np.where(absent, means[:, None], values)
 
 
-def _compiled_residuals(
-    batch: Batch, rows: Ints, y: Floats, low: float, high: float
-) -> tuple[Floats, Floats]:
-    """The residuals of ``rows`` and each row's largest, in the layout that the input has."""
-    from pacblend._progressive.kernels import residuals_by_column, residuals_by_row
+def _row_major(cells: Any) -> bool:
+    return not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0])
 
-    cells, peaks = batch.predictions, np.zeros(len(rows))
-    if not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0]):
-        out, places = np.empty(cells.shape), np.empty_like(rows)
-        places[rows] = np.arange(len(rows))
-        residuals_by_row(_frozen(cells), _frozen(batch.y), low, high, places, out, peaks)
+
+def _compiled_residuals(
+    batch: Batch, rows: Ints, clip: Range, folds: Array, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """The residuals of ``rows``, or their blends by each fold's ``weights``, and the largest."""
+    from pacblend._progressive import kernels
+
+    cells, peaks, places = batch.predictions, np.zeros(len(rows)), np.empty_like(rows)
+    places[rows] = np.arange(len(rows))
+    reading = (_frozen(batch.y), *clip, places)
+    if weights is not None:
+        out = np.empty((len(rows), weights.shape[1]))
+        kernels.blends_by_row(_frozen(cells), *reading, folds, weights, out, peaks)
+        return out, peaks
+    if _row_major(cells):
+        out = np.empty(cells.shape)
+        kernels.residuals_by_row(_frozen(cells), *reading, out, peaks)
         return out, peaks
     out, done = np.empty(cells.shape[::-1]), 0
     for block in [own[None] for own in cells.columns] if isinstance(cells, Columns) else [cells.T]:
-        residuals_by_column(
-            _frozen(block), y, low, high, rows, out[done : done + len(block)], peaks
-        )
+        kernels.residuals_by_column(_frozen(block), *reading, out[done : done + len(block)], peaks)
         done += len(block)
-    return out.T, peaks
+    return out.T, peaks.take(rows)
 
 
 def _frozen(array: Array) -> Array:

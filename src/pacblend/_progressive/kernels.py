@@ -3,9 +3,11 @@
 import numpy as np
 from numba import njit
 
+from pacblend._intrinsics import AHEAD, prefetch_row
 from pacblend._types import Array, Floats, Ints
 
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF  # as integers, magnitudes keep their order, and NaN is greatest
+_NEGLIGIBLE = 1e-7
 
 
 @njit(cache=True, nogil=True)
@@ -22,6 +24,7 @@ def residuals_by_row(
     """Write row i's residuals to ``out[places[i]]``, and their largest size to ``peaks`` there."""
     bits, peak_bits = out.view(np.int64), peaks.view(np.int64)
     for i in range(len(places)):
+        prefetch_row(predictions, i + AHEAD)
         k, target = places[i], y[i]
         for j in range(out.shape[1]):
             out[k, j] = _residual(predictions[i, j], target, low, high)
@@ -33,22 +36,59 @@ def residuals_by_row(
 
 @njit(cache=True, nogil=True)
 def residuals_by_column(
-    columns: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, peaks: Floats
+    columns: Array, y: Floats, low: float, high: float, places: Ints, out: Floats, peaks: Floats
 ) -> None:
-    """Write the residuals of ``columns[j, rows]`` to ``out[j]``, and raise ``peaks`` to match.
-
-    ``y`` is already in the order of ``rows``.
-    """
-    peak_bits = peaks.view(np.int64)
+    """Write row i's residuals to ``out[:, places[i]]``, and raise ``peaks[i]`` to match."""
+    near = np.empty(1024)
+    bits = near.view(np.int64)
     for j in range(len(columns)):
-        column, own = columns[j], out[j]
-        bits = own.view(np.int64)
-        for k in range(len(rows)):
-            own[k] = column[np.uint64(rows[k])]
-        for k in range(len(rows)):
-            own[k] = _residual(own[k], y[k], low, high)
-        for k in range(len(rows)):
-            peak_bits[k] = max(peak_bits[k], bits[k] & _MAGNITUDE)
+        own = out[j]
+        own[:] = 0  # brings it into the cache faster than scattered writes would
+        for start in range(0, len(places), len(near)):
+            end = start + len(near)
+            column, targets, at = columns[j, start:end], y[start:end], places[start:end]
+            peak_bits = peaks[start:end].view(np.int64)
+            for i in range(len(at)):
+                near[i] = _residual(column[i], targets[i], low, high)
+            for i in range(len(at)):
+                peak_bits[i] = max(peak_bits[i], bits[i] & _MAGNITUDE)
+            for i in range(len(at)):
+                own[np.uint64(at[i])] = near[i]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _dot(one: Floats, other: Floats) -> float:
+    total = 0.0
+    for j in range(len(one)):
+        total += one[j] * other[j]
+    return total
+
+
+@njit(cache=True, nogil=True)
+def blends_by_row(
+    predictions: Array,
+    y: Floats,
+    low: float,
+    high: float,
+    places: Ints,
+    folds: Array,
+    weights: Floats,
+    out: Floats,
+    peaks: Floats,
+) -> None:
+    """`residuals_by_row`, keeping only each row's products with ``weights[folds[i]]``."""
+    row = np.empty(predictions.shape[1])
+    bits, peak_bits = row.view(np.int64), peaks.view(np.int64)
+    for i in range(len(places)):
+        prefetch_row(predictions, i + AHEAD)
+        k, target, peak = places[i], y[i], 0
+        for j in range(len(row)):
+            row[j] = _residual(predictions[i, j], target, low, high)
+        for j in range(len(row)):
+            peak = max(peak, bits[j] & _MAGNITUDE)
+        peak_bits[k] = peak
+        for order in range(out.shape[1]):
+            out[k, order] = _dot(row, weights[folds[i], order])
 
 
 @njit(cache=True, nogil=True)
@@ -67,8 +107,11 @@ def tally(values: Floats, scale: float, shift: int, base: int, bins: Floats) -> 
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def power_means(values: Floats, weights: Floats, out: Floats) -> None:
-    """``out[i, p]`` = Σⱼ weights[j]·values[i, j]^(p + 1), four powers at a time."""
+def power_means(values: Floats, factor: float, weights: Floats, out: Floats) -> None:
+    """``out[i, p]`` = Σⱼ weights[j]·(factor·values[i, j])^(p + 1), four powers at a time.
+
+    Once an even power is negligible it stands for the later ones, none of which is larger.
+    """
     carried = np.empty_like(weights)
     for i in range(len(values)):
         for j in range(len(weights)):
@@ -76,7 +119,7 @@ def power_means(values: Floats, weights: Floats, out: Floats) -> None:
         for p in range(0, out.shape[1], 4):
             first = second = third = fourth = 0.0
             for j in range(len(weights)):
-                x = values[i, j]
+                x = factor * values[i, j]
                 square = x * x
                 half = carried[j] * square
                 first += carried[j] * x
@@ -85,3 +128,6 @@ def power_means(values: Floats, weights: Floats, out: Floats) -> None:
                 carried[j] = half * square
                 fourth += carried[j]
             out[i, p], out[i, p + 1], out[i, p + 2], out[i, p + 3] = first, second, third, fourth
+            if fourth <= _NEGLIGIBLE * out[i, 1]:
+                out[i, p + 4 :] = fourth
+                break

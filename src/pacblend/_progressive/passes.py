@@ -9,6 +9,7 @@ from pacblend._errors import InputError
 from pacblend._progressive.audit import Audit, checks, target_checks
 from pacblend._progressive.job import BadCellsError, Folded, Job
 from pacblend._progressive.sources import Batch, Source
+from pacblend._types import Floats
 
 GRAM_MODELS = 512  # up to here each fold keeps a whole Gram matrix: 67 MB in all
 
@@ -19,6 +20,7 @@ class Pass(ABC):
     by_fold: ClassVar[bool] = True
     validate = False  # set for the first pass
     verify = False  # set if the source could change between passes
+    blends: Floats | None = None  # by fold; set by a pass that needs no single model's terms
 
     def __init__(self, job: Job) -> None:
         self.job, self.units, self.checksum = job, 0, 0
@@ -26,8 +28,8 @@ class Pass(ABC):
     def batch_rows(self, width: int) -> int:
         """Enough rows for BLAS to be busy on each fold, and few enough to stay in cache."""
         if self.by_fold and width <= GRAM_MODELS:
-            return min(32_768, max(8_192, 1_600_000 // width))
-        return max(1, min(32_768, 500_000 // width))
+            return min(16_384, max(8_192, 1_600_000 // width))
+        return max(1, min(16_384, 500_000 // width))
 
     def add(self, batch: Batch) -> None:
         if self.validate:
@@ -36,7 +38,7 @@ class Pass(ABC):
             found = target_checks(self.job, batch.y) if plain else checks(self.job, batch)
             if any(check.failed.any() for check in found):
                 raise BadCellsError
-        folded = self.job.fold(batch, self.by_fold)
+        folded = self.job.fold(batch, self.by_fold, None if self.verify else self.blends)
         self.units += batch.units
         if self.verify:
             self.checksum += folded.checksum()

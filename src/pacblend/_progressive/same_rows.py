@@ -60,8 +60,7 @@ class _PowerSums(_Losses):
         values = terms[:, 0] if self.paired else np.sqrt(np.abs(self.job.loss.value(terms)))
         values = np.ascontiguousarray(values)
         values[folded.rows_of(folded.from_rank(self.cut))] = 0
-        values *= 1 / self.scale
-        means = _power_means(values, self.weights, self.job.compiled)
+        means = _power_means(values, 1 / self.scale, self.weights, self.job.compiled)
         # A group's rows enter one by one, which by Jensen's inequality can only raise the bound.
         self.sums += folded.total(means), folded.total(np.square(means))
 
@@ -85,14 +84,14 @@ class _PowerSums(_Losses):
         return min(upper, bound(self.sums[1], 2 * kl)) if self.paired else upper
 
 
-def _power_means(values: Floats, weights: Floats, compiled: bool) -> Floats:
+def _power_means(values: Floats, factor: float, weights: Floats, compiled: bool) -> Floats:
     out = np.empty((len(values), _POWERS))
     if compiled:
         from pacblend._progressive.kernels import power_means
 
-        power_means(values, weights, out)
+        power_means(values, factor, weights, out)
         return out
-    power = np.ones_like(values)
+    values, power = factor * values, np.ones_like(values)
     for p in range(_POWERS):
         power *= values
         out[:, p] = power @ weights

@@ -19,6 +19,7 @@ class Scores(Pass):
     def __init__(self, job: Job, scorer: Scorer, region: Region, watch: Watch) -> None:
         super().__init__(job)
         self.scorer, self.cut, self.watch = scorer, region.cut, watch.fresh()
+        self.blends = scorer.blends
         self.losses = Histogram(region.scale, job.compiled)
         self.differences = Histogram(region.scale, job.compiled)
         self.pairs = 0.0  # in the histograms
@@ -26,7 +27,7 @@ class Scores(Pass):
 
     def take(self, folded: Folded) -> None:
         scored = self.scorer.scored
-        losses = self.job.loss.value(self.scorer.terms(folded))
+        losses = self.job.loss.value(folded.terms if folded.blended else self.scorer.terms(folded))
         differences = None if folded.row_baseline is None else losses - folded.row_baseline[:, None]
         for fold, rows in folded.spans():
             for order in np.flatnonzero(~scored[fold]):

@@ -18,6 +18,10 @@ class Scorer(Protocol):
     def scored(self) -> Array:
         """(FOLDS, orders): whether that order scores that fold."""
 
+    @property
+    def blends(self) -> Floats | None:
+        """(FOLDS, orders, models), if `terms` is the models' terms times these."""
+
     def terms(self, folded: Folded) -> Floats:
         """(rows, terms per row, orders): each row under the stage that scores it in each order."""
 
@@ -40,6 +44,11 @@ class ConvexStages:
     @cached_property
     def _fold_weights(self) -> Floats:
         return self._by_fold(self.weights)
+
+    @property
+    def blends(self) -> Floats | None:
+        every = len(self.columns) == self.models
+        return np.ascontiguousarray(self._fold_weights) if every else None
 
     def terms(self, folded: Folded) -> Floats:
         terms, weights = folded.terms, self._fold_weights
@@ -77,6 +86,7 @@ class ConvexStages:
 class SignedStages(ConvexStages):
     intercepts: Floats  # (orders, refits)
     limits: Range | None  # None clips each row to its envelope
+    blends = None
 
     def terms(self, folded: Folded) -> Floats:
         prepared = folded.job.loss.prepare(folded.batch.predictions[:, self.columns][folded.rows])
@@ -107,6 +117,7 @@ class Shipped:
     """One predictor that scores every row."""
 
     predictor: Predictor
+    blends = None
 
     @property
     def scored(self) -> Array:

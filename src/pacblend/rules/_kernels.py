@@ -1,58 +1,25 @@
 """The loops that BLAS cannot express: gathering residuals, and exponential weights row by row."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
+from pacblend._intrinsics import AHEAD, from_bits, prefetch, prefetch_row, to_bits
 from pacblend._losses import Range
 from pacblend._types import Array, Floats, Ints
 
-_intrinsic: Any = intrinsic  # its stubs count the typing context, which callers do not pass
 _REORDER = {"reassoc", "contract", "nsz", "nnan", "arcp"}  # a prior of 0 needs infinities kept
 _NEGLIGIBLE = -500.0  # below this a weight is 0, which also keeps slow subnormal numbers away
-_AHEAD = 4  # rows
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-
-
-@_intrinsic
-def _from_bits(_context: Any, _bits: Any) -> Any:
-    def cast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
-
-    return types.float64(types.int64), cast
-
-
-@_intrinsic
-def _to_bits(_context: Any, _value: Any) -> Any:
-    def cast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), cast
-
-
-@_intrinsic
-def _prefetch(_context: Any, _address: Any) -> Any:
-    def hint(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(2), flag(1)])
-
-    return types.void(types.int64), hint
 
 
 @njit(cache=True, nogil=True, inline="always")
 def _read_row(table: Array, y: Floats, rows: Ints, i: int, limits: Range, out: Floats) -> None:
     """The i-th chosen row's residuals. A later row is fetched meanwhile, as it may be anywhere."""
-    later = rows[min(i + _AHEAD, len(rows) - 1)]
-    address = np.int64(table.ctypes.data) + later * table.strides[0]
-    for offset in range(0, len(out) * table.itemsize + 63, 64):
-        _prefetch(address + offset)
-    _prefetch(np.int64(y.ctypes.data) + later * y.strides[0])
+    later = rows[min(i + AHEAD, len(rows) - 1)]
+    prefetch_row(table, later)
+    prefetch(np.int64(y.ctypes.data) + later * y.strides[0])
     row, target = rows[i], y[rows[i]]
     for j in range(len(out)):
         out[j] = min(max(table[row, j], limits[0]), limits[1]) - target
@@ -82,7 +49,7 @@ def _exp(x: float) -> float:
     series = 0.0
     for coefficient in _TAYLOR:
         series = series * rest + coefficient
-    power: float = _from_bits((np.int64(np.int32(twos)) + 1023) << 52)
+    power: float = from_bits((np.int64(np.int32(twos)) + 1023) << 52)
     return series * power if x > _NEGLIGIBLE else 0.0
 
 
@@ -95,10 +62,10 @@ def _ordered(bits: int) -> int:
 @njit(cache=True, nogil=True, inline="always")
 def _greatest(values: Floats) -> float:
     """The maximum, taken over integers because the compiler vectorises only that."""
-    key = _ordered(_to_bits(values[0]))
+    key = _ordered(to_bits(values[0]))
     for j in range(len(values)):
-        key = max(key, _ordered(_to_bits(values[j])))
-    return _from_bits(_ordered(key))
+        key = max(key, _ordered(to_bits(values[j])))
+    return from_bits(_ordered(key))
 
 
 @njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
