@@ -47,6 +47,9 @@ def test_files_of_released_formats_still_open(path):
     expected = json.loads(path.with_name(path.name.replace(".blend", ".expected")).read_text())
     loaded = load(path)
     assert loaded.predict(np.array(expected["input"])).tolist() == pytest.approx(expected["output"])
+    if "probabilities" in expected:
+        found = loaded.predict_proba(np.array(expected["input"]))
+        np.testing.assert_allclose(found, expected["probabilities"])
     certificate = getattr(loaded, "certificate_", None)
     assert (certificate and certificate.upper) == expected["upper"]
 

@@ -58,7 +58,7 @@ def test_out_of_fold_promises_nothing(draw):
 
 
 def test_a_vacuous_bound_is_not_shown_as_a_result(draw):
-    blend = BlendRegressor(**RANGE).fit(*draw(1))
+    blend = BlendRegressor(**RANGE, delta=1e-4).fit(*draw(1))
     assert blend.certificate_.vacuous
     tile = page_of(blend).verdict.tiles[0]
     assert (tile.value, tile.tone) == ("vacuous", "unproven")

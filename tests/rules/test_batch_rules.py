@@ -190,10 +190,13 @@ def test_the_linear_rule_is_the_gibbs_mean_about_the_middle_of_the_range(make, s
     np.testing.assert_allclose(shipped(fit, moved), values @ fit.predictor.weights * 5 + 15)
 
 
-def test_a_poorly_mixed_sampler_warns(make, monkeypatch):
+def test_a_poorly_mixed_sampler_warns_and_claims_nothing_of_the_posterior(make, monkeypatch):
+    assert rules.Linear().fit(make()).theorem is not None
     monkeypatch.setattr(_linear, "TRUSTED_SIZE", 10**9)
     with pytest.warns(PacblendWarning, match="worth only"):
-        rules.Linear().fit(make())
+        assert rules.Linear().fit(make()).theorem is None
+    with pytest.warns(PacblendWarning, match="worth only"):
+        assert "made on the first half" in str(rules.Sparse(size=3).fit(make()).theorem)
 
 
 def planted(n, d, coefficients):

@@ -80,7 +80,7 @@ def _find(table: "Table", wanted: list[str], everything: list[str], named: bool)
         try:
             return [table.resolve(name) for name in wanted]
         except InputError as error:
-            raise InputError(f"A column that the blend needs is missing. {error}") from error
+            raise InputError(f"A column that the saved model needs is missing. {error}") from error
     present = table.choose([], text_ok=True).used
     if len(present) != len(everything):
         raise InputError(

@@ -59,11 +59,11 @@ class Linear(Rule):
         moments = gram(standardised(problem)) / problem.n
         rng = np.random.default_rng(problem.seed)
         found = gibbs_mean(moments[:-1, :-1], moments[-1, :-1], lam, self.region, rng)
-        check_mixing(found.effective_size)
+        mixed = check_mixing(found.effective_size)
         excess = gibbs_excess(half * reach, problem.d, problem.n, problem.delta)
         rival = f"the best linear blend in {self.region}, about the middle of the range,"
         theorem = theorems.certificate(problem.loss, excess, rival, problem.delta, SAMPLED)
-        theorem = None if self.lam else theorem
+        theorem = theorem if mixed and not self.lam else None
         details = {
             "lam": lam / half**2,
             "monte_carlo_error": float(found.error.max()),
@@ -92,12 +92,15 @@ def gibbs_excess(bound: float, d: int, n: int, delta: float) -> float:
     return bound**2 * (107 * d - 98 * math.log(delta)) / n
 
 
-def check_mixing(effective_size: float) -> None:
+def check_mixing(effective_size: float) -> bool:
+    """Whether the draws can stand for the posterior. If not, no theorem about it is claimed."""
     if effective_size < TRUSTED_SIZE:
         warn(
             f"The sampler's draws are worth only {effective_size:.0f} independent ones, so the "
-            "weights may be far from the posterior mean. Use fewer models."
+            "weights may be far from the posterior mean, and its theorem is not claimed. Use "
+            "fewer models."
         )
+    return effective_size >= TRUSTED_SIZE
 
 
 def _reach(region: Region, d: int) -> float:

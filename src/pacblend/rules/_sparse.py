@@ -83,7 +83,7 @@ class Sparse(Rule):
         models = self._models(problem, first, size, lam)
         places = subsets(len(models), size)
         grams, moments = _support_moments(problem, first, models, places)
-        means, error = self._means(grams, moments, lam, problem.seed)
+        means, error, mixed = self._means(grams, moments, lam, problem.seed)
         supports = models[places]
         fits = _fits(supports, means, problem.d)
         shares = _join(problem, second, fits)
@@ -95,7 +95,7 @@ class Sparse(Rule):
             "monte_carlo_error": error,
         }
         predictor = self._predictor(problem, fits[chosen].toarray(), shares[chosen])
-        return RuleFit(predictor, self._theorem(problem, size, len(models)), details)
+        return RuleFit(predictor, self._theorem(problem, size, len(models), mixed), details)
 
     def _models(self, problem: Problem, rows: Ints, size: int, lam: float) -> Ints:
         most = MOST_SUPPORTS if size <= 2 else MOST_SAMPLED
@@ -108,17 +108,19 @@ class Sparse(Rule):
             kept += 1
         return _forward_selection(problem, rows, kept, ridge=1 / (2 * lam * self.radius**2))
 
-    def _means(self, grams: Floats, moments: Floats, lam: float, seed: int) -> tuple[Floats, float]:
-        """Each support's Gibbs mean, and the largest Monte Carlo error of a coefficient."""
+    def _means(
+        self, grams: Floats, moments: Floats, lam: float, seed: int
+    ) -> tuple[Floats, float, bool]:
+        """Each support's Gibbs mean, the largest Monte Carlo error, and whether all runs mixed."""
         if moments.shape[1] <= 2:
             parts = spans(len(moments), 256)
-            return np.vstack(
-                [pair_means(grams[p], moments[p], lam, self.radius) for p in parts]
-            ), 0.0
+            means = [pair_means(grams[p], moments[p], lam, self.radius) for p in parts]
+            return np.vstack(means), 0.0, True
         region, rng = L1Ball(self.radius), np.random.default_rng(seed)
         runs = [gibbs_mean(g, m, lam, region, rng) for g, m in zip(grams, moments, strict=True)]
-        check_mixing(min(run.effective_size for run in runs))
-        return np.array([run.mean for run in runs]), max(float(run.error.max()) for run in runs)
+        mixed = check_mixing(min(run.effective_size for run in runs))
+        error = max(float(run.error.max()) for run in runs)
+        return np.array([run.mean for run in runs]), error, mixed
 
     def _predictor(self, problem: Problem, fits: Floats, shares: Floats) -> Predictor:
         limits = declared_range(problem)
@@ -127,10 +129,10 @@ class Sparse(Rule):
         intercepts = scale(problem).middle * (1 - fits.sum(axis=1))
         return ClippedMean(fits, intercepts, shares, np.array(limits, float))
 
-    def _theorem(self, problem: Problem, size: int, models: int) -> Theorem | None:
+    def _theorem(self, problem: Problem, size: int, models: int, mixed: bool) -> Theorem | None:
         half, delta, fitted = scale(problem).half, problem.delta, problem.n // 2
         supports, joined = math.comb(models, size), problem.n - fitted
-        if models < problem.d or self.lam:
+        if models < problem.d or self.lam or not mixed:
             origin = "left by screening" if models < problem.d else "made on the first half"
             rival = f"the best of the {counted(supports, 'fit')} {origin}"
             excess = star_excess(half, supports, joined, delta)
