@@ -74,7 +74,7 @@ def summary(results):
     return f"{geometric_mean(ratios):.2f} | {ours:.2%} | {greedy:.2%} | {wins} of {len(results)}"
 
 
-def main(draws=40):
+def main(draws=200):
     warnings.simplefilter("ignore", PacblendWarning)  # under pinball loss, a constant often wins
     results = [
         {"loss": label, "table": table.name, "n": n, "ours": ours, "greedy": greedy}
