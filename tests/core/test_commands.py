@@ -234,3 +234,9 @@ def test_a_dash_reads_standard_input(cli, data, tmp_path, monkeypatch):
     status, _, err = cli("fit", path, "--target", "y", "--out", "-")
     assert status == 2
     assert "cannot be an option's value" in err
+
+
+def test_the_help_says_what_each_command_does(cli):
+    status, printed, _ = cli("--help")
+    assert status == 0
+    assert re.search(r"fit +Choose a blend.*regress +Fit least squares", printed, re.S)

@@ -12,7 +12,14 @@ from pacblend._cli.output import say_error
 from pacblend._errors import InputError
 from pacblend._version import __version__
 
-_COMMANDS = ("fit", "predict", "certify", "compare", "bound", "regress")
+_COMMANDS = {  # a command is imported only when it runs, so the list cannot read its docstring
+    "fit": "Choose a blend from a table of predictions, and certify it.",
+    "predict": "Apply a saved blend or regression to new rows.",
+    "certify": "Certify weights from any tool.",
+    "compare": "Run every method side by side.",
+    "bound": "Evaluate the PAC-Bayes bounds for a risk, a KL and an n.",
+    "regress": "Fit least squares that survives heavy tails.",
+}
 _DASH = "\0"  # stands in for a lone -, which the parser would take for an option
 
 
@@ -24,8 +31,8 @@ def _app() -> App:
         default_parameter=Parameter(negative=()),
         result_action="return_value",
     )
-    for name in _COMMANDS:
-        app.command(f"pacblend._cli.{name}:{name}", name=name)
+    for place, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"pacblend._cli.{name}:{name}", name=name, help=summary, sort_key=place)
     return app
 
 
