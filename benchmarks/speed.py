@@ -1,7 +1,7 @@
 """Time, memory and quality in memory, beside the peers. Prints the tables in docs/benchmarks.md.
 
 Run it with OMP_NUM_THREADS=1, so that AutoGluon has one thread too. Name shapes, such as 2000x30,
-to run only those.
+to run only those. A shared machine's speed drifts, so each shape is measured in several rounds.
 """
 
 import sys
@@ -20,7 +20,14 @@ from pacblend import BlendRegressor
 
 SHAPES = "2000x30 2000x100 10000x100 100000x100 1000000x100 2000x500 2000x5000 2000x50000"
 PEER_CELLS = 10_000_000  # the peers take minutes beyond this
-SLOW = 5  # seconds: a peer this slow is timed once
+ROUNDS = 5
+RATIOS = {  # the shape, and whose time is divided by whose
+    "2000x30": [("AutoGluon", "ours")],
+    "100000x100": [("nnls", "ours"), ("AutoGluon", "ours")],
+    "1000000x100": [("ours", "P.T @ P"), ("ours", "ours, two threads")],
+    "2000x5000": [("nnls", "ours"), ("AutoGluon", "ours")],
+}
+SLOW = 2  # seconds: a peer this slow is timed once
 
 
 def by_nnls(predictions, y):
@@ -74,6 +81,14 @@ def measure(n, d):
     return row | {"risks": risks}
 
 
+def print_ratios(results):
+    print("\n| Rows × models | Time of | over that of | Median | Range |\n|---|---|---|--:|--:|")
+    for shape, rounds in results.items():
+        for slow, fast in RATIOS.get(shape, []):
+            low, middle, high = np.quantile([r[slow] / r[fast] for r in rounds], [0, 0.5, 1])
+            print(f"| {shape} | {slow} | {fast} | {middle:.2f} | {low:.2f} to {high:.2f} |")
+
+
 def main():
     results = {}
     print(
@@ -83,7 +98,9 @@ def main():
     print("|---|" + "--:|" * 7)
     for shape in sys.argv[1:] or SHAPES.split():
         n, d = map(int, shape.split("x"))
-        row = results[shape] = measure(n, d)
+        rounds = results[shape] = [measure(n, d) for _ in range(ROUNDS)]
+        row = {name: np.median([r[name] for r in rounds]) for name in rounds[0] if name != "risks"}
+        row["risks"] = rounds[0]["risks"]
 
         def cell(name, row=row):
             quality = f" ({row['risks'][name]:.3g})" if name in row["risks"] else ""
@@ -92,6 +109,7 @@ def main():
         cells = [cell("ours"), cell("ours, two threads"), f"{row['extra MB']:.0f} MB"]
         cells += map(cell, ("P.T @ P", "nnls", "AutoGluon", "RidgeCV"))
         print(f"| {n:,} × {d:,} | {' | '.join(cells)} |", flush=True)
+    print_ratios(results)
     if not sys.argv[1:]:
         record("speed", results)
 

@@ -74,7 +74,7 @@ class Watch:
         self.errors += gram(1 - errors if loss.name == "log" else errors)
         if len(self.suspects):
             self._fingerprint(folded)
-        if self.region.cut is not None:
+        if self.region.cut is not None and self._wild() is not None:
             self._peak(folded, aside)
         if loss.classifies:
             picked = predicted_classes(
@@ -98,6 +98,11 @@ class Watch:
             terms = folded.model_terms(folded.rows_of(np.flatnonzero(high)))
             self.peaks = np.maximum(self.peaks, folded.job.loss.value(terms).max(axis=0))
 
+    def _wild(self) -> tuple[int, ...] | None:
+        """The models whose losses come near the scale, or None once too many do to stand out."""
+        wild, models = np.flatnonzero(self.peaks > self.region.scale / WILD_FACTOR), len(self.peaks)
+        return tuple(wild.tolist()) if len(wild) <= min(models // 2, 1 + models // 10) else None
+
     def merge(self, later: Self) -> None:
         self.prints += later.prints
         self.peaks = np.maximum(self.peaks, later.peaks)
@@ -110,7 +115,6 @@ class Watch:
         copies: dict[int, list[int]] = {}
         for model, mark in zip(self.suspects.tolist(), self.prints.tolist(), strict=True):
             copies.setdefault(mark, []).append(model)
-        wild = np.flatnonzero(self.peaks > self.region.scale / WILD_FACTOR).tolist()
         sizes = np.sqrt(np.diag(self.errors))
         sizes[sizes == 0] = 1
         return Diagnostics(
@@ -121,9 +125,7 @@ class Watch:
                 np.flatnonzero(self.risks <= self.region.loss.least * (1 + 1e-9)).tolist()
             ),
             copies=tuple(models for models in copies.values() if len(models) > 1),
-            wild=tuple(wild)
-            if len(wild) <= min(len(self.risks) // 2, 1 + len(self.risks) // 10)
-            else (),
+            wild=self._wild() or (),
             watched=tuple(self.watched.tolist()),
             correlation=tuple((self.errors / sizes / sizes[:, None]).round(3).tolist()),
             serial_correlation=_serial_correlation(losses[np.argsort(numbers)]),

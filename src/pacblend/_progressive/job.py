@@ -90,6 +90,8 @@ class Job:
         terms = np.ascontiguousarray(self.loss.terms(predictions, y))
         if terms.shape[1] > 1:
             return terms, self.loss.value(terms).max(axis=1)
+        if self.loss.quadratic:
+            return terms, self.loss.value(np.abs(terms).max(axis=2))
         # A convex function of one term is greatest at an end.
         ends = np.stack([terms.min(axis=2), terms.max(axis=2)], axis=2)
         return terms, self.loss.value(ends).max(axis=1)

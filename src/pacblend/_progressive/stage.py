@@ -1,13 +1,16 @@
-"""The default stage under quadratic losses. docs/default-stage.md explains each term."""
+"""The default stage under quadratic losses. docs/default-stage.md explains each term.
 
-import math
-from typing import NamedTuple
+Leading axes stack the problems of several orders, which shares Python's overhead and nothing else.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pacblend._machine import shares
 from pacblend._progressive.plan import ASIDE, FOLDS, Plan
 from pacblend._solvers.simplex import minimise_quadratic
-from pacblend._types import Floats
+from pacblend._types import Floats, Ints
 
 
 class Tuning(NamedTuple):
@@ -23,6 +26,7 @@ class Tuning(NamedTuple):
 
 TUNING = Tuning()
 _RIDGE_FLOOR = 0.03  # the ridge on a model that has had no weight yet
+_STACKED_CELLS = 50_000  # larger stacks of Gram matrices fall out of the cache
 
 
 class Objective(NamedTuple):
@@ -32,49 +36,49 @@ class Objective(NamedTuple):
     linear: Floats
 
 
-def aside_weight(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> float:
+def aside_weight(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
     """How much the units set aside count, given each model's total loss on both kinds.
 
     They show which models can be wild. The cap stops a wild target from drowning the other rows.
     """
-    weight = tuning.aside * share
-    return float(kept.min() / aside.min() if weight * aside.min() > kept.min() else weight)
+    weight, least, floor = tuning.aside * share, kept.min(axis=-1), aside.min()
+    return np.divide(least, floor, out=np.full(least.shape, weight), where=weight * floor > least)
 
 
 def with_aside(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
-    return kept + aside_weight(kept.diagonal(), aside.diagonal(), share, tuning) * aside
+    weight = aside_weight(_diagonal(kept), aside.diagonal(), share, tuning)
+    return kept + weight[..., None, None] * aside
 
 
-def spread_share(rows: float, share: float, tuning: Tuning = TUNING) -> float:
+def spread_share(rows: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
     """How far the blend's risk gives way to the mean risk of its models."""
     return tuning.spread / (tuning.spread + 1 + rows * share)
 
 
 def objective(
-    gram: Floats, rows: float, share: float, past: Floats, tuning: Tuning = TUNING
+    gram: Floats, rows: Any, share: float, past: Floats, tuning: Tuning = TUNING
 ) -> Objective:
     """The penalised total loss on ``rows`` rows, which are this ``share`` of the folds.
 
     ``past`` is the mean of the order's earlier stages, or zeros.
     """
-    risks, spread = gram.diagonal(), spread_share(rows, share, tuning)
-    least = float(risks.min())
-    matrix, linear = (1 - spread) * gram, spread * risks
-    if least > 0:
-        with np.errstate(over="ignore"):
-            centre = np.exp((1 - risks / least) * (rows / tuning.softness))
-        centre /= centre.sum()
-        pull = gram @ centre
-        distances = np.sqrt(np.maximum(risks - 2 * pull + pull @ centre, 0))
-        linear += tuning.distance * math.sqrt(least / share) / rows * distances
-        ridge = tuning.ridge * share**1.5 * least / rows
-        matrix.flat[:: len(gram) + 1] += ridge * (_RIDGE_FLOOR + past)
+    rows, risks = np.maximum(rows, 1)[..., None], _diagonal(gram)
+    least, spread = risks.min(axis=-1, keepdims=True), spread_share(rows, share, tuning)
+    with np.errstate(over="ignore"):  # a perfect model makes the penalties 0, whatever the centre
+        centre = np.exp((least - risks) / np.where(least > 0, least, 1) * (rows / tuning.softness))
+    centre /= centre.sum(axis=-1, keepdims=True)
+    pull = _times(gram, centre)
+    distances = np.sqrt(np.maximum(risks - 2 * pull + np.vecdot(pull, centre)[..., None], 0))
+    matrix, diagonal = (1 - spread[..., None]) * gram, np.arange(risks.shape[-1])
+    ridge = tuning.ridge * share**1.5 * least / rows
+    matrix[..., diagonal, diagonal] += ridge * (_RIDGE_FLOOR + past)
+    linear = spread * risks + tuning.distance * np.sqrt(least / share) / rows * distances
     return Objective(matrix, linear)
 
 
 def gram_stage(
     gram: Floats,
-    rows: float,
+    rows: Any,
     share: float,
     past: Floats,
     settled: float,
@@ -82,12 +86,15 @@ def gram_stage(
     tuning: Tuning = TUNING,
 ) -> Floats:
     """The weights that best complete ``past``, which is a part ``settled`` of the order's mean."""
-    if rows == 0:
-        return np.full(len(gram), 1 / len(gram))
     matrix, linear = objective(gram, rows, share, past, tuning)
     lean = tuning.catch_up * settled
-    linear = (linear + 2 * lean * (matrix @ past)) / (1 - lean)
-    return minimise_quadratic(matrix, linear, start).weights
+    linear = (linear + 2 * lean * _times(matrix, past)) / (1 - lean)
+    weights = np.full(past.shape, 1 / past.shape[-1])
+    for own, count in np.ndenumerate(rows):
+        if count:
+            guess = None if start is None else start[own]
+            weights[own] = minimise_quadratic(matrix[own], linear[own], guess).weights
+    return weights
 
 
 def gram_stages(grams: Floats, counts: Floats, plan: Plan, tuning: Tuning = TUNING) -> Floats:
@@ -95,16 +102,27 @@ def gram_stages(grams: Floats, counts: Floats, plan: Plan, tuning: Tuning = TUNI
 
     ``grams[ASIDE]`` is that of the units set aside.
     """
-    stages = np.empty((len(plan.orders), len(plan.refits), grams.shape[1]))
-    steps = list(zip(plan.refits.tolist(), plan.settled().tolist(), strict=True))
-    for order, fitted in zip(plan.orders.tolist(), stages, strict=True):
-        kept, past = np.zeros(grams.shape[1:]), np.zeros(grams.shape[1])
-        done, rows, previous = 0, 0.0, None
-        for stage, (end, settled) in enumerate(steps):
-            for fold in order[done:end]:
-                kept += grams[fold]
-                rows += counts[fold]
-            gram = with_aside(kept, grams[ASIDE], end / FOLDS, tuning)
-            previous = gram_stage(gram, rows, end / FOLDS, past, settled, previous, tuning)
-            fitted[stage], past, done = previous, settled * past + (1 - settled) * previous, end
+    stacks = shares(list(plan.orders), 1 + len(plan.orders) * grams[0].size // _STACKED_CELLS)
+    return np.concatenate([_stacked(grams, counts, np.array(own), plan, tuning) for own in stacks])
+
+
+def _stacked(grams: Floats, counts: Floats, orders: Ints, plan: Plan, tuning: Tuning) -> Floats:
+    stages = np.empty((len(orders), len(plan.refits), grams.shape[1]))
+    kept, past = np.zeros((len(orders), *grams.shape[1:])), np.zeros_like(stages[:, 0])
+    rows, done, previous = counts[orders].cumsum(axis=1), 0, None
+    for stage, (end, settled) in enumerate(zip(plan.refits, plan.settled(), strict=True)):
+        for total, folds in zip(kept, orders[:, done:end].tolist(), strict=True):
+            for fold in folds:
+                total += grams[fold]
+        gram = with_aside(kept, grams[ASIDE], end / FOLDS, tuning)
+        previous = gram_stage(gram, rows[:, end - 1], end / FOLDS, past, settled, previous, tuning)
+        stages[:, stage], past, done = previous, settled * past + (1 - settled) * previous, end
     return stages
+
+
+def _diagonal(matrix: Floats) -> Floats:
+    return matrix.diagonal(axis1=-2, axis2=-1)
+
+
+def _times(matrix: Floats, vector: Floats) -> Floats:
+    return (matrix @ vector[..., None])[..., 0]

@@ -9,7 +9,7 @@ from pacblend._types import Floats, Ints
 
 def choose_support(gram: Floats, rows: float, size: int) -> Ints:
     """Exactly ``size`` models, sorted: the better of adding models one by one, and of pruning."""
-    problem = objective(gram, max(rows, 1), 1.0, np.zeros(len(gram)))
+    problem = objective(gram, rows, 1.0, np.zeros(len(gram)))
 
     def value(columns: Ints) -> float:
         part, weights = _solve(problem, columns)

@@ -98,7 +98,7 @@ class WideTable:
     def _seen(self, chosen: Array) -> Floats:
         """From a mask of each order's folds so far to the weight of each fold and of `ASIDE`."""
         kept, aside = chosen @ self._diagonals[:ASIDE], self._diagonals[ASIDE]
-        return np.c_[chosen, [aside_weight(own, aside, chosen[0].mean()) for own in kept]]
+        return np.c_[chosen, aside_weight(kept, aside, chosen[0].mean())]
 
     def _refit(
         self, chosen: Array, sets: list[WorkingSet] | None, settled: float
@@ -107,7 +107,7 @@ class WideTable:
         seen, share = self._seen(chosen), chosen[0].mean()
         rows = chosen @ self.counts * self._job.free_terms
         diagonals = seen @ self._diagonals
-        spreads = np.array([[spread_share(own, share)] for own in rows])
+        spreads = spread_share(rows, share)[:, None]
         sets = sets or [
             WorkingSet(own.argmin(keepdims=True), np.zeros(1), np.ones(1)) for own in diagonals
         ]
