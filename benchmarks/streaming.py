@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from common import record, synthetic
 from distributed import LocalCluster
 
 MODELS, GROUP = 30, 1_000_000
-REPEATS = int(os.environ.get("REPEATS", 5))
+REPEATS = int(os.environ.get("REPEATS", 3))
 SCAN = """import sys, pyarrow.parquet as pq
 for batch in pq.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches(use_threads=False): pass"""
 # A child's peak memory starts from its parent's, so a small process stands between them.
@@ -68,13 +69,15 @@ def main():
             for threads in (1, 2):
                 figures, weights = fit(path, "--threads", threads)
                 note(f"{rows:,} rows: {threads} threads", figures)
-        for workers in (1, 2):
+        for pad, workers in product((0, 32_000_000), (1, 2)):
+            if pad:
+                os.environ["MALLOC_TOP_PAD_"] = str(pad)  # as docs/large-tables.md advises
             options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
             with LocalCluster(n_workers=workers, **options) as cluster:
                 figures, found = fit(path, "--scheduler", cluster.scheduler_address)
             difference = np.abs(found - weights).max()
             note(
-                f"{rows:,} rows: {workers} Dask workers",
+                f"{rows:,} rows: {workers} Dask workers, pad {pad:,}",
                 {"seconds": figures["seconds"], "weights differ by": difference},
             )
     record("streaming", results)
