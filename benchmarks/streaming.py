@@ -19,7 +19,7 @@ from common import record, synthetic
 from distributed import LocalCluster
 
 MODELS, GROUP = 30, 1_000_000
-REPEATS = int(os.environ.get("REPEATS", 3))
+REPEATS = int(os.environ.get("REPEATS", 5))
 SCAN = """import sys, pyarrow.parquet as pq
 for batch in pq.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches(use_threads=False): pass"""
 # A child's peak memory starts from its parent's, so a small process stands between them.
@@ -69,9 +69,9 @@ def main():
             for threads in (1, 2):
                 figures, weights = fit(path, "--threads", threads)
                 note(f"{rows:,} rows: {threads} threads", figures)
-        for pad, workers in product((0, 32_000_000), (1, 2)):
-            if pad:
-                os.environ["MALLOC_TOP_PAD_"] = str(pad)  # as docs/large-tables.md advises
+        # glibc's default, then what docs/large-tables.md advises
+        for pad, workers in product((131_072, 32_000_000), (1, 2)):
+            os.environ["MALLOC_TOP_PAD_"] = str(pad)
             options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
             with LocalCluster(n_workers=workers, **options) as cluster:
                 figures, found = fit(path, "--scheduler", cluster.scheduler_address)
