@@ -1,5 +1,3 @@
-import sys
+from pacblend._cli import console
 
-from pacblend._cli import main
-
-sys.exit(main())
+console()

@@ -1,9 +1,11 @@
 """The command line. One file per command: parse, call, print."""
 
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -73,3 +75,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say_error("Interrupted.")
         return 130
     return 0
+
+
+def console() -> NoReturn:
+    """Run the process's own command line, and exit."""
+    status = main()
+    gc.freeze()  # or the exit walks every imported object, which takes longer than a small fit
+    sys.exit(status)
