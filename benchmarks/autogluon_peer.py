@@ -23,11 +23,11 @@ def autogluon_seconds(predictions, y, metric, *, quantile=0.5, steps=25, repeats
     """
     if "AUTOGLUON_PYTHON" not in os.environ:
         sys.exit("Set AUTOGLUON_PYTHON to an interpreter that has autogluon.core installed.")
-    job = {"metric": metric, "quantile": quantile, "steps": steps, "repeats": repeats, "cpu": cpu}
+    task = {"metric": metric, "quantile": quantile, "steps": steps, "repeats": repeats, "cpu": cpu}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.npz"
         np.savez(path, predictions=predictions, y=y)
-        command = [os.environ["AUTOGLUON_PYTHON"], __file__, path, json.dumps(job)]
+        command = [os.environ["AUTOGLUON_PYTHON"], __file__, path, json.dumps(task)]
         output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     seconds, weights = json.loads(output.splitlines()[-1])
     return seconds, np.array(weights)

@@ -7,7 +7,7 @@ from common import populations, record
 
 from pacblend import BlendClassifier, BlendRegressor
 from pacblend._report.outlook import projections
-from pacblend._results import shown
+from pacblend._statements import shown
 
 ROWS, TIMES, SEEDS = 2000, 10, 2
 

@@ -42,7 +42,7 @@ def main(rows=1_000_000):
             "parquet, pyarrow": lambda: deque(pq.ParquetFile(parquet).iter_batches(), 0),
             "parquet, batches": lambda: ours(parquet, whole=False),
         }
-        seconds = {name: best_time(job) for name, job in jobs.items()}
+        seconds = {name: best_time(task) for name, task in jobs.items()}
     ratios = {name: s / seconds[name.split(",")[0] + ", pyarrow"] for name, s in seconds.items()}
     for name in jobs:
         print(f"{name:18} {seconds[name]:7.3f} s {ratios[name]:6.2f} x")

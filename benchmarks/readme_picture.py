@@ -6,7 +6,7 @@ from common import HERE
 from matplotlib.figure import Figure
 
 from pacblend import BlendRegressor, plots
-from pacblend._report.images import STYLE
+from pacblend._views.images import STYLE
 
 table = pd.read_csv(HERE.parent / "examples" / "diamonds.csv", index_col="id")
 blend = BlendRegressor().fit(table.drop(columns="price"), table["price"])

@@ -6,13 +6,13 @@ Prints the table in docs/default-stage.md. The draws are not those of regret.py.
 import numpy as np
 from common import greedy_weights, populations, quadratic_loss, record, second_moments
 
-from pacblend._progressive.hashing import fold_labels
-from pacblend._progressive.plan import ASIDE, default_plan, rotations
-from pacblend._progressive.stage import TUNING, Tuning, gram_stages
-from pacblend._progressive.stages import ConvexStages
+from pacblend._engine.hashing import ASIDE, bucket_labels
+from pacblend._stages.fitted import ConvexStages
+from pacblend._stages.quadratic import TUNING, Tuning, gram_stages
+from pacblend._stages.schedule import default_schedule, rotations
 
 SIZES, DRAWS, CANDIDATES = (100, 500, 2000), range(1000, 1040), 40
-PLAN = default_plan(SIZES[-1])
+PLAN = default_schedule(SIZES[-1])
 SCHEDULES = ([3, 4, 6, 8, 12, 16, 22, 27], [1, 2, 4, 8, 16], [2, 4, 8, 12, 16, 24], [4, 8, 16, 24])
 NAMED = {
     "the default": (TUNING, PLAN),
@@ -31,8 +31,8 @@ def random_candidates():
     rng = np.random.default_rng(0)
     for _ in range(CANDIDATES):
         sizes = np.exp(rng.uniform(np.log([5, 3, 1, 10]), np.log([200, 100, 30, 1000])))
-        plan = rotations(8, SCHEDULES[rng.integers(len(SCHEDULES))])
-        yield Tuning(*sizes, catch_up=rng.uniform(0, 0.95), aside=rng.uniform()), plan
+        schedule = rotations(8, SCHEDULES[rng.integers(len(SCHEDULES))])
+        yield Tuning(*sizes, catch_up=rng.uniform(0, 0.95), aside=rng.uniform()), schedule
 
 
 def regret_ratios(table, n, candidates):
@@ -41,15 +41,15 @@ def regret_ratios(table, n, candidates):
     excess = np.zeros(len(candidates) + 1)
     for seed in DRAWS:
         terms = loss.terms(*table.draw(n, seed))
-        errors, folds = terms[:, 0], fold_labels(0, np.arange(n))
-        folds[np.abs(errors).max(axis=1).argmax()] = ASIDE
-        grams = np.array([errors[folds == f].T @ errors[folds == f] for f in range(ASIDE + 1)])
-        counts, columns = np.bincount(folds)[:ASIDE].astype(float), np.arange(len(best))
+        errors, buckets = terms[:, 0], bucket_labels(0, np.arange(n))
+        buckets[np.abs(errors).max(axis=1).argmax()] = ASIDE
+        grams = np.array([errors[buckets == f].T @ errors[buckets == f] for f in range(ASIDE + 1)])
+        counts, columns = np.bincount(buckets)[:ASIDE].astype(float), np.arange(len(best))
         blends = [
-            ConvexStages(plan, len(best), columns, gram_stages(grams, counts, plan, tuning))
+            ConvexStages(schedule, len(best), columns, gram_stages(grams, counts, schedule, tuning))
             .predictor(counts)
             .weights
-            for tuning, plan in candidates
+            for tuning, schedule in candidates
         ]
         blends.append(greedy_weights(loss, terms))
         excess += [weights @ moments @ weights - best @ moments @ best for weights in blends]

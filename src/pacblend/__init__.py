@@ -10,29 +10,29 @@ if TYPE_CHECKING:
     from pacblend import bounds, linear, plots, rules
     from pacblend._estimators.certify import Certified, certify
     from pacblend._estimators.classifier import BlendClassifier
-    from pacblend._estimators.compare import compare
+    from pacblend._estimators.contest import compare
     from pacblend._estimators.regressor import BlendRegressor
-    from pacblend._estimators.stacking import (
+    from pacblend._estimators.stack_estimators import (
         CertifiedStackingClassifier,
         CertifiedStackingRegressor,
     )
-    from pacblend._results import Certificate, Gain, Theorem
     from pacblend._saved import load
+    from pacblend._statements import Certificate, Gain, Theorem
     from pacblend.linear import RobustLinearRegression
 
 # Public names load on first use, so that a command pays only for what it runs.
 _HOMES = {
     "BlendClassifier": "_estimators.classifier",
     "BlendRegressor": "_estimators.regressor",
-    "Certificate": "_results",
+    "Certificate": "_statements",
     "Certified": "_estimators.certify",
-    "CertifiedStackingClassifier": "_estimators.stacking",
-    "CertifiedStackingRegressor": "_estimators.stacking",
-    "Gain": "_results",
+    "CertifiedStackingClassifier": "_estimators.stack_estimators",
+    "CertifiedStackingRegressor": "_estimators.stack_estimators",
+    "Gain": "_statements",
     "RobustLinearRegression": "linear",
-    "Theorem": "_results",
+    "Theorem": "_statements",
     "certify": "_estimators.certify",
-    "compare": "_estimators.compare",
+    "compare": "_estimators.contest",
     "load": "_saved",
 }
 _MODULES = ("bounds", "linear", "plots", "rules")

@@ -16,7 +16,7 @@ from sklearn.utils import estimator_checks
 
 import pacblend
 from pacblend import BlendClassifier, BlendRegressor, InputError, PacblendWarning, _machine
-from pacblend._estimators import inputs
+from pacblend._data import arrays as inputs
 
 quiet = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 

@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from pacblend import BlendClassifier, BlendRegressor
+from pacblend._certify import progressive as core
+from pacblend._certify.region import Claim
+from pacblend._data.sources import ArraySource, Batch, Source
+from pacblend._data.task import Task
+from pacblend._engine.hashing import BUCKETS, bucket_labels, tie_breaks
+from pacblend._engine.histogram import Histogram
 from pacblend._losses import Absolute, Squared
-from pacblend._progressive import blend as core
-from pacblend._progressive.certificate import Claim
-from pacblend._progressive.hashing import fold_labels, tie_breaks
-from pacblend._progressive.histogram import Histogram
-from pacblend._progressive.job import Job
-from pacblend._progressive.plan import FOLDS, default_plan
-from pacblend._progressive.sources import ArraySource, Batch, Source
-from pacblend._progressive.stage import gram_stages
+from pacblend._stages.quadratic import gram_stages
+from pacblend._stages.schedule import default_schedule
 from pacblend.bounds._wealth import default_stakes
 
 
@@ -42,15 +42,19 @@ def literal(errors, aside=0, scale=None, sizes=None):
     ranked = np.lexsort((tie_breaks(0, numbers), scores))
     kept = np.isin(numbers, ranked[: len(units) - aside])
     scale = scores[ranked[-aside]] if aside else scale
-    folds, plan = fold_labels(0, numbers), default_plan(kept.sum())
-    grams = np.zeros((FOLDS + 1, errors.shape[1], errors.shape[1]))
+    buckets, schedule = bucket_labels(0, numbers), default_schedule(kept.sum())
+    grams = np.zeros((BUCKETS + 1, errors.shape[1], errors.shape[1]))
     for i in numbers:
-        grams[folds[i] if kept[i] else FOLDS] += units[i].T @ units[i] / len(units[i])
-    stages = gram_stages(grams, np.bincount(folds[kept], minlength=FOLDS).astype(float), plan)
+        grams[buckets[i] if kept[i] else BUCKETS] += units[i].T @ units[i] / len(units[i])
+    stages = gram_stages(
+        grams, np.bincount(buckets[kept], minlength=BUCKETS).astype(float), schedule
+    )
     pairs = []
-    for order, path in zip(plan.orders.tolist(), stages, strict=True):
+    for order, path in zip(schedule.orders.tolist(), stages, strict=True):
         for i in numbers:
-            if earlier := [s for s, k in enumerate(plan.refits) if k <= order.index(folds[i])]:
+            if earlier := [
+                s for s, k in enumerate(schedule.refits) if k <= order.index(buckets[i])
+            ]:
                 pairs.append((i, path[earlier[-1]], np.mean((units[i] @ path[earlier[-1]]) ** 2)))
     who, weights, losses = map(np.array, zip(*pairs, strict=True))
     inside = kept[who]
@@ -62,7 +66,7 @@ def assert_just_above(found, exact):
 
 
 def orders(n):
-    return len(default_plan(n).orders)
+    return len(default_schedule(n).orders)
 
 
 def test_declared_range_matches_the_definition():
@@ -131,12 +135,12 @@ def test_max_models_pays_for_the_support():
 
 
 def fit(predictions, y, loss=None, cuts=(), threads=1, coverage=None, **more):
-    job = Job(loss or Squared(), tuple(map(str, range(predictions.shape[1]))))
+    task = Task(loss or Squared(), tuple(map(str, range(predictions.shape[1]))))
     edges = [0, *cuts, len(y)]
     batches = [Batch(a, predictions[a:b], y[a:b]) for a, b in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
     source = Source([lambda b=b: [b] for b in batches], None, predictions.size)
     source.threads = threads
-    return core.run(source, job, Claim(coverage=coverage), **more)
+    return core.run(source, task, Claim(coverage=coverage), **more)
 
 
 KINDS = {
@@ -154,8 +158,8 @@ def test_later_folds_do_not_reach_earlier_stages(kind):
     predictions, y = table(400, d)
     predictions[0, 0] += 50  # the row that is set aside, before and after
     before = fit(predictions, y, **options).stages
-    plan, stage = before.plan, len(before.plan.refits) // 2
-    later = np.isin(fold_labels(0, np.arange(400)), plan.orders[1, plan.refits[stage] :])
+    schedule, stage = before.schedule, len(before.schedule.refits) // 2
+    later = np.isin(bucket_labels(0, np.arange(400)), schedule.orders[1, schedule.refits[stage] :])
     later[0] = False
     changed = predictions.copy()
     changed[later] = y[later, None] + 3 * (predictions - y[:, None])[later, ::-1]
@@ -223,18 +227,18 @@ def test_rows_that_change_between_passes_are_refused():
         predictions[5, 0] = np.nextafter(predictions[5, 0], 9)
 
     with pytest.raises(ValueError, match="changed between two passes"):
-        core.run(Source([part], None, 0), Job(Squared(), tuple("abcde")), Claim())
+        core.run(Source([part], None, 0), Task(Squared(), tuple("abcde")), Claim())
 
 
 @pytest.mark.parametrize("y_range", [None, (0, 1)])
 def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
     predictions, y = table(2000)
     predictions = 0.2 + 0.5 * predictions
-    job = Job(Squared(y_range), tuple("abcde"))
-    found = core.run(ArraySource(Batch(0, predictions, y)), job, Claim(), signed=True)
-    stages, prepared = found.stages, job.loss.prepare(predictions)
+    task = Task(Squared(y_range), tuple("abcde"))
+    found = core.run(ArraySource(Batch(0, predictions, y)), task, Claim(), signed=True)
+    stages, prepared = found.stages, task.loss.prepare(predictions)
     limits = y_range or (prepared.min(axis=1), prepared.max(axis=1))
-    folds = fold_labels(0, np.arange(2000))
+    buckets = bucket_labels(0, np.arange(2000))
     kept = np.ones(2000, bool)
     kept[((prepared - y[:, None]) ** 2).max(axis=1).argmax()] = y_range is not None
     total, pairs, losses = 0, 0, []
@@ -242,10 +246,10 @@ def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
         own = np.clip(
             prepared @ stages.weights[order, stage] + stages.intercepts[order, stage], *limits
         )
-        rows = (stages.plan.scoring_stage()[order, folds] == stage) & kept
+        rows = (stages.schedule.scoring_stage()[order, buckets] == stage) & kept
         total, pairs = total + rows.sum() * own, pairs + rows.sum()
         losses.append((own - y)[rows] ** 2 / found.region.scale)
-    np.testing.assert_allclose(found.predictor.apply(job.loss, predictions), total / pairs)
+    np.testing.assert_allclose(found.predictor.apply(task.loss, predictions), total / pairs)
     exact = betting(np.concatenate(losses), len(stages.weights), found.region.delta)
     assert_just_above(found.statements()[0].upper, found.region.scale * exact)
 
@@ -260,10 +264,10 @@ def test_the_histogram_errs_on_the_safe_side(values, stake):
 
 
 def test_fold_labels_are_uniform_and_independent():
-    labels = fold_labels(3, np.arange(200_000)).astype(int)
-    other = fold_labels(4, np.arange(200_000))
+    labels = bucket_labels(3, np.arange(200_000)).astype(int)
+    other = bucket_labels(4, np.arange(200_000))
     for first, second in ((labels[:-1], labels[1:]), (labels, other)):
-        cells = np.bincount(first * FOLDS + second, minlength=FOLDS**2)
+        cells = np.bincount(first * BUCKETS + second, minlength=BUCKETS**2)
         assert 1e-3 < stats.chisquare(cells).pvalue < 1 - 1e-3
 
 

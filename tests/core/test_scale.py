@@ -18,8 +18,8 @@ from core_support import class_table, named, table
 from distributed import Client, LocalCluster
 
 from pacblend import BlendClassifier, BlendRegressor, InputError
+from pacblend._certify import progressive as core
 from pacblend._cli import loading
-from pacblend._progressive import blend as core
 
 
 @pytest.fixture(scope="module")

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from pacblend._engine.hashing import BUCKETS
 from pacblend._losses import Absolute, LogLoss, Pinball
-from pacblend._progressive.plan import FOLDS, Plan
-from pacblend._progressive.row_objectives import objective_for
-from pacblend._progressive.row_stages import row_plan, row_stages, row_support
 from pacblend._solvers.smooth import minimise_smooth
+from pacblend._stages.schedule import Schedule
+from pacblend._stages.smooth import row_support, smooth_schedule, smooth_stages
+from pacblend._stages.smooth_objectives import objective_for
 
 LOSSES = [Absolute(), Pinball(quantile=0.9), LogLoss()]
-PLAN = Plan((np.arange(FOLDS) + np.array([[0], [16]])) % FOLDS, np.array([4, 12, 28]))
+PLAN = Schedule((np.arange(BUCKETS) + np.array([[0], [16]])) % BUCKETS, np.array([4, 12, 28]))
 every_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: loss.name)
 
 
@@ -28,11 +29,11 @@ def make_terms(loss, n, d=6, seed=0):
 
 
 def in_folds(values):
-    return [values[fold::FOLDS] for fold in range(FOLDS)]
+    return [values[bucket::BUCKETS] for bucket in range(BUCKETS)]
 
 
 def last_stage(loss, terms):
-    return row_stages(loss, in_folds(terms), None, PLAN)[0, -1]
+    return smooth_stages(loss, in_folds(terms), None, PLAN)[0, -1]
 
 
 def risk(loss, terms, weights):
@@ -79,14 +80,14 @@ def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
 @every_loss
 @pytest.mark.parametrize(("n", "d"), [(300, 6), (200, 150), (12_000, 4)])
 def test_later_folds_change_no_bit_of_an_earlier_stage(loss, n, d):
-    folds, others = in_folds(make_terms(loss, n, d)), in_folds(make_terms(loss, 2 * n, d, 1) ** 3)
-    weights = [np.full(len(fold), 0.5) for fold in folds]
-    before = row_stages(loss, folds, weights, PLAN)
+    buckets, others = in_folds(make_terms(loss, n, d)), in_folds(make_terms(loss, 2 * n, d, 1) ** 3)
+    weights = [np.full(len(bucket), 0.5) for bucket in buckets]
+    before = smooth_stages(loss, buckets, weights, PLAN)
     for order, stage in [(0, 0), (1, 1)]:
-        changed, reweighted = list(folds), list(weights)
-        for fold in PLAN.orders[order, PLAN.refits[stage] :]:
-            changed[fold], reweighted[fold] = others[fold], np.ones(len(others[fold]))
-        after = row_stages(loss, changed, reweighted, PLAN)
+        changed, reweighted = list(buckets), list(weights)
+        for bucket in PLAN.orders[order, PLAN.refits[stage] :]:
+            changed[bucket], reweighted[bucket] = others[bucket], np.ones(len(others[bucket]))
+        after = smooth_stages(loss, changed, reweighted, PLAN)
         np.testing.assert_array_equal(after[order, : stage + 1], before[order, : stage + 1])
         assert not np.array_equal(after[order, stage + 1], before[order, stage + 1])
 
@@ -107,25 +108,25 @@ def test_rounding_to_float32_barely_moves_the_weights(loss):
 
 @every_loss
 def test_a_group_of_copies_counts_as_one_row(loss):
-    folds = in_folds(make_terms(loss, 300))
-    sizes = [1 + np.arange(len(fold)) % 3 for fold in folds]
-    copies = [np.repeat(fold, size, axis=0) for fold, size in zip(folds, sizes, strict=True)]
-    grouped = row_stages(loss, copies, [np.repeat(1 / size, size) for size in sizes], PLAN)
-    np.testing.assert_allclose(grouped, row_stages(loss, folds, None, PLAN), atol=1e-9)
+    buckets = in_folds(make_terms(loss, 300))
+    sizes = [1 + np.arange(len(bucket)) % 3 for bucket in buckets]
+    copies = [np.repeat(bucket, size, axis=0) for bucket, size in zip(buckets, sizes, strict=True)]
+    grouped = smooth_stages(loss, copies, [np.repeat(1 / size, size) for size in sizes], PLAN)
+    np.testing.assert_allclose(grouped, smooth_stages(loss, buckets, None, PLAN), atol=1e-9)
 
 
 @every_loss
 def test_a_sorted_table_gives_the_same_weights(loss):
-    folds = in_folds(make_terms(loss, 30_000))
-    ordered = [fold[np.argsort(fold[:, 0])] for fold in folds]
-    found = row_stages(loss, ordered, None, PLAN)
-    np.testing.assert_allclose(found, row_stages(loss, folds, None, PLAN), atol=2e-3)
+    buckets = in_folds(make_terms(loss, 30_000))
+    ordered = [bucket[np.argsort(bucket[:, 0])] for bucket in buckets]
+    found = smooth_stages(loss, ordered, None, PLAN)
+    np.testing.assert_allclose(found, smooth_stages(loss, buckets, None, PLAN), atol=2e-3)
 
 
 @every_loss
 @pytest.mark.parametrize(("n", "d"), [(0, 3), (1, 3), (5, 1), (20, 2000)])
 def test_tiny_and_wide_tables_give_simplex_weights(loss, n, d):
-    stages = row_stages(loss, in_folds(make_terms(loss, n, d)), None, PLAN)
+    stages = smooth_stages(loss, in_folds(make_terms(loss, n, d)), None, PLAN)
     assert stages.min() >= 0
     np.testing.assert_allclose(stages.sum(axis=2), 1)
     if n <= 5:
@@ -179,5 +180,5 @@ def test_the_support_is_padded_to_its_size(loss, n):
 
 
 def test_only_pinball_stages_on_few_rows_wait():
-    first = [row_plan(loss, n).refits[0] for loss in LOSSES[1:] for n in (500, 100_000)]
+    first = [smooth_schedule(loss, n).refits[0] for loss in LOSSES[1:] for n in (500, 100_000)]
     assert first[0] > max(first[1:])

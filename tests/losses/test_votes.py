@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from pacblend import BlendClassifier, bounds
-from pacblend._progressive.plan import FOLDS, default_plan
-from pacblend._progressive.vote_stage import vote_stages
+from pacblend._engine.hashing import BUCKETS
+from pacblend._stages.schedule import default_schedule
+from pacblend._stages.vote import vote_stages
 
 
 def mistakes(rates, n, seed=0):
@@ -13,9 +14,9 @@ def mistakes(rates, n, seed=0):
 
 
 def stages_of(wrong):
-    folds = [wrong[fold::FOLDS].astype(float) for fold in range(FOLDS)]
-    grams, counts = np.array([f.T @ f for f in folds]), np.array([len(f) for f in folds], float)
-    return vote_stages(grams, counts, default_plan(len(wrong)))
+    buckets = [wrong[bucket::BUCKETS].astype(float) for bucket in range(BUCKETS)]
+    grams, counts = np.array([f.T @ f for f in buckets]), np.array([len(f) for f in buckets], float)
+    return vote_stages(grams, counts, default_schedule(len(wrong)))
 
 
 def test_alike_voters_keep_nearly_equal_weights():
@@ -34,8 +35,8 @@ def test_voters_that_never_differ_get_equal_weights(wrong):
 
 
 def test_later_folds_change_no_bit_of_an_earlier_stage():
-    wrong, plan = mistakes(np.linspace(0.1, 0.4, 8), 640), default_plan(640)
-    later = np.isin(np.arange(640) % FOLDS, plan.orders[1, plan.refits[1] :])
+    wrong, schedule = mistakes(np.linspace(0.1, 0.4, 8), 640), default_schedule(640)
+    later = np.isin(np.arange(640) % BUCKETS, schedule.orders[1, schedule.refits[1] :])
     before, after = stages_of(wrong)[1], stages_of(wrong ^ later[:, None])[1]
     np.testing.assert_array_equal(after[:2], before[:2])
     assert not np.array_equal(after[2], before[2])

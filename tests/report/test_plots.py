@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
 from pacblend import BlendRegressor, InputError, load, plots
-from pacblend._report.drawing import short_names
+from pacblend._views.drawing import short_names
 
 BLEND_PLOTS = [plots.plot_weights, plots.plot_errors, plots.plot_correlation, plots.plot_projection]
 

@@ -9,13 +9,13 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 from pacblend import CertifiedStackingRegressor
+from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
+from pacblend._certify.progressive import run
+from pacblend._certify.region import Claim
+from pacblend._data.sources import ArraySource, Batch
+from pacblend._data.task import Task
+from pacblend._engine.hashing import bucket_labels
 from pacblend._losses import Squared
-from pacblend._progressive.blend import run
-from pacblend._progressive.certificate import Claim
-from pacblend._progressive.fold_ensembles import fold_claim, fold_shares, fold_statements
-from pacblend._progressive.hashing import fold_labels
-from pacblend._progressive.job import Job
-from pacblend._progressive.sources import ArraySource, Batch
 from pacblend.bounds._wealth import default_stakes
 
 
@@ -26,8 +26,8 @@ def tables(sizes):
 
 
 def runs_of(folds, loss, claim, size=None):
-    job = Job(loss, tuple("abcd"))
-    return [run(ArraySource(Batch(0, *fold)), job, claim, max_models=size) for fold in folds]
+    task = Task(loss, tuple("abcd"))
+    return [run(ArraySource(Batch(0, *fold)), task, claim, max_models=size) for fold in folds]
 
 
 @pytest.mark.parametrize("size", [4, 2])
@@ -36,8 +36,8 @@ def test_the_pooled_bound_equals_a_direct_computation(size):
     runs = runs_of(folds, Squared((0, 1)), Claim(), size)
     losses, pairs, orders = [], np.zeros(3), 0
     for k, ((predictions, y), found) in enumerate(zip(folds, runs, strict=True)):
-        stages, labels = found.stages, fold_labels(0, np.arange(len(y)))
-        for weights, scoring in zip(stages.weights, stages.plan.scoring_stage(), strict=True):
+        stages, labels = found.stages, bucket_labels(0, np.arange(len(y)))
+        for weights, scoring in zip(stages.weights, stages.schedule.scoring_stage(), strict=True):
             rows = scoring[labels] >= 0
             blend = (predictions[:, stages.columns] * weights[scoring[labels]]).sum(axis=1)
             losses.extend((blend - y)[rows] ** 2)

@@ -8,10 +8,11 @@ import pytest
 from core_support import table
 
 from pacblend import BlendRegressor
-from pacblend._progressive import signed
-from pacblend._progressive.plan import ASIDE, FOLDS, rotations
-from pacblend._progressive.stage import gram_stage, gram_stages, objective
-from pacblend._progressive.support import choose_support
+from pacblend._engine.hashing import ASIDE, BUCKETS
+from pacblend._stages import signed
+from pacblend._stages.quadratic import gram_stage, gram_stages, objective
+from pacblend._stages.schedule import rotations
+from pacblend._stages.support import choose_support
 
 
 def residuals(n, d, seed=0):
@@ -41,17 +42,17 @@ def test_a_stage_minimises_the_documented_objective(m, d, settled):
 
 
 def fold_grams(errors):
-    folds = np.array_split(errors, FOLDS)
-    grams = np.array([fold.T @ fold for fold in folds] + [np.zeros((errors.shape[1],) * 2)])
-    return grams, np.array([float(len(fold)) for fold in folds])
+    buckets = np.array_split(errors, BUCKETS)
+    grams = np.array([bucket.T @ bucket for bucket in buckets] + [np.zeros((errors.shape[1],) * 2)])
+    return grams, np.array([float(len(bucket)) for bucket in buckets])
 
 
 def test_rows_set_aside_warn_against_a_wild_model():
     grams, counts = fold_grams(residuals(320, 4))
-    plan = rotations(2, [8, 16])
-    assert gram_stages(grams, counts, plan)[..., 0].mean() > 0.3
+    schedule = rotations(2, [8, 16])
+    assert gram_stages(grams, counts, schedule)[..., 0].mean() > 0.3
     grams[ASIDE] = np.outer(*[[30, 0.1, 0.1, 0.1]] * 2)
-    assert gram_stages(grams, counts, plan)[..., 0].max() < 0.01
+    assert gram_stages(grams, counts, schedule)[..., 0].max() < 0.01
 
 
 def test_a_wild_target_does_not_decide_the_weights():

@@ -16,6 +16,7 @@ from pacblend._version import __version__
 
 _COMMANDS = {  # a command is imported only when it runs, so the list cannot read its docstring
     "fit": "Choose a blend from a table of predictions, and certify it.",
+    "track": "Blend forecasts over time, and certify the gain so far.",
     "predict": "Apply a saved blend or regression to new rows.",
     "certify": "Certify weights from any tool.",
     "compare": "Run every method side by side.",

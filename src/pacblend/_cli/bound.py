@@ -89,7 +89,7 @@ def bound(
     )
     if plot is not None:
         from pacblend._report.bound_curves import plot_bounds
-        from pacblend._report.figure import save_plot
+        from pacblend._views.figure import save_plot
 
         save_plot(plot, partial(plot_bounds, survey, against=against or "n"))
         say_note(f"Wrote {plot}.")

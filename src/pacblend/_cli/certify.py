@@ -10,7 +10,7 @@ from pacblend._errors import InputError
 
 if TYPE_CHECKING:
     from pacblend._cli.loading import Loaded
-    from pacblend._estimators.base import Blend
+    from pacblend._estimators.blend_base import Blend
 
 
 def certify(

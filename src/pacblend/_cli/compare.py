@@ -63,11 +63,11 @@ def compare(
     """
     from pacblend._cli.loading import Loaded
     from pacblend._cli.result import announce
-    from pacblend._estimators.compare import Contest
+    from pacblend._estimators.contest import Contest
 
     check_outputs([out, plot, report], tables)
     if plot is not None:
-        from pacblend._report.figure import plot_format
+        from pacblend._views.figure import plot_format
 
         plot_format(plot)
     contest = Contest.of(methods, folds, pay or out is not None, out_of_fold, time_ordered)
@@ -79,7 +79,7 @@ def compare(
         result = contest.run(template, rows, status)
     if plot is not None:
         from pacblend._report.comparison import plot_comparison
-        from pacblend._report.figure import save_plot
+        from pacblend._views.figure import save_plot
 
         save_plot(plot, partial(plot_comparison, result))
         say_note(f"Wrote {plot}.")

@@ -9,15 +9,15 @@ import numpy as np
 
 from pacblend._cli.flags import TaskOptions
 from pacblend._cli.recognise import distinct_labels, recognise
+from pacblend._data.schema import Schema
+from pacblend._data.sources import ArraySource, Batch, Columns, Source
+from pacblend._engine.passes import GRAM_MODELS
 from pacblend._errors import InputError
-from pacblend._estimators.base import Blend, Rows
+from pacblend._estimators.blend_base import Blend, Rows
 from pacblend._estimators.classifier import CLASSIFICATION_LOSSES, BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
-from pacblend._estimators.schema import Schema
 from pacblend._estimators.settings import Settings
 from pacblend._machine import fits_in_memory, require_memory
-from pacblend._progressive.passes import GRAM_MODELS
-from pacblend._progressive.sources import ArraySource, Batch, Columns, Source
 from pacblend._tables import Choice, ReadOptions, Table, open_table
 from pacblend._text import listed
 from pacblend._types import Array
@@ -176,6 +176,6 @@ class Loaded:
             )
         kind = Source
         if on_cluster:
-            from pacblend._progressive.cluster import DaskSource as kind  # type: ignore[assignment]
+            from pacblend._data.cluster import DaskSource as kind  # type: ignore[assignment]
         parts = [replace(reader, table=part) for part in table.parts()]
         return rows._replace(source=kind(parts, table.rows, cells))

@@ -48,7 +48,7 @@ def predict(
 def _batches(
     model: Any, table: "Table", advance: Callable[[int, int], None] | None
 ) -> Iterator[dict[str, "Array"]]:
-    from pacblend._estimators.base import Blend
+    from pacblend._estimators.blend_base import Blend
 
     blend = model if isinstance(model, Blend) else None
     if blend is None:
@@ -96,7 +96,7 @@ def _outputs(model: Any, columns: list["Array"], rows: int, start: int) -> dict[
     import numpy as np
 
     from pacblend._errors import RowError
-    from pacblend._estimators.base import Blend
+    from pacblend._estimators.blend_base import Blend
 
     cells = np.array(columns).T if columns else np.empty((rows, 0))
     if not isinstance(model, Blend):

@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 
 from pacblend._columns import A_FOLD, AN_ID
+from pacblend._data.schema import label_key, labels_like, shares_labels, split_class_columns
 from pacblend._errors import InputError
-from pacblend._estimators.schema import label_key, labels_like, shares_labels, split_class_columns
 from pacblend._tables import Table
 from pacblend._text import listed
 from pacblend._types import Array

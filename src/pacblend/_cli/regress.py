@@ -92,8 +92,8 @@ def regress(
     model = RobustLinearRegression(fit_intercept=not no_intercept, penalty=penalty)
     result = _fit(model, open_table(tables, reading, id), target, features, ignore or [])
     if plot is not None:
-        from pacblend._report.figure import save_plot
         from pacblend._report.influence import plot_influence
+        from pacblend._views.figure import save_plot
 
         save_plot(plot, partial(plot_influence, model, label=partial(_line, result.table)))
     if out is not None:

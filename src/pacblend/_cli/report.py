@@ -5,9 +5,9 @@ from dataclasses import replace
 from pacblend._atomic import atomic_write
 from pacblend._cli.invocation import RUNNING
 from pacblend._cli.output import say_note
-from pacblend._report.content import Origin, Page
-from pacblend._report.page import document
 from pacblend._tables import Table
+from pacblend._views.html import document
+from pacblend._views.verdict import Origin, Page
 
 
 def write_report(path: str, page: Page, table: Table, seed: int | None) -> None:

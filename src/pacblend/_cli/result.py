@@ -9,8 +9,8 @@ import numpy as np
 from pacblend._cli.loading import Loaded
 from pacblend._cli.output import say, say_json, say_note, say_table
 from pacblend._cli.recognise import dependence_hints
-from pacblend._estimators.base import Blend
-from pacblend._results import Certificate, shown, shown_measure
+from pacblend._estimators.blend_base import Blend
+from pacblend._statements import Certificate, shown, shown_measure
 from pacblend._text import counted, listed, nearest, percent_down
 
 _MOST_LINES = 20

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from pacblend._data.arrays import as_array, column_names, frame_columns, is_lazy
+from pacblend._data.checks import Audit, model_checks
+from pacblend._data.schema import Schema
+from pacblend._data.task import Task, fill_absent
 from pacblend._errors import InputError
 from pacblend._estimators.fitting import Outcome
-from pacblend._estimators.inputs import as_array, column_names, frame_columns, is_lazy
-from pacblend._estimators.schema import Schema
 from pacblend._losses import Loss
-from pacblend._progressive.audit import Audit, model_checks
-from pacblend._progressive.job import Job, fill_absent
 from pacblend._text import counted
 from pacblend._types import Array, Ints
 
@@ -57,17 +57,17 @@ class Applying:
     def _map_cells(self, cells: Any, output: Callable[[Array], Array], start: int = 0) -> Array:
         schema, absent = self._schema, bool(self._params["absent"])
         models = [schema.models[j] for j in self._needed()]
-        job = Job(self._loss, tuple(models), classes=schema.class_axis, absent=absent)
+        task = Task(self._loss, tuple(models), classes=schema.class_axis, absent=absent)
         step, audit, pieces = (
             max(1, 500_000 // max(1, len(models) * schema.per_model)),
-            Audit(job),
+            Audit(task),
             [],
         )
         for first in range(0, cells.shape[0], step):
             block = schema.predictions(
                 np.asarray(cells[first : first + step]), models, start + first, absent
             )
-            if audit.record(model_checks(job, block, models), start + first).first is None:
+            if audit.record(model_checks(task, block, models), start + first).first is None:
                 block = fill_absent(block)[:, self._outcome.predictor.columns] if absent else block
                 pieces.append(output(block))
         audit.refuse()

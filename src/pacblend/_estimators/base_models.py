@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
+from pacblend._data.arrays import gather_groups
 from pacblend._errors import InputError, RowError
-from pacblend._estimators.inputs import gather_groups
 from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from pacblend._data.arrays import column_names, is_lazy
 from pacblend._errors import InputError
 from pacblend._estimators import fitting
-from pacblend._estimators.base import Blend, Rows
+from pacblend._estimators.blend_base import Blend, Rows
 from pacblend._estimators.classifier import CLASSIFICATION_LOSSES, BlendClassifier
-from pacblend._estimators.inputs import column_names, is_lazy
 from pacblend._estimators.regressor import BlendRegressor
 from pacblend._estimators.settings import Settings
 from pacblend._losses import Loss, ResidualLoss
 from pacblend._predictors import Predictor, Weighted
-from pacblend._results import Certificate, Gain
+from pacblend._statements import Certificate, Gain
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from pacblend._estimators.base import Blend
-from pacblend._estimators.schema import Schema, classification_schema
+from pacblend._data.schema import Schema, classification_schema
+from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.settings import one_of, share
 from pacblend._losses import BinaryBrier, Brier, LogLoss, Loss, Tandem
 from pacblend._predictors import Weighted, predicted_classes

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pacblend._results import Certificate, shown, shown_measure
+from pacblend._statements import Certificate, shown, shown_measure
 from pacblend._text import confidence, counted, nearest, percent_down, printable, round_up
 
 if TYPE_CHECKING:
-    from pacblend._estimators.base import Blend
+    from pacblend._estimators.blend_base import Blend
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from pacblend._certify.diagnostics import Diagnostics
+from pacblend._data.schema import Schema
 from pacblend._estimators.fitting import Outcome
-from pacblend._estimators.schema import Schema
 from pacblend._predictors import Predictor
-from pacblend._progressive.diagnostics import Diagnostics
-from pacblend._results import Certificate, Gain, Theorem
 from pacblend._saved import from_fields
+from pacblend._statements import Certificate, Gain, Theorem
 
 _PLAIN = ("estimate", "estimate_basis", "uncertified", "error_rate", "details")
 _RECORDS: dict[str, type] = {

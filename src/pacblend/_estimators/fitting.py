@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pacblend._certify.diagnostics import Diagnostics
+from pacblend._certify.fresh import certify_fresh
+from pacblend._certify.progressive import run
+from pacblend._certify.region import Claim
+from pacblend._certify.same_rows import Review
+from pacblend._data.sources import ArraySource, Batch, Source
+from pacblend._data.task import Task
+from pacblend._engine.passes import refuse_bad_cells
 from pacblend._errors import InputError
 from pacblend._estimators.settings import Settings
 from pacblend._losses import Tandem
 from pacblend._predictors import Predictor, Weighted
-from pacblend._progressive.blend import run
-from pacblend._progressive.certificate import Claim
-from pacblend._progressive.diagnostics import Diagnostics
-from pacblend._progressive.fresh import certify_fresh
-from pacblend._progressive.job import Job
-from pacblend._progressive.passes import refuse_bad_cells
-from pacblend._progressive.same_rows import Review
-from pacblend._progressive.sources import ArraySource, Batch, Source
-from pacblend._results import Certificate, Gain, Theorem
+from pacblend._statements import Certificate, Gain, Theorem
 from pacblend._text import counted
 from pacblend._types import Floats
 
@@ -68,20 +68,20 @@ class Outcome:
         )
 
 
-def fit(source: Source, job: Job, claim: Claim, settings: Settings) -> Outcome:
+def fit(source: Source, task: Task, claim: Claim, settings: Settings) -> Outcome:
     if settings.holdout is not None:
         assert isinstance(source, ArraySource)
-        return _with_holdout(source, job, claim, settings)
+        return _with_holdout(source, task, claim, settings)
     if settings.rule is not None:
         assert isinstance(source, ArraySource)
-        return _by_rule(source, job, claim, settings)
-    vote = isinstance(job.loss, Tandem)
-    if vote and job.baseline_name is not None:
+        return _by_rule(source, task, claim, settings)
+    vote = isinstance(task.loss, Tandem)
+    if vote and task.baseline_name is not None:
         raise InputError(
             "A vote is fitted on a bound on its error, so a gain over a baseline can only be "
             "certified on other rows: also pass holdout= (--holdout 0.3)."
         )
-    found = run(source, job, claim, settings.signed, settings.max_models)
+    found = run(source, task, claim, settings.signed, settings.max_models)
     certificate, gain = found.statements()
     return Outcome(
         found.predictor,
@@ -94,23 +94,23 @@ def fit(source: Source, job: Job, claim: Claim, settings: Settings) -> Outcome:
     )
 
 
-def problem(data: Batch, job: Job, settings: Settings) -> "Problem":
+def problem(data: Batch, task: Task, settings: Settings) -> "Problem":
     from pacblend.rules import Problem
 
-    predictions = np.asarray(job.filled(data).predictions)
+    predictions = np.asarray(task.filled(data).predictions)
     return Problem(
-        predictions, data.y, job.loss, settings.delta, settings.seed, settings.shuffle, job.names
+        predictions, data.y, task.loss, settings.delta, settings.seed, settings.shuffle, task.names
     )
 
 
-def _by_rule(source: ArraySource, job: Job, claim: Claim, settings: Settings) -> Outcome:
+def _by_rule(source: ArraySource, task: Task, claim: Claim, settings: Settings) -> Outcome:
     rule = settings.rule
     assert rule is not None
-    prior = rule.prior_weights(job.names)
+    prior = rule.prior_weights(task.names)
     review = _review(
-        source, job, claim, f"with the method {rule.name!r}, also pass holdout= (--holdout 0.3)"
+        source, task, claim, f"with the method {rule.name!r}, also pass holdout= (--holdout 0.3)"
     )
-    found = rule.fit(problem(source.data, job, settings))
+    found = rule.fit(problem(source.data, task, settings))
     theorem = found.theorem if claim.unit == "row" else None  # the rules' theorems count rows
     return replace(
         _reviewed(review, found.predictor, prior),
@@ -120,13 +120,13 @@ def _by_rule(source: ArraySource, job: Job, claim: Claim, settings: Settings) ->
     )
 
 
-def _review(source: Source, job: Job, claim: Claim, remedy: str) -> Review:
-    if job.baseline_name is not None:
+def _review(source: Source, task: Task, claim: Claim, remedy: str) -> Review:
+    if task.baseline_name is not None:
         raise InputError(
             "A gain over a baseline is certified by the progressive and signed blends, or on rows "
             f"that did not choose the weights: {remedy}."
         )
-    return Review(source, job, claim)
+    return Review(source, task, claim)
 
 
 def _reviewed(review: Review, predictor: Predictor, prior: Floats | None) -> Outcome:
@@ -144,24 +144,24 @@ def _reviewed(review: Review, predictor: Predictor, prior: Floats | None) -> Out
 
 
 def on_same_rows(
-    source: Source, job: Job, claim: Claim, predictor: Weighted, prior: Floats
+    source: Source, task: Task, claim: Claim, predictor: Weighted, prior: Floats
 ) -> Outcome:
     """Certify convex weights that these rows may have chosen."""
-    return _reviewed(_review(source, job, claim, "pass fresh=True (--fresh)"), predictor, prior)
+    return _reviewed(_review(source, task, claim, "pass fresh=True (--fresh)"), predictor, prior)
 
 
-def on_fresh_rows(source: ArraySource, job: Job, claim: Claim, predictor: Predictor) -> Outcome:
+def on_fresh_rows(source: ArraySource, task: Task, claim: Claim, predictor: Predictor) -> Outcome:
     """Certify any predictor that these rows did not choose."""
-    described = _reviewed(Review(source, job, replace(claim, coverage=None)), predictor, None)
-    return _with_fresh(described, source.data, job, claim)
+    described = _reviewed(Review(source, task, replace(claim, coverage=None)), predictor, None)
+    return _with_fresh(described, source.data, task, claim)
 
 
-def _with_fresh(outcome: Outcome, data: Batch, job: Job, claim: Claim) -> Outcome:
-    found = certify_fresh(data, job, claim, outcome.predictor)
+def _with_fresh(outcome: Outcome, data: Batch, task: Task, claim: Claim) -> Outcome:
+    found = certify_fresh(data, task, claim, outcome.predictor)
     return replace(outcome, estimate_basis="fresh", uncertified=None, **vars(found))
 
 
-def _with_holdout(source: ArraySource, job: Job, claim: Claim, settings: Settings) -> Outcome:
+def _with_holdout(source: ArraySource, task: Task, claim: Claim, settings: Settings) -> Outcome:
     assert settings.holdout is not None
     data, count = source.data, round(settings.holdout * source.data.units)
     if not 0 < count < data.units:
@@ -169,14 +169,14 @@ def _with_holdout(source: ArraySource, job: Job, claim: Claim, settings: Setting
             f"A holdout of {settings.holdout} of {counted(data.units, claim.unit)} (n_samples="
             f"{data.units}) leaves one side empty."
         )
-    claim.aside(job.loss, count)  # an impossible coverage is refused before the fit
-    refuse_bad_cells(source, job)
+    claim.aside(task.loss, count)  # an impossible coverage is refused before the fit
+    refuse_bad_cells(source, task)
     held = np.random.default_rng([settings.seed, 1]).permutation(data.units) < count
     training = ArraySource(replace(data.select(~held), baseline=None))
     training.threads = source.threads
-    alone = replace(job, baseline=None, baseline_name=None)
+    alone = replace(task, baseline=None, baseline_name=None)
     fitted = fit(training, alone, replace(claim, coverage=None), replace(settings, holdout=None))
-    return _with_fresh(fitted, data.select(held), job, claim)
+    return _with_fresh(fitted, data.select(held), task, claim)
 
 
-Procedure = Callable[[Any, Job, Claim], Outcome]
+Procedure = Callable[[Any, Task, Claim], Outcome]

@@ -9,10 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from pacblend._errors import InputError
-from pacblend._estimators.applying import Applying
-from pacblend._estimators.base import Blend, Rows, baseline_position
-from pacblend._estimators.inputs import (
+from pacblend._data.arrays import (
     as_array,
     column_names,
     distinct_labels,
@@ -20,10 +17,13 @@ from pacblend._estimators.inputs import (
     is_lazy,
     vector,
 )
-from pacblend._estimators.schema import Schema
+from pacblend._data.cluster import DaskSource
+from pacblend._data.schema import Schema
+from pacblend._data.sources import Batch, Part
+from pacblend._errors import InputError
+from pacblend._estimators.applying import Applying
+from pacblend._estimators.blend_base import Blend, Rows, baseline_position
 from pacblend._estimators.settings import Settings
-from pacblend._progressive.cluster import DaskSource
-from pacblend._progressive.sources import Batch, Part
 from pacblend._text import counted
 from pacblend._types import Array
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from pacblend._certify.diagnostics import WILD_FACTOR
 from pacblend._estimators.fitting import Outcome
-from pacblend._progressive.diagnostics import WILD_FACTOR
-from pacblend._results import Certificate, measure
+from pacblend._statements import Certificate, measure
 from pacblend._text import listed, nearest
 
 _LOOSE = 2.0  # a bound this many times the estimate comes with advice

@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
+from pacblend._data.schema import Schema, one_column_each
 from pacblend._errors import InputError
-from pacblend._estimators.base import Blend
-from pacblend._estimators.schema import Schema, one_column_each
+from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.settings import declared_range, one_of, share
 from pacblend._losses import Absolute, Loss, Pinball, Squared
 from pacblend._types import Array, Floats

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from pacblend._estimators.base import Blend
+from pacblend._estimators.blend_base import Blend
 from pacblend._report import blend_plots, fitted
 from pacblend._report.blend_verdict import blend_verdict
-from pacblend._report.content import Listing, Page, Picture, left_out_listing
-from pacblend._report.drawing import LINE
 from pacblend._report.outlook import projections, why_no_projection
-from pacblend._results import shown, shown_measure
+from pacblend._statements import shown, shown_measure
 from pacblend._text import nearest
+from pacblend._views.drawing import LINE
+from pacblend._views.verdict import Listing, Page, Picture, left_out_listing
 
 _ON_NUMBERS = "# is a model's position. A picture uses it if shortened names would look alike."
 

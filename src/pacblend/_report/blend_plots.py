@@ -7,9 +7,13 @@ from matplotlib.lines import Line2D
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from pacblend._errors import InputError
-from pacblend._estimators.base import Blend
+from pacblend._estimators.blend_base import Blend
 from pacblend._report import fitted
-from pacblend._report.drawing import (
+from pacblend._report.outlook import projections, why_no_projection
+from pacblend._statements import shown, shown_measure
+from pacblend._text import confidence, nearest, percent_down
+from pacblend._types import Floats, Ints
+from pacblend._views.drawing import (
     BLUE,
     GREEN,
     GREY,
@@ -21,11 +25,7 @@ from pacblend._report.drawing import (
     short_names,
     wrapped,
 )
-from pacblend._report.figure import axis
-from pacblend._report.outlook import projections, why_no_projection
-from pacblend._results import shown, shown_measure
-from pacblend._text import confidence, nearest, percent_down
-from pacblend._types import Floats, Ints
+from pacblend._views.figure import axis
 
 MOST_MODELS = 12
 _LOG_SPAN = 8  # values that differ by more than this factor get a logarithmic axis

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacblend._estimators.base import Blend
+from pacblend._estimators.blend_base import Blend
 from pacblend._predictors import Weighted
 from pacblend._report import fitted
-from pacblend._report.content import Listing, Tile, Verdict
-from pacblend._results import Certificate, Gain, measure, shown, shown_measure
+from pacblend._statements import Certificate, Gain, measure, shown, shown_measure
 from pacblend._text import confidence, counted, listed, nearest, percent_down, round_down
+from pacblend._views.verdict import Listing, Tile, Verdict
 
 _MOST_LINES = 10
 _LAPSES = (

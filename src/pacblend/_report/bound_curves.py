@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pacblend._errors import InputError
-from pacblend._report.figure import axis
 from pacblend._text import confidence
 from pacblend._types import Floats
+from pacblend._views.figure import axis
 from pacblend.bounds import Survey, side_by_side
 
 

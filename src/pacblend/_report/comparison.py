@@ -4,9 +4,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from pacblend._estimators.comparison import Comparison, shown_step
-from pacblend._report.figure import axis
-from pacblend._results import shown, shown_measure
+from pacblend._statements import shown, shown_measure
 from pacblend._text import confidence, counted, percent_down, printable
+from pacblend._views.figure import axis
 
 
 def plot_comparison(result: Comparison, ax: Axes | None = None) -> Axes:

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from pacblend._estimators.comparison import Comparison, cells, heading, remarks
 from pacblend._report.blend_page import blend_page
 from pacblend._report.comparison import plot_comparison
-from pacblend._report.content import Listing, Page, Picture, Tile
-from pacblend._report.drawing import LINE, letters, restyle
-from pacblend._results import shown, shown_measure
+from pacblend._statements import shown, shown_measure
 from pacblend._text import counted, nearest
+from pacblend._views.drawing import LINE, letters, restyle
+from pacblend._views.verdict import Listing, Page, Picture, Tile
 
 
 def comparison_page(result: Comparison, left_out: Mapping[str, str]) -> Page:

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from pacblend._certify.diagnostics import Diagnostics
 from pacblend._errors import InputError
-from pacblend._estimators.base import Blend
-from pacblend._progressive.diagnostics import Diagnostics
-from pacblend._results import Certificate, shown
+from pacblend._estimators.blend_base import Blend
+from pacblend._statements import Certificate, shown
 from pacblend._text import percent_down, round_up
 from pacblend._types import Floats, Ints
 

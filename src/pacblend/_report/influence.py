@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pacblend._errors import InputError
-from pacblend._report.figure import axis
 from pacblend._text import counted, printable
+from pacblend._views.figure import axis
 from pacblend.linear import RobustLinearRegression
 
 _LABELLED = 5

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacblend._estimators.base import Blend
-from pacblend._progressive.diagnostics import Diagnostics
-from pacblend._progressive.projection import project, project_fresh
+from pacblend._certify.diagnostics import Diagnostics
+from pacblend._certify.projection import project, project_fresh
+from pacblend._estimators.blend_base import Blend
 from pacblend._report import fitted
 
 _LEAST_UNITS = 20

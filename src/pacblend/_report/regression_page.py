@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from pacblend._report.content import Listing, Page, Picture, Tile, left_out_listing
-from pacblend._report.drawing import TICK, restyle
 from pacblend._report.influence import plot_influence
-from pacblend._report.regression_verdict import MOST_TERMS, coefficients, regression_verdict
 from pacblend._text import nearest, round_down
 from pacblend._types import Floats
+from pacblend._views.drawing import TICK, restyle
+from pacblend._views.verdict import Listing, Page, Picture, Tile, left_out_listing
 from pacblend.linear import RobustLinearRegression
+from pacblend.linear._verdict import MOST_TERMS, coefficients, regression_verdict
 
 _MOST_ROWS = 200
 _ON_INFLUENCE = (

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pacblend._data.arrays import column_names
 from pacblend._errors import InputError
-from pacblend._estimators.inputs import column_names
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 from pacblend.linear import _checks

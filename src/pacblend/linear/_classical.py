@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from pacblend._errors import warn
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import nearest, round_up
 from pacblend._types import Floats
 from pacblend.linear._base import LinearModel

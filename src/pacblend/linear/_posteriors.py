@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 
 from pacblend._errors import InputError, warn
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import confidence, round_up
 from pacblend._types import Floats
 from pacblend.linear._base import LinearModel

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from pacblend._errors import warn
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import nearest
 from pacblend._types import Floats
 from pacblend.linear._checks import positive

@@ -7,11 +7,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pacblend._errors import warn
-from pacblend._report.notebook import Summarised
-from pacblend._results import Theorem
 from pacblend._saved import Saveable, from_fields
+from pacblend._statements import Theorem
 from pacblend._text import counted
 from pacblend._types import Floats
+from pacblend._views.notebook import Summarised
 from pacblend.linear._base import LinearModel
 from pacblend.linear._checks import positive
 from pacblend.linear._minmax import MinMaxFit, fit_minmax
@@ -97,8 +97,8 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
         )
 
     def _summary(self) -> str:
-        from pacblend._report.page import summary
-        from pacblend._report.regression_verdict import regression_verdict
+        from pacblend._views.html import summary
+        from pacblend.linear._verdict import regression_verdict
 
         return summary(regression_verdict(self))
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import confidence, nearest, round_up
 from pacblend.linear._checks import positive, probability
 from pacblend.linear._constrained import solve

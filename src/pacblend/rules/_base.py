@@ -11,7 +11,7 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._losses import Loss, Range, ResidualLoss, Squared
 from pacblend._predictors import Predictor, Weighted
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from pacblend._errors import InputError
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Piece, Problem, SequentialRule, spans

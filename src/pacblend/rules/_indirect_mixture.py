@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
 from pacblend._predictors import Predictor
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Piece, Prior, PriorRule, Problem, RuleFit, SequentialRule, spans

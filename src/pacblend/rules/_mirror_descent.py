@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, SequentialRule

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
 from pacblend.rules._base import Learner, Piece, Problem, RuleFit, SequentialRule, convex_fit
 from pacblend.rules._scale import declared_range

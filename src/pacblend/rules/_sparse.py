@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from pacblend._errors import InputError
 from pacblend._predictors import ClippedMean, Predictor
-from pacblend._results import Theorem
+from pacblend._statements import Theorem
 from pacblend._text import counted
 from pacblend._types import Array, Floats, Ints
 from pacblend.linear._gibbs_sampler import gibbs_mean

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pacblend._losses import Loss
-from pacblend._results import Theorem, measure
+from pacblend._statements import Theorem, measure
 from pacblend._text import confidence, round_up
 from pacblend._types import Floats
 

@@ -1,0 +1,82 @@
+"""One certificate for the average of K blends, each fitted and scored on a fold of its own.
+
+Given the other folds, a fold's models are fixed and its rows are independent, so each run is valid
+alone. The runs depend on each other, and nothing here assumes otherwise. See docs/stacking.md.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from pacblend._certify.progressive import Run
+from pacblend._certify.region import Claim, assumptions, histogram_bound
+from pacblend._engine.histogram import Histogram
+from pacblend._errors import InputError
+from pacblend._losses import Loss
+from pacblend._statements import Certificate, Gain
+from pacblend._types import Floats
+
+_FOLDS = (
+    "The predictor is the weighted average of the folds' blends, each over the models that were "
+    "trained without that fold. Models refitted on all the rows are not covered."
+)
+
+
+def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
+    """What each fold must claim. Where rows are set aside, the folds divide δ and those rows."""
+    if not claim.sets_aside(loss):
+        return claim
+    coverage = None if claim.coverage is None else 1 - (1 - claim.coverage) / folds
+    each = replace(claim, delta=claim.delta / folds, coverage=coverage)
+    try:
+        each.aside(loss, smallest)
+    except InputError as error:
+        raise InputError(
+            f"A coverage of {claim.coverage} asks more of each of the {folds} folds. {error}"
+        ) from error
+    return each
+
+
+def fold_shares(runs: Sequence[Run]) -> Floats:
+    """Each blend's share of the average: its scored pairs, as the proof requires."""
+    pairs = np.array([run.scores.pairs for run in runs])
+    return pairs / pairs.sum() if pairs.any() else np.full(len(runs), 1 / len(runs))
+
+
+def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gain | None]:
+    """The average's certificate and, with a baseline and full coverage, its gain."""
+    first, units = runs[0], sum(run.region.units for run in runs)
+    task = first.scores.task
+    stated = assumptions(task, claim.unit, _FOLDS)
+    if first.region.cut is not None:
+        joint = _on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
+        return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None
+
+    # Every (fold, order) counts as one order of a single progressive blend.
+    region = replace(first.region, units=units, kept=units)
+    pairs = sum(run.scores.pairs for run in runs)
+    orders = sum(len(run.stages.schedule.orders) for run in runs)
+    rival = task.baseline_name is not None
+    log_delta = math.log(claim.delta / (2 if rival else 1)) - first.log_choices
+    losses = reduce(Histogram.merge, (r.scores.losses for r in runs), Histogram(region.scale))
+    upper = histogram_bound(losses, pairs, orders, log_delta)
+    certificate = region.certificate(upper, "progressive", stated)
+    if not rival:
+        return certificate, None
+    gaps = reduce(Histogram.merge, (r.scores.differences for r in runs), Histogram(region.scale))
+    return certificate, region.gain(task, gaps, pairs, orders, log_delta)
+
+
+def _on_shared_rows(certificates: Sequence[Certificate], shares: Floats) -> Certificate:
+    """The bound on the rows that every fold's certificate covers.
+
+    Their share is at least c = 1 − Σ(1 − cₖ). There the average's loss is at most Σ sₖ·lossₖ, and
+    blend k's loss integrates to at most cₖ·Uₖ, so the mean is at most Σ sₖ·cₖ·Uₖ / c.
+    """
+    coverages, uppers, scales = np.array([(c.coverage, c.upper, c.trivial) for c in certificates]).T
+    coverage, trivial = max(0.0, float(1 - (1 - coverages).sum())), float(shares @ scales)
+    upper = float(shares @ (coverages * uppers)) / coverage if coverage else trivial
+    return replace(certificates[0], upper=min(upper, trivial), coverage=coverage, trivial=trivial)

@@ -1,0 +1,241 @@
+"""How a table's columns and labels map to the models and class numbers that the core works with."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pacblend._data.arrays import is_missing, numbers
+from pacblend._data.checks import Audit, model_checks
+from pacblend._data.sources import Batch
+from pacblend._data.task import Task
+from pacblend._errors import InputError, RowError
+from pacblend._losses import Brier
+from pacblend._text import counted, listed
+from pacblend._types import Array, Floats, Ints
+
+_WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]0*")
+
+
+def label_key(label: object) -> str:
+    """One spelling for a label, so that 1, 1.0, "1" and True agree: files and frames mix them."""
+    text = str(label).strip()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else {"true": "1", "false": "0"}.get(text.lower(), text)
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    models: tuple[str, ...]
+    columns: tuple[str, ...]  # one for each model, or for each model and class in that order
+    named: bool  # whether columns are matched by name, not by position
+    classes: Array | None = None
+    votes: bool = False  # whether the cells are labels
+    target: str = "y"
+
+    @property
+    def per_model(self) -> int:
+        return len(self.columns) // len(self.models)
+
+    @property
+    def class_axis(self) -> tuple[str, ...]:
+        """The classes, if the core sees a probability for each; of two, it sees the second's."""
+        return (
+            tuple(map(str, self.classes)) if self.classes is not None and self.per_model > 2 else ()
+        )
+
+    def columns_of(self, models: Ints) -> list[str]:
+        return [self.columns[m * self.per_model + k] for m in models for k in range(self.per_model)]
+
+    def batch(
+        self, start: int, cells: Any, y: Array, rival: Any = None, absent: bool = False
+    ) -> Batch:
+        """Rows as the core takes them. ``rival`` holds a baseline that is not among the models."""
+        if rival is not None:
+            rival = self.predictions(np.asarray(rival), ["baseline"], start)[:, 0]
+        return Batch(
+            start,
+            self.predictions(cells, self.models, start, absent),
+            self.targets(y, start),
+            rival,
+        )
+
+    def predictions(
+        self, cells: Any, models: Sequence[str], start: int = 0, absent: bool = False
+    ) -> Any:
+        """From the columns of these models to (rows, models) or (rows, models, classes)."""
+        if self.votes:
+            return self._codes(np.asarray(cells), models, start)
+        if self.per_model == 1:
+            return cells
+        cube = np.asarray(cells).reshape(-1, len(models), self.per_model)
+        if self.class_axis:
+            return cube
+        assert self.classes is not None
+        task = Task(Brier(), tuple(models), classes=tuple(map(str, self.classes)), absent=absent)
+        Audit(task).record(model_checks(task, cube, models), start).refuse()
+        return cube[:, :, 1]
+
+    def targets(self, y: Array, start: int = 0) -> Floats:
+        if self.classes is None:
+            return numbers(y, "The target")
+        return self._codes(y[:, None], [self.target], start)[:, 0]
+
+    @cached_property
+    def _class_numbers(self) -> dict[str, int]:
+        assert self.classes is not None
+        return {label_key(label): number for number, label in enumerate(self.classes)}
+
+    def _codes(self, labels: Array, names: Sequence[str], start: int) -> Floats:
+        distinct, places = np.unique(
+            labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+        )
+        known = [self._class_numbers.get(label_key(label), np.nan) for label in distinct]
+        codes = np.array(known, dtype=np.float64)[places].reshape(labels.shape)
+        unknown = np.isnan(codes)
+        if unknown.any():
+            row, column = divmod(int(unknown.argmax()), labels.shape[1])
+            cause = f"no model knows the label {str(labels[row, column])!r}"
+            if is_missing(labels[row, [column]]).all():
+                cause = "the label is missing (NaN), and rows are never dropped unasked"
+            classes = listed(self.classes)  # type: ignore[arg-type]
+            raise RowError(f"{cause}. The classes are {classes}.", start + row, names[column])
+        return codes
+
+    def to_document(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @classmethod
+    def from_document(cls, saved: dict[str, Any]) -> Self:
+        classes = None if saved["classes"] is None else np.array(saved["classes"])
+        models, columns = tuple(saved["models"]), tuple(saved["columns"])
+        return cls(models, columns, saved["named"], classes, saved["votes"], saved["target"])
+
+
+def one_column_each(names: Sequence[str] | None, width: int, **more: Any) -> Schema:
+    models = tuple(f"x{j}" for j in range(width)) if names is None else tuple(names)
+    return Schema(models, models, names is not None, **more)
+
+
+def split_class_columns(names: Sequence[str]) -> dict[str, dict[str, str]] | None:
+    """For columns named "model:class", each model's column for each class; None for other names.
+
+    Either name may hold colons of its own, so the split is the one that the columns agree on.
+    """
+    if not all(":" in name for name in names):
+        return None
+    found = []
+    for split in (str.rpartition, str.partition):
+        models: dict[str, dict[str, str]] = {}
+        for name in names:
+            model, _, label = split(name, ":")
+            models.setdefault(model, {})[label_key(label)] = name
+        labels = {label for own in models.values() for label in own}
+        if len(labels) > 1 and len(models) < len(names):
+            found.append((len(labels) * len(models) - len(names), models))
+    return min(found, key=lambda option: option[0])[1] if found else None
+
+
+def classification_schema(
+    names: Sequence[str] | None, shape: Sequence[int], seen: Array, given: Any, votes: bool
+) -> Schema:
+    """The schema of a classifier's table, from the distinct labels ``seen`` in its target."""
+    classes = None if given is None else np.asarray(given)
+    if classes is not None and (
+        classes.ndim != 1 or len(set(map(label_key, classes))) < max(2, len(classes))
+    ):
+        raise InputError(f"classes must list two or more distinct labels, not {given!r}.")
+    if votes:
+        return one_column_each(
+            names, shape[1], classes=seen if classes is None else classes, votes=True
+        )
+    by_model = None if names is None else split_class_columns(names)
+    if by_model is not None and (
+        classes is not None or len(seen) != 2 or shares_labels(by_model, seen)
+    ):
+        return _per_class_schema(
+            _respelled(by_model, seen if classes is None else classes), seen, classes
+        )
+    count = 2 if len(shape) == 2 else shape[2]
+    classes = _classes_from_labels(seen, count, len(shape)) if classes is None else classes
+    if len(classes) != count or count < 2:
+        raise InputError(
+            f"The probabilities are for {count} classes, but the classes are {listed(classes)}."
+        )
+    if len(shape) == 2:
+        return one_column_each(names, shape[1], classes=classes)
+    models = tuple(f"x{j}" for j in range(shape[1]))
+    return Schema(models, tuple(f"{m}:{c}" for m in models for c in classes), False, classes)
+
+
+def shares_labels(by_model: dict[str, dict[str, str]], seen: Array) -> bool:
+    named = {key.casefold() for own in by_model.values() for key in own}
+    return any(label_key(label).casefold() in named for label in seen)
+
+
+def _respelled(by_model: dict[str, dict[str, str]], labels: Array) -> dict[str, dict[str, str]]:
+    """Classes in the labels' own letter case, unless case is what tells any two apart."""
+    named, keys = {key for own in by_model.values() for key in own}, set(map(label_key, labels))
+    if any(len({key.casefold() for key in group}) < len(group) for group in (named, keys)):
+        return by_model
+    spelling = {key.casefold(): key for key in keys}
+    return {
+        model: {spelling.get(key.casefold(), key): column for key, column in own.items()}
+        for model, own in by_model.items()
+    }
+
+
+def _per_class_schema(
+    by_model: dict[str, dict[str, str]], seen: Array, classes: Array | None
+) -> Schema:
+    keys = list(dict.fromkeys(key for own in by_model.values() for key in own))
+    if classes is None:
+        classes = labels_like(seen, keys)
+    elif extra := set(keys) - set(map(label_key, classes)):
+        raise InputError(
+            f"The columns name the class {listed(sorted(extra))}, which classes lacks."
+        )
+    for model, own in by_model.items():
+        if missing := [label for label in classes if label_key(label) not in own]:
+            raise InputError(
+                f"The model {model!r} has no column for the class {listed(missing)}. If it never "
+                f"predicts that class, add the column '{model}:{missing[0]}' with zeros."
+            )
+    columns = tuple(own[label_key(label)] for own in by_model.values() for label in classes)
+    return Schema(tuple(by_model), columns, True, classes)
+
+
+def labels_like(seen: Array, keys: Sequence[str]) -> Array:
+    """The classes that these keys spell, sorted, as labels of the target's own type."""
+    original = {label_key(label): label for label in seen}
+    kind = np.asarray(seen.tolist()).dtype.kind
+    if kind in "iufb" and all(re.fullmatch(r"-?\d+", key) for key in keys):
+        return np.unique(
+            np.array([int(key) for key in keys]).astype(np.asarray(seen.tolist()).dtype)
+        )
+    return np.unique([str(original.get(key, key)) for key in keys])
+
+
+def _classes_from_labels(seen: Array, count: int, ndim: int) -> Array:
+    if len(seen) == count:
+        return seen
+    numbered = [str(number) for number in range(count)]
+    if set(map(label_key, seen)) < set(numbered):
+        return labels_like(seen, numbered)
+    found = f"the target has {counted(len(seen), 'label')}: {listed(seen)}"
+    if len(seen) < count:
+        raise InputError(
+            f"The probabilities are for {count} classes, but {found}. With only one class, or "
+            "some, in view, name them all with classes= (--classes)."
+        )
+    if ndim == 2:
+        raise InputError(
+            f"Only binary classification is supported with one column for each model, but {found}. "
+            'Pass rows × models × classes, or name the columns "model:class".'
+        )
+    raise InputError(
+        f"The probabilities are for {count} classes, but {found}. No model knows the rest."
+    )

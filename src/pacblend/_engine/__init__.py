@@ -1,0 +1,1 @@
+"""Passes over a table's batches, whose summaries merge across threads and workers."""

@@ -1,0 +1,195 @@
+"""What every pass does first: check a batch, label its buckets, and turn it into loss terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pacblend._data.sources import Batch, Columns
+from pacblend._data.task import Task
+from pacblend._engine.hashing import BUCKETS, bucket_labels, tie_breaks
+from pacblend._errors import InputError
+from pacblend._losses import Range
+from pacblend._types import Array, Floats, Ints
+
+COMPILED_CELLS = 4_000_000  # from here on, the kernels repay the time that numba takes to load
+LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
+
+
+class BadCellsError(InputError):
+    """A batch cannot be used. The audit finds the first cause in the table, and counts it."""
+
+
+class Rank(NamedTuple):
+    """Units are ranked by score, the largest loss of any model on them, and then by a hash."""
+
+    score: float
+    tie: int
+
+
+@dataclass(frozen=True, eq=False)
+class Bucketed:
+    """A batch sorted by bucket. All of its arrays, bar ``batch``, are in that order."""
+
+    task: Task
+    batch: Batch
+    rows: Ints  # where each row was in the batch
+    units: Ints  # where each unit was in the batch
+    buckets: Array  # of each unit
+    sizes: Ints | None
+    y: Floats
+    terms: Floats  # (rows, terms per row, models); a pass may overwrite them
+    blended: bool  # whether ``terms`` has blends in place of the models
+    row_scores: Floats
+    row_baseline: Floats | None  # the baseline's loss
+
+    @cached_property
+    def _first_rows(self) -> Ints | None:
+        return None if self.sizes is None else self.sizes.cumsum() - self.sizes
+
+    @cached_property
+    def scores(self) -> Floats:
+        starts = self._first_rows
+        return self.row_scores if starts is None else np.maximum.reduceat(self.row_scores, starts)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The units in each bucket."""
+        return np.diff(np.searchsorted(self.buckets, np.arange(BUCKETS + 1, dtype=np.uint8)))
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """With groups: each row's share of its group."""
+        return None if self.sizes is None else np.repeat(1 / self.sizes, self.sizes)
+
+    def model_terms(self, rows: Ints) -> Floats:
+        if not self.blended:
+            return self.terms[rows]
+        return self.task.loss.terms(self.batch.predictions[self.rows[rows]], self.y[rows])
+
+    def spans(self) -> list[tuple[int, slice]]:
+        """Each bucket that is present, with its rows."""
+        edges = np.concatenate([[0], self.counts.cumsum()])
+        if self._first_rows is not None:
+            edges = np.append(self._first_rows, len(self.rows))[edges]
+        return [(f, slice(a, b)) for f, (a, b) in enumerate(pairwise(edges.tolist())) if b > a]
+
+    def mean(self, values: Floats) -> Floats:
+        """From rows to units."""
+        if self._first_rows is None or self.weights is None:
+            return values
+        return np.add.reduceat((values.T * self.weights).T, self._first_rows)
+
+    def total(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The sum over units of values that are given for ``rows``."""
+        return (np.ones(len(values)) if self.weights is None else self.weights[rows]) @ values
+
+    def rows_of(self, units: Ints) -> Ints:
+        if self.sizes is None:
+            return units
+        chosen = np.zeros(len(self.sizes), dtype=bool)
+        chosen[units] = True
+        return np.flatnonzero(np.repeat(chosen, self.sizes))
+
+    def counts_without(self, units: Ints) -> Ints:
+        return self.counts - np.bincount(self.buckets[units], minlength=BUCKETS)
+
+    def ties(self, units: Ints) -> Array:
+        return tie_breaks(self.task.seed, self.batch.start + self.units[units])
+
+    def from_rank(self, cut: Rank | None) -> Ints:
+        """The units that are set aside: those that rank at ``cut`` or above."""
+        if cut is None:
+            return np.empty(0, dtype=np.intp)
+        units = np.flatnonzero(self.scores >= cut.score)
+        return units[(self.scores[units] > cut.score) | (self.ties(units) >= np.uint64(cut.tie))]
+
+    def checksum(self) -> int:
+        """Changes with any value or the order of the rows, and adds up over batches."""
+        places = 2 * (self.rows + self.batch.start) + 1
+        by_row = self.terms.view(np.int64).sum(axis=(1, 2)) + 3 * self.y.view(np.int64)
+        by_row ^= by_row >> 32
+        return int(by_row @ places)
+
+
+def into_buckets(
+    task: Task, batch: Batch, sort: bool = True, weights: Floats | None = None
+) -> "Bucketed":
+    """Given (BUCKETS, blends, models) ``weights``, the terms may be those of the blends."""
+    batch = task.filled(batch)
+    clip = task.loss.clip if task.compiled and task.loss.quadratic else None
+    if clip is None or batch.sizes is not None or not _row_major(batch.predictions):
+        weights = None
+    buckets = np.zeros(batch.units, np.uint8)
+    if sort:
+        buckets = bucket_labels(task.seed, np.arange(batch.start, batch.start + batch.units))
+    rows = units = np.argsort(buckets, kind="stable")
+    if batch.sizes is not None:
+        rows = np.argsort(np.repeat(buckets, batch.sizes), kind="stable")
+    y = batch.y.take(rows)
+    with np.errstate(all="ignore"):
+        if clip is None:
+            terms, scores = _terms(task, batch, rows, y)
+        else:
+            residuals, peaks = _compiled_residuals(batch, rows, clip, buckets, weights)
+            terms, scores = residuals[:, None, :], np.square(peaks)
+        baseline = None
+        if batch.baseline is not None:
+            baseline = task.loss.value(task.loss.terms(batch.baseline[rows, None], y))[:, 0]
+            scores = np.maximum(scores, baseline)
+    if not scores.max() <= LARGEST_SCORE:
+        raise BadCellsError
+    sizes = None if batch.sizes is None else batch.sizes[units]
+    buckets, blended = buckets.take(units), weights is not None
+    return Bucketed(task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline)
+
+
+def _terms(task: Task, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
+    predictions = np.asarray(batch.predictions)[rows]
+    if not np.isfinite(predictions).all():
+        raise BadCellsError
+    terms = np.ascontiguousarray(task.loss.terms(predictions, y))
+    if terms.shape[1] > 1:
+        return terms, task.loss.value(terms).max(axis=1)
+    if task.loss.quadratic:
+        return terms, task.loss.value(np.abs(terms).max(axis=2))
+    # A convex function of one term is greatest at an end.
+    ends = np.stack([terms.min(axis=2), terms.max(axis=2)], axis=2)
+    return terms, task.loss.value(ends).max(axis=1)
+
+
+def _row_major(cells: Any) -> bool:
+    return not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0])
+
+
+def _compiled_residuals(
+    batch: Batch, rows: Ints, clip: Range, buckets: Array, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """The residuals of ``rows``, or their blends by each bucket's ``weights``, and the largest."""
+    from pacblend._engine import kernels
+
+    cells, peaks, places = batch.predictions, np.zeros(len(rows)), np.empty_like(rows)
+    places[rows] = np.arange(len(rows))
+    reading = (_frozen(batch.y), *clip, places)
+    if weights is not None:
+        out = np.empty((len(rows), weights.shape[1]))
+        kernels.blends_by_row(_frozen(cells), *reading, buckets, weights, out, peaks)
+        return out, peaks
+    if _row_major(cells):
+        out = np.empty(cells.shape)
+        kernels.residuals_by_row(_frozen(cells), *reading, out, peaks)
+        return out, peaks
+    out, done = np.empty(cells.shape[::-1]), 0
+    for block in [own[None] for own in cells.columns] if isinstance(cells, Columns) else [cells.T]:
+        kernels.residuals_by_column(_frozen(block), *reading, out[done : done + len(block)], peaks)
+        done += len(block)
+    return out.T, peaks.take(rows)
+
+
+def _frozen(array: Array) -> Array:
+    """A read-only view, so that a kernel compiles once whether or not its input is writeable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

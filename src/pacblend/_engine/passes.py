@@ -1,0 +1,97 @@
+"""The base of every pass over the rows, and running one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, Self, TypeVar
+
+from pacblend._data.checks import Audit, checks, target_checks
+from pacblend._data.sources import Batch, Source
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import BadCellsError, Bucketed, into_buckets
+from pacblend._errors import InputError
+from pacblend._types import Floats
+
+GRAM_MODELS = 512  # up to here each bucket keeps a whole Gram matrix: 67 MB in all
+
+
+class Pass(ABC):
+    """A mergeable summary of bucketed batches."""
+
+    by_bucket: ClassVar[bool] = True
+    validate = False  # set for the first pass
+    verify = False  # set if the source could change between passes
+    blends: Floats | None = None  # by bucket; set by a pass that needs no single model's terms
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.units, self.checksum = task, 0, 0
+
+    def batch_rows(self, width: int) -> int:
+        """Enough rows for BLAS to be busy on each bucket, and few enough to stay in cache."""
+        if self.by_bucket and width <= GRAM_MODELS:
+            return min(16_384, max(8_192, 1_600_000 // width))
+        return max(1, min(16_384, 500_000 // width))
+
+    def add(self, batch: Batch) -> None:
+        if self.validate:
+            # Folding notices cells that are not finite, and nothing else is asked of plain numbers.
+            plain = not self.task.loss.probabilities and batch.baseline is None
+            found = target_checks(self.task, batch.y) if plain else checks(self.task, batch)
+            if any(check.failed.any() for check in found):
+                raise BadCellsError
+        bucketed = into_buckets(
+            self.task, batch, self.by_bucket, None if self.verify else self.blends
+        )
+        self.units += batch.units
+        if self.verify:
+            self.checksum += bucketed.checksum()
+        self.take(bucketed)
+
+    def merge(self, later: Self) -> Self:
+        self.units += later.units
+        self.checksum += later.checksum
+        self.absorb(later)
+        return self
+
+    @abstractmethod
+    def take(self, bucketed: Bucketed) -> None: ...
+
+    @abstractmethod
+    def absorb(self, later: Self) -> None: ...
+
+
+P = TypeVar("P", bound=Pass)
+
+
+def run_pass(source: Source, task: Task, start: Callable[[Task], P]) -> P:
+    """Summarise all the rows, refusing bad cells and rows that differ from the first pass's."""
+    first = source.checksum is None
+    try:
+        summary = source.reduce(partial(_begin, start, task, first, source.may_change))
+    except BadCellsError:
+        refuse_bad_cells(source, task)
+        raise _changed() from None
+    if first:
+        source.units, source.checksum = summary.units, summary.checksum % 2**64
+    if (source.units, source.checksum) != (summary.units, summary.checksum % 2**64):
+        raise _changed()
+    if not summary.units:
+        raise InputError("The table has no rows.")
+    return summary
+
+
+def refuse_bad_cells(source: Source, task: Task) -> None:
+    source.reduce(partial(Audit, task)).refuse()
+
+
+def _begin(start: Callable[[Task], P], task: Task, validate: bool, verify: bool) -> P:
+    summary = start(task)
+    summary.validate, summary.verify = validate, verify
+    return summary
+
+
+def _changed() -> InputError:
+    return InputError(
+        "The rows changed between two passes over them, so nothing can be certified. Fit on a copy "
+        "that stays the same each time it is read."
+    )

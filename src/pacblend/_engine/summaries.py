@@ -1,0 +1,231 @@
+"""First passes: each model's risk, the units that rank highest, and what stages are fitted on."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pacblend._data.sources import Batch
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import Bucketed, Rank
+from pacblend._engine.constant import Targets
+from pacblend._engine.hashing import ASIDE, BUCKETS
+from pacblend._engine.passes import Pass
+from pacblend._types import Array, Floats, Ints
+
+
+class Highest:
+    """The ranks of the ``count`` highest units so far."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.floor = count, 0.0
+        self.scores: list[Floats] = []
+        self.ties: list[Array] = []
+        self.held = 0
+
+    def add(self, scores: Floats, ties: Array) -> None:
+        self.scores.append(scores)
+        self.ties.append(ties)
+        self.held += len(scores)
+        if self.held > 2 * self.count:
+            self.cut()
+
+    def merge(self, later: Self) -> None:
+        for scores, ties in zip(later.scores, later.ties, strict=True):
+            self.add(scores, ties)
+
+    def cut(self) -> Rank:
+        """The least rank that is among the highest; all below it are forgotten."""
+        scores, ties = np.concatenate(self.scores), np.concatenate(self.ties)
+        self.floor = float(np.partition(scores, -self.count)[-self.count])
+        above, level = np.flatnonzero(scores > self.floor), np.flatnonzero(scores == self.floor)
+        level = level[np.argsort(ties[level])[len(above) - self.count :]]
+        kept = np.concatenate([level, above])
+        self.scores, self.ties, self.held = [scores[kept]], [ties[kept]], self.count
+        return Rank(self.floor, int(ties[level[0]]))
+
+
+class Risks(Pass):
+    """Each model's risk on all the units, the best constant's, and the ``aside`` highest ranks."""
+
+    by_bucket = False
+
+    def __init__(self, task: Task, aside: int = 0) -> None:
+        super().__init__(task)
+        self.highest = Highest(aside)
+        self.targets = Targets(task.loss)
+        self.totals = np.zeros(len(task.names))
+
+    def take(self, bucketed: Bucketed) -> None:
+        self.targets.add(bucketed.y, bucketed.weights)
+        if self.task.loss.quadratic and bucketed.weights is None:
+            self.totals += np.einsum("ikj,ikj->j", bucketed.terms, bucketed.terms)
+        else:
+            self.totals += bucketed.total(self.task.loss.value(bucketed.terms))
+        if self.highest.count:
+            units = np.flatnonzero(bucketed.scores >= self.highest.floor)
+            self.highest.add(bucketed.scores[units], bucketed.ties(units))
+
+    def absorb(self, later: Self) -> None:
+        self.targets.merge(later.targets)
+        self.totals += later.totals
+        self.highest.merge(later.highest)
+
+    def risks(self) -> Floats:
+        return self.totals / self.units
+
+    def cut(self) -> Rank | None:
+        return self.highest.cut() if self.highest.count else None
+
+
+def weighted_terms(bucketed: Bucketed, columns: Ints | None = None) -> Floats:
+    """Terms whose Gram matrix counts each unit once."""
+    terms = bucketed.terms if columns is None else bucketed.terms[:, :, columns]
+    return terms if bucketed.weights is None else terms * np.sqrt(bucketed.weights)[:, None, None]
+
+
+def gram(terms: Floats) -> Floats:
+    flat = terms.reshape(-1, terms.shape[2])
+    return flat.T @ flat
+
+
+class Grams(Pass):
+    """Each bucket's Gram matrix and size. Units that rank at ``cut`` or above go to `ASIDE`."""
+
+    def __init__(self, task: Task, cut: Rank | None = None, columns: Ints | None = None) -> None:
+        super().__init__(task)
+        self.given, self.columns = cut, columns
+        width = len(task.names if columns is None else columns)
+        self.grams, self.counts = np.zeros((BUCKETS + 1, width, width)), np.zeros(BUCKETS)
+
+    def take(self, bucketed: Bucketed) -> None:
+        terms, aside = weighted_terms(bucketed, self.columns), bucketed.from_rank(self.given)
+        if len(aside):
+            self.grams[ASIDE] += gram(terms[bucketed.rows_of(aside)])
+        self._accumulate(bucketed, terms, aside)
+
+    def _accumulate(self, bucketed: Bucketed, terms: Floats, aside: Ints) -> None:
+        terms[bucketed.rows_of(aside)] = 0
+        self.counts += bucketed.counts_without(aside)
+        for bucket, rows in bucketed.spans():
+            self.grams[bucket] += gram(terms[rows])
+
+    def absorb(self, later: Self) -> None:
+        self.grams += later.grams
+        self.counts += later.counts
+
+    def complete(self) -> Floats:
+        """The Gram matrices, once every row has been seen."""
+        return self.grams
+
+
+class _Held(NamedTuple):
+    rank: Rank
+    bucket: int
+    terms: Floats
+
+
+class GramsAndRisks(Grams):
+    """`Risks` and `Grams` in one pass, for when at most one unit is set aside.
+
+    The highest unit so far is held back, and joins its bucket once another outranks it. Subtracting
+    it afterwards instead would let one wild row cancel the digits of all the others.
+    """
+
+    def __init__(self, task: Task, aside: int) -> None:
+        super().__init__(task)
+        self.aside, self.targets = aside, Targets(task.loss)
+        self.held: _Held | None = None
+
+    def take(self, bucketed: Bucketed) -> None:
+        self.targets.add(bucketed.y, bucketed.weights)
+        terms, top = weighted_terms(bucketed), np.empty(0, dtype=np.intp)
+        if self.aside:
+            level = np.flatnonzero(bucketed.scores == bucketed.scores.max())
+            ties = bucketed.ties(level)
+            top = level[[ties.argmax()]]
+            rank = Rank(float(bucketed.scores[top[0]]), int(ties.max()))
+            self._hold(_Held(rank, int(bucketed.buckets[top[0]]), terms[bucketed.rows_of(top)]))
+        self._accumulate(bucketed, terms, top)
+
+    def _hold(self, rival: _Held) -> None:
+        if self.held is None:
+            self.held = rival
+            return
+        lower, self.held = sorted((self.held, rival), key=lambda held: held.rank)
+        self.grams[lower.bucket] += gram(lower.terms)
+        self.counts[lower.bucket] += 1
+
+    def absorb(self, later: Self) -> None:
+        super().absorb(later)
+        self.targets.merge(later.targets)
+        if later.held is not None:
+            self._hold(later.held)
+
+    def complete(self) -> Floats:
+        if self.held is not None:
+            self.grams[ASIDE] = gram(self.held.terms)
+        return self.grams
+
+    def risks(self) -> Floats:
+        return np.einsum("fjj->j", self.complete()) / self.units
+
+    def cut(self) -> Rank | None:
+        return None if self.held is None else self.held.rank
+
+
+class KeptRows(Pass):
+    """Each bucket's own rows, for stages that no Gram matrix serves. This does not stream."""
+
+    def __init__(self, task: Task, cut: Rank | None, raw: bool) -> None:
+        super().__init__(task)
+        self.given, self.raw = cut, raw
+        self.counts = np.zeros(BUCKETS)
+        self.pieces: list[list[tuple[Array, Floats, Floats]]] = [[] for _ in range(BUCKETS)]
+
+    def take(self, bucketed: Bucketed) -> None:
+        aside = bucketed.from_rank(self.given)
+        self.counts += bucketed.counts_without(aside)
+        kept = np.ones(len(bucketed.rows), dtype=bool)
+        kept[bucketed.rows_of(aside)] = False
+        values = bucketed.terms[:, 0]
+        if self.raw:
+            values = self.task.loss.prepare(np.asarray(bucketed.batch.predictions)[bucketed.rows])
+        weights = np.ones(len(kept)) if bucketed.weights is None else bucketed.weights
+        for bucket, rows in bucketed.spans():
+            keep = kept[rows]
+            self.pieces[bucket].append(
+                (values[rows][keep], bucketed.y[rows][keep], weights[rows][keep])
+            )
+
+    def absorb(self, later: Self) -> None:
+        self.counts += later.counts
+        for own, more in zip(self.pieces, later.pieces, strict=True):
+            own += more
+
+    def release(self) -> list[tuple[Array, Floats, Floats]]:
+        """Each bucket's prepared predictions (if ``raw``) or terms, targets and row weights."""
+        buckets = []
+        for pieces in self.pieces:
+            pieces.append(
+                (np.empty((0, len(self.task.names)), np.float32), np.empty(0), np.empty(0))
+            )
+            values, y, weights = map(np.concatenate, zip(*pieces, strict=True))
+            buckets.append((values, y, weights))
+            pieces.clear()
+        return buckets
+
+
+class Count:
+    """How many units there are."""
+
+    units = 0
+
+    def batch_rows(self, width: int) -> int:
+        return 2**62
+
+    def add(self, batch: Batch) -> None:
+        self.units += batch.units
+
+    def merge(self, later: Self) -> Self:
+        self.units += later.units
+        return self

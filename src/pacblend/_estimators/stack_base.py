@@ -1,0 +1,285 @@
+"""What the two stacking estimators share: fit base models, blend them, and keep the claims."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Bunch, get_tags, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
+from pacblend._certify.progressive import Run, run
+from pacblend._certify.region import Claim
+from pacblend._data.arrays import as_array, gather_groups, is_missing, vector
+from pacblend._data.schema import Schema
+from pacblend._data.sources import ArraySource, Source
+from pacblend._data.task import Task
+from pacblend._errors import InputError, RowError
+from pacblend._estimators import notes
+from pacblend._estimators.base_models import (
+    Ask,
+    Split,
+    count_rows,
+    fit_models,
+    name_pairs,
+    named_models,
+    numbered_as,
+    predictions_of,
+    split_rows,
+)
+from pacblend._estimators.blend_base import Blend, Rows, baseline_position
+from pacblend._estimators.fitting import Outcome
+from pacblend._estimators.settings import Settings, share
+from pacblend._types import Array, Floats
+
+_ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
+_FOLD_COVERAGE = (
+    "With no declared range, each fold sets rows aside, which lowers the coverage. Declare y_range "
+    "for full coverage, or use fewer folds."
+)
+_NOT_CONVEX = (
+    "There is no certificate, because this method's predictor is not a convex blend. To get one, "
+    "make the fitted stack the one model of a stack with cv='prefit', and fit that on new rows."
+)
+
+
+class Stack(MetaEstimatorMixin, BaseEstimator):
+    estimators: Any
+    cv: Any
+    holdout: float
+    n_jobs: int | None
+    verbose: bool
+
+    _blend_class: type[Blend]
+
+    @abstractmethod
+    def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
+        """The layout of the models' predictions. It refuses targets that cannot be used."""
+
+    @abstractmethod
+    def _asker(self, schema: Schema) -> Ask:
+        """How to get one model's columns of that layout."""
+
+    def _for(self, models: dict[str, Any], targets: Array) -> dict[str, Any]:
+        """The models to train on these targets."""
+        return models
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None, baseline: Any = None) -> Self:
+        """Fit the models unless they are fitted already, then blend them and certify the blend.
+
+        Parameters
+        ----------
+        X : whatever the models take
+            Frames, sparse matrices and lists reach them intact, with rows chosen by position.
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            Each row's customer, patient or the like. No group is split, and the risk is the mean
+            loss of a new group.
+        baseline : str, fitted estimator or array, optional
+            The model to beat, chosen in advance: one of the stack's by name (not with K folds), or
+            a model that was fitted on other rows, or that model's predictions. Sets ``gain_``.
+        """
+        models = named_models(self.estimators, list(self.get_params(deep=False)))
+        blank = self._blank_blend()
+        settings = blank._settings()
+        self._check_mode(blank, settings, baseline)
+        (X,) = indexable(X)
+        validate_data(self, X, skip_check_array=True)
+        y = vector(y, count_rows(X), "y")
+        groups = _checked_groups(groups, len(y))
+        splits = split_rows(len(y), groups, self.cv, share("holdout", self.holdout), settings.seed)
+        schema = self._make_schema(models, y)
+        claim = Claim(settings.delta, settings.coverage, "row" if groups is None else "group")
+        each = _claim_of_each(claim, blank, schema, splits, groups)
+        rival = _Baseline(baseline, schema, X, self._asker(schema))
+
+        own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
+        fitted = fit_models(own, X, y, splits, self._asker(schema), self.n_jobs, self.verbose)
+        blends, runs = [clone(blank) for _ in splits], list[Run]()
+
+        def one_fold(source: Source, task: Task, _: Claim) -> Outcome:
+            runs.append(found := run(source, task, each, settings.signed, settings.max_models))
+            return _fold_outcome(found)
+
+        for blend, split, results in zip(blends, splits, fitted, strict=True):
+            cells = np.column_stack([result.predictions for result in results.values()])
+            with numbered_as(split.held):
+                rows = rival.rows(schema, cells, y, split)
+                if groups is not None:
+                    rows = blend._grouped(rows, settings, groups[split.held])
+                blend._fit_rows(rows, settings, one_fold if len(splits) > 1 else None)
+
+        self._schema, self.blends_, self.held_out_ = schema, blends, [s.held for s in splits]
+        self._models = [{name: r.model for name, r in results.items()} for results in fitted]
+        self._store(runs, claim)
+        return self
+
+    def _blank_blend(self) -> Blend:
+        own, blank = self.get_params(deep=False), self._blend_class()
+        shared = (own.keys() & blank.get_params(deep=False).keys()) - {"holdout"}
+        return blank.set_params(**{name: own[name] for name in shared})
+
+    def _check_mode(self, blank: Blend, settings: Settings, baseline: Any) -> None:
+        if baseline is not None and (settings.rule is not None or blank.loss == "vote"):
+            raise InputError(
+                "A vote or a classical rule has no certified gain on the rows that fit it. Use the "
+                "progressive blend under another loss, or fit without baseline=."
+            )
+        if isinstance(self.cv, str) and self.cv in ("holdout", "prefit"):
+            return
+        if not isinstance(self.cv, Integral) or int(self.cv) < 2:
+            raise InputError(
+                f"cv must be 'holdout', 'prefit' or a number of folds from 2 up, not {self.cv!r}. "
+                "The stack draws its own folds, as a certificate needs them blind to the data; "
+                "for grouped rows, pass groups= to fit."
+            )
+        if settings.rule is not None:
+            raise InputError(
+                f"Fold ensembles take the progressive or signed blend, not {settings.name!r}."
+            )
+        if isinstance(baseline, str | Integral):
+            raise InputError(
+                f"Each fold has its own copy of {baseline!r}, so that is no one model to beat. "
+                "Pass a model that was fitted on other rows, or use cv='holdout'."
+            )
+        partial = Claim(coverage=settings.coverage).sets_aside(blank._make_loss(None))
+        if baseline is not None and partial:
+            raise InputError(
+                "Fold ensembles certify a gain only at full coverage: declare y_range and leave "
+                "coverage unset, or use cv='holdout'."
+            )
+
+    def _store(self, runs: list[Run], claim: Claim) -> None:
+        first, names = self.blends_[0], self._schema.models
+        self.shares_ = fold_shares(runs) if runs else np.ones(1)
+        self.estimate_ = float(self._average("estimate_"))
+        if runs:
+            self.certificate_, self.gain_ = fold_statements(runs, claim)
+            whole = Outcome(runs[0].predictor, self.estimate_, certificate=self.certificate_)
+            found = [*notes.advice(whole, names), *(n for b in self.blends_ for n in b.notes_)]
+            self.notes_ = [note for note in dict.fromkeys(found) if note != _ONE_FOLD]
+            if self.certificate_.coverage < 1 and claim.coverage is None:
+                self.notes_.append(_FOLD_COVERAGE)
+            self.estimators_ = [[models[name] for models in self._models] for name in names]
+        else:
+            self.certificate_, self.gain_ = first.certificate_, first.gain_
+            reason = first._outcome.uncertified  # its remedy is a holdout of another kind
+            self.notes_ = [_NOT_CONVEX if note == reason else note for note in first.notes_]
+            self.estimators_ = list(self._models[0].values())
+        self.named_estimators_ = Bunch(**dict(zip(names, self.estimators_, strict=True)))
+        self.warnings_ = list(dict.fromkeys(w for blend in self.blends_ for w in blend.warnings_))
+        self.model_names_ = first.model_names_
+        used = {name for blend in self.blends_ for name in blend.used_models_}
+        self.used_models_ = np.array([name for name in names if name in used], dtype=object)
+        weighted = all(blend.weights_ is not None for blend in self.blends_)
+        self.weights_ = self._average("weights_") if weighted else None
+        if self._schema.classes is not None:
+            self.classes_, self.accuracy_ = self._schema.classes, float(self._average("accuracy_"))
+
+    def _average(self, attribute: str) -> Any:
+        return self.shares_ @ np.array([getattr(blend, attribute) for blend in self.blends_])
+
+    def _blended(self, X: Any, method: str) -> Floats:
+        """The shares' average of this method of each blend. Unused models are never asked."""
+        check_is_fitted(self, "blends_")
+        (X,) = indexable(X)
+        ask, total = self._asker(self._schema), 0.0
+        for blend, models, part in zip(self.blends_, self._models, self.shares_, strict=True):
+            columns = Parallel(self.n_jobs, prefer="threads")(
+                delayed(predictions_of)(name, models[name], X, ask) for name in blend.used_models_
+            )
+            cells = np.column_stack(columns) if columns else np.empty((count_rows(X), 0))
+            total = total + part * blend._map_cells(cells, getattr(blend, method))
+        return np.asarray(total)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and, if ``deep``, each model as ``name`` and its own as ``name__key``."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name, model in name_pairs(self.estimators) if deep else ():
+            params[name] = model
+            if hasattr(model, "get_params") and not isinstance(model, type):
+                params |= {f"{name}__{key}": value for key, value in model.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``name=`` replaces a model, or leaves it out if given "drop"."""
+        self.estimators = params.pop("estimators", self.estimators)
+        pairs = name_pairs(self.estimators)
+        if any(name in params for name, _ in pairs):
+            self.estimators = [(name, params.pop(name, model)) for name, model in pairs]
+        super().set_params(**params)
+        return self
+
+    def _model_tags(self) -> Iterator[Any]:
+        for _, model in name_pairs(self.estimators):
+            if isinstance(model, BaseEstimator):
+                yield get_tags(model).input_tags
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = all(own.allow_nan for own in self._model_tags())
+        tags.input_tags.sparse = all(own.sparse for own in self._model_tags())
+        return tags
+
+
+class _Baseline:
+    """The model to beat, if there is one: a position among the models, or its own predictions."""
+
+    def __init__(self, baseline: Any, schema: Schema, X: Any, ask: Ask) -> None:
+        self.position = baseline_position(schema, baseline)
+        self.name = None if self.position is None else schema.models[self.position]
+        self.cells = None
+        if baseline is None or self.position is not None:
+            return
+        self.name, shape = "baseline", (count_rows(X), schema.per_model)
+        if hasattr(baseline, "predict"):
+            baseline = predictions_of(self.name, baseline, X, ask)
+        if np.shape(baseline) not in (shape, shape[:1] if shape[1] == 1 else shape):
+            raise InputError(
+                f"The baseline must be a model's name, a fitted model, or predictions of the shape "
+                f"{shape}, not {np.shape(baseline)}."
+            )
+        self.cells = as_array(np.reshape(np.asarray(baseline), shape), schema.votes)
+
+    def rows(self, schema: Schema, cells: Array, y: Array, split: Split) -> Rows:
+        rival = None if self.cells is None else self.cells[split.held]
+        data = schema.batch(0, cells, y[split.held], rival)
+        return Rows(ArraySource(data), schema, self.position, self.name)
+
+
+def _checked_groups(groups: Any, rows: int) -> Array | None:
+    if groups is None:
+        return None
+    checked = vector(groups, rows, "groups")
+    if (missing := is_missing(checked)).any():
+        raise RowError("the group is missing.", int(missing.argmax()))
+    return checked
+
+
+def _claim_of_each(
+    claim: Claim, blank: Blend, schema: Schema, splits: list[Split], groups: Array | None
+) -> Claim:
+    """What each split's blend claims. A coverage out of reach is refused before any model's fit."""
+    loss = blank._make_loss(schema)
+    fewest = min(
+        len(s.held if groups is None else gather_groups(groups[s.held])[1]) for s in splits
+    )
+    if len(splits) > 1:
+        return fold_claim(claim, loss, len(splits), fewest)
+    claim.aside(loss, fewest)
+    return claim
+
+
+def _fold_outcome(found: Run) -> Outcome:
+    return Outcome(
+        found.predictor,
+        found.scores.estimate,
+        "progressive",
+        uncertified=_ONE_FOLD,
+        error_rate=found.scores.error_rate,
+        diagnostics=found.diagnostics,
+    )

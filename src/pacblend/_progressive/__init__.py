@@ -1,1 +1,0 @@
-"""The progressive blend: folds, mergeable summaries, stages and the certificate."""

@@ -1,0 +1,1 @@
+"""The progressive blend's stages: the buckets so far in, weights out."""

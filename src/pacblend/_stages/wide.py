@@ -1,0 +1,170 @@
+"""Stages for thousands of models: each order solves on a working set that it grows by itself.
+
+The orders move in step, so that one pass serves them all. An order's sums leave out the buckets
+that its stage may not see, and its working set depends on nothing else.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pacblend._data.sources import Source
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import Bucketed, Rank
+from pacblend._engine.hashing import ASIDE, BUCKETS
+from pacblend._engine.passes import Pass, run_pass
+from pacblend._engine.summaries import gram, weighted_terms
+from pacblend._stages.fitted import ConvexStages
+from pacblend._stages.quadratic import aside_weight, gram_stage, spread_share
+from pacblend._stages.schedule import Schedule
+from pacblend._types import Array, Floats, Ints
+
+_ENTERING = 48  # models that may join a working set in one round
+_STAYING = 128  # of the models that carry weight, the heaviest stay in it
+_ROUNDS = 2
+
+
+class WorkingSet(NamedTuple):
+    columns: Ints
+    past: Floats  # the mean of the order's earlier stages
+    weights: Floats  # the stage as far as it is solved
+
+    def mean(self, settled: float) -> Floats:
+        return settled * self.past + (1 - settled) * self.weights
+
+
+class _Sums(Pass):
+    """Sums by bucket, in which the units set aside have the bucket `ASIDE`."""
+
+    def __init__(
+        self, task: Task, cut: Rank | None, add: Callable[[Floats, Ints], list[Floats]]
+    ) -> None:
+        super().__init__(task)
+        self.cut, self.summands = cut, add
+        self.counts = np.zeros(BUCKETS)
+        self.sums: list[Floats] = []
+
+    def batch_rows(self, width: int) -> int:
+        return max(1, 2_000_000 // width)
+
+    def take(self, bucketed: Bucketed) -> None:
+        aside, terms = bucketed.from_rank(self.cut), weighted_terms(bucketed)
+        self.counts += bucketed.counts_without(aside)
+        buckets = (
+            bucketed.buckets
+            if bucketed.sizes is None
+            else np.repeat(bucketed.buckets, bucketed.sizes)
+        )
+        buckets = buckets.copy()
+        buckets[bucketed.rows_of(aside)] = ASIDE
+        self._add(
+            self.summands(terms.reshape(-1, terms.shape[2]), np.repeat(buckets, terms.shape[1]))
+        )
+
+    def _add(self, sums: list[Floats]) -> None:
+        for own, more in zip(self.sums, sums, strict=False):
+            own += more
+        self.sums = self.sums or sums
+
+    def absorb(self, later: Self) -> None:
+        self.counts += later.counts
+        self._add(later.sums)
+
+
+def _diagonals(terms: Floats, buckets: Ints) -> list[Floats]:
+    return [(np.arange(ASIDE + 1)[:, None] == buckets) @ np.square(terms, out=terms)]
+
+
+def _products(
+    seen: Floats, sets: Sequence[WorkingSet], settled: float, terms: Floats, buckets: Ints
+) -> list[Floats]:
+    """Each order's Gram matrix times its mean weights, without the matrix."""
+    blends = np.array([terms[:, own.columns] @ own.mean(settled) for own in sets])
+    return [(seen[:, buckets] * blends) @ terms]
+
+
+def _grams(seen: Floats, columns: Sequence[Ints], terms: Floats, buckets: Ints) -> list[Floats]:
+    return [
+        gram((terms[:, own] * roots[:, None])[roots > 0, None])
+        for own, roots in zip(columns, np.sqrt(seen[:, buckets]), strict=True)
+    ]
+
+
+class WideTable:
+    def __init__(self, source: Source, task: Task, cut: Rank | None) -> None:
+        self._source, self._task, self._cut = source, task, cut
+        first = self._pass(_diagonals)
+        self.counts, self._diagonals = first.counts, first.sums[0]
+
+    def _pass(self, add: Callable[[Floats, Ints], list[Floats]]) -> _Sums:
+        return run_pass(self._source, self._task, partial(_Sums, cut=self._cut, add=add))
+
+    def _seen(self, chosen: Array) -> Floats:
+        """From a mask of each order's buckets so far to the weight of each and of `ASIDE`."""
+        kept, aside = chosen @ self._diagonals[:ASIDE], self._diagonals[ASIDE]
+        return np.c_[chosen, aside_weight(kept, aside, chosen[0].mean())]
+
+    def _refit(
+        self, chosen: Array, sets: list[WorkingSet] | None, settled: float
+    ) -> list[WorkingSet]:
+        """Each order's stage on the buckets in its row of ``chosen``, from its previous stage."""
+        seen, share = self._seen(chosen), chosen[0].mean()
+        rows = chosen @ self.counts * self._task.free_terms
+        diagonals = seen @ self._diagonals
+        spreads = spread_share(rows, share)[:, None]
+        sets = sets or [
+            WorkingSet(own.argmin(keepdims=True), np.zeros(1), np.ones(1)) for own in diagonals
+        ]
+        for _ in range(_ROUNDS):
+            products = self._pass(partial(_products, seen, sets, settled)).sums[0]
+            grown = list(map(_grow, sets, 2 * (1 - spreads) * products + spreads * diagonals))
+            grams = self._pass(partial(_grams, seen, [own.columns for own in grown])).sums
+            sets = [
+                own._replace(weights=gram_stage(matrix, m, share, own.past, settled, own.weights))
+                for own, matrix, m in zip(grown, grams, rows, strict=True)
+            ]
+        return sets
+
+    def stages(self, schedule: Schedule) -> ConvexStages:
+        places = np.argsort(schedule.orders, axis=1)
+        path: list[list[WorkingSet]] = []
+        sets = None
+        for refit, settled in zip(schedule.refits, schedule.settled(), strict=True):
+            path.append(self._refit(places < refit, sets, settled))
+            sets = [own._replace(past=own.mean(settled)) for own in path[-1]]
+        used = [own.columns[own.weights > 0] for sets in path for own in sets]
+        columns = np.unique(np.concatenate(used))
+        weights = np.zeros((len(schedule.orders), len(schedule.refits), len(columns)))
+        for stage, sets in enumerate(path):
+            for order, own in enumerate(sets):
+                held = own.weights > 0
+                at = np.searchsorted(columns, own.columns[held])
+                weights[order, stage, at] = own.weights[held]
+        return ConvexStages(schedule, len(self._task.names), columns, weights)
+
+    def shortlist(self, size: int) -> tuple[Ints, Floats]:
+        """At least ``size`` promising models, judged on all the rows, and their Gram matrix."""
+        chosen = np.ones((1, BUCKETS), dtype=bool)
+        (found,) = self._refit(chosen, self._refit(chosen, None, 0), 0)
+        seen = self._seen(chosen)
+        best = np.argsort(seen[0] @ self._diagonals, kind="stable")[: max(size, _ENTERING)]
+        columns = np.union1d(found.columns, best)
+        return columns, self._pass(partial(_grams, seen, [columns])).sums[0]
+
+
+def _grow(own: WorkingSet, gradient: Floats) -> WorkingSet:
+    """Keep the heaviest models, and add those with the least gradient."""
+    heft = own.past + own.weights
+    staying = np.argsort(-heft, kind="stable")[: min(_STAYING, np.count_nonzero(heft))]
+    staying = np.union1d(staying, own.weights.argmax())
+    gradient[own.columns[staying]] = np.inf
+    columns = np.union1d(own.columns[staying], np.argsort(gradient, kind="stable")[:_ENTERING])
+    both = np.zeros((2, len(columns)))
+    both[:, np.searchsorted(columns, own.columns[staying])] = (
+        own.past[staying],
+        own.weights[staying],
+    )
+    totals = both.sum(axis=1, keepdims=True)
+    return WorkingSet(columns, *(both / np.where(totals > 0, totals, 1)))
