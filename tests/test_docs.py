@@ -16,9 +16,11 @@ import pytest
 import pacblend
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples" / "README.md"]
 BLOCK = re.compile(r"^```(\w+)( output)?\n(.*?)^```", re.M | re.S)
-COMMAND = re.compile(r"(?:^|[/ ])pacblend ((?:fit|predict|certify|compare|bound|regress|--).*)")
+COMMAND = re.compile(
+    r"(?:^|[/ ])pacblend ((?:fit|track|monitor|export|predict|certify|compare|bound|regress|--).*)"
+)
 MODULES = [
     m.name
     for m in pkgutil.walk_packages(pacblend.__path__, "pacblend.")
