@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         CertifiedStackingRegressor,
     )
     from pacblend._saved import load
-    from pacblend._statements import Certificate, Gain, Theorem
+    from pacblend._statements import Certificate, Gain, Improvement, Theorem
     from pacblend.linear import RobustLinearRegression
 
 # Public names load on first use, so that a command pays only for what it runs.
@@ -29,6 +29,7 @@ _HOMES = {
     "CertifiedStackingClassifier": "_estimators.stack_estimators",
     "CertifiedStackingRegressor": "_estimators.stack_estimators",
     "Gain": "_statements",
+    "Improvement": "_statements",
     "RobustLinearRegression": "linear",
     "Theorem": "_statements",
     "certify": "_estimators.certify",
@@ -45,6 +46,7 @@ __all__ = [
     "CertifiedStackingClassifier",
     "CertifiedStackingRegressor",
     "Gain",
+    "Improvement",
     "InputError",
     "PacblendWarning",
     "RobustLinearRegression",

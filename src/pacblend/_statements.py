@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pacblend._text import confidence, percent_down, round_down, round_up
+from pacblend._text import confidence, counted, nearest, percent_down, round_down, round_up
 
 _MEASURES = {
     "squared": "mean squared error",
@@ -139,6 +139,95 @@ class Gain:
                 "where the models err least; the others could reverse the sign."
             )
         return f"{claim} on new {self.unit}s."
+
+
+NEGLIGIBLE = 0.005  # a blend that saves a smaller share of the loss is called no better
+
+
+def lower_or_higher(share: float) -> str:
+    """A share of a rival's loss that is saved, such as "4.2% lower"."""
+    return f"{nearest(100 * abs(share), 2)}% {'higher' if share < 0 else 'lower'}"
+
+
+@dataclass(frozen=True)
+class Improvement:
+    """How much less loss the blend has than one rival, measured on the same rows.
+
+    It is an estimate with an approximate interval, not a certificate.
+
+    Attributes
+    ----------
+    rival : str
+        The baseline if one was named, or else the best single model.
+    share : float or None
+        One minus the blend's risk over the rival's, so 0.1 is 10% less loss. None if there is
+        nothing to divide by: no row could be scored, or the rival alone made no error.
+    low, high : float or None
+        An approximate 95% interval for the share; None when there are too few rows for one.
+    loss : str
+        The name of the loss.
+    rows : int
+        How many rows (or groups, or rounds) it rests on.
+    unit : str
+        "row", "group" or "round".
+    named : bool
+        Whether the rival was named in advance. If it was picked from the same rows, the
+        interval is only rough.
+    """
+
+    rival: str
+    share: float | None
+    low: float | None
+    high: float | None
+    loss: str
+    rows: int
+    unit: str = "row"
+    named: bool = True
+
+    @property
+    def conclusion(self) -> Literal["better", "no better", "too close", "unknown"]:
+        """What the interval says of the blend; "unknown" if there is none."""
+        if self.low is None or self.high is None:
+            return "unknown"
+        if self.low > 0:
+            return "better"
+        return "no better" if self.high < NEGLIGIBLE else "too close"
+
+    @property
+    def rows_needed(self) -> int | None:
+        """If it is too close to call, about how many rows in all would probably settle it."""
+        if self.share is None or self.low is None or self.high is None:
+            return None
+        if self.conclusion != "too close":
+            return None
+        margin = max(self.share, NEGLIGIBLE - self.share)
+        # Twice the rows at which the interval would just clear: four chances in five.
+        rows = 2 * self.rows * max(1.0, (self.high - self.low) / (2 * margin)) ** 2
+        return int(float(f"{rows:.2g}"))
+
+    @property
+    def advice(self) -> str:
+        """The conclusion as one plain sentence."""
+        if self.conclusion == "better":
+            return f"Ship the blend: it is better than {self.rival!r}."
+        if self.conclusion == "no better":
+            return f"The blend is no better than {self.rival!r} alone."
+        if self.conclusion == "too close":
+            return f"Too close to call: about {self.rows_needed:,} {self.unit}s would settle it."
+        return f"These {self.unit}s cannot tell whether the blend is better than {self.rival!r}."
+
+    def __str__(self) -> str:
+        rival = repr(self.rival) if self.named else f"the best single model, {self.rival!r}"
+        if self.share is None and self.rows:
+            return f"The blend cannot improve on {self.rival!r}, which made no error."
+        if self.share is None:
+            return f"There are too few {self.unit}s to compare the blend with {rival}."
+        change = lower_or_higher(self.share)
+        claim = f"The blend's {measure(self.loss)} is an estimated {change} than that of {rival}"
+        if self.low is None or self.high is None:
+            return f"{claim}, on only {counted(self.rows, self.unit)}: too few for an interval."
+        kind = "approximate 95% interval" if self.named else "rough interval"
+        return f"{claim} ({kind}: {lower_or_higher(self.low)} to {lower_or_higher(self.high)})."
 
 
 @dataclass(frozen=True)
