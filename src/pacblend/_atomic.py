@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,14 +23,15 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     draft = target.with_name(f".pacblend-{secrets.token_hex(6)}.tmp")
     try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    try:
+        try:
+            file = draft.open("xb")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
         with file:
             yield file
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it has taken the target's place, or was never made
+            draft.unlink()

@@ -1,13 +1,15 @@
 """Threads and memory: how much of the machine a job may use."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from pacblend._errors import InputError
@@ -17,7 +19,16 @@ Result = TypeVar("Result")
 
 _ALWAYS_FITS = 2**28
 _lock = threading.Lock()
-_holders: list[Any] = []  # one entry per fit under way; the first knows the original limits
+_holders: list[tuple[Any, int]] = []  # for each fit under way: the first's limiter and threads
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_MEMORY_FILES = {  # by controller, in versions 2 and 1: the limit, the use, and cache within that
+    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
 
 
 @cache
@@ -34,14 +45,38 @@ def own_threads(n_jobs: int | None) -> Iterator[int]:
     With ``n_jobs=None`` that is as many as BLAS had, so OMP_NUM_THREADS and threadpoolctl apply.
     """
     with _lock:
-        allowed = min((library["num_threads"] for library in _blas().info()), default=1)
-        _holders.append(None if _holders else _blas().limit(limits=1))
+        _holders.append(_holders[0] if _holders else _hold_blas())
+        limiter, allowed = _holders[0]
     try:
         yield allowed if n_jobs is None else effective_n_jobs(n_jobs)
     finally:
         with _lock:
-            if (limiter := _holders.pop()) is not None:
+            _holders.pop()
+            if not _holders:
                 limiter.restore_original_limits()
+                _release_control()
+
+
+def _hold_blas() -> tuple[Any, int]:
+    counts = [library["num_threads"] for library in _blas().info()]
+    limiter = _blas().limit(limits=1)
+    _release_control()
+    return limiter, min(counts) if counts else _cores()
+
+
+def _release_control() -> None:
+    """threadpoolctl ignores other threads until the one that set a limit leaves a ``with``.
+
+    The last fit to end, which restores the limits, may run on another thread than the first.
+    """
+    with _blas().limit(limits=None):
+        pass
+
+
+def _cores() -> int:
+    """For a BLAS that cannot be asked, such as Apple's."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked), cpu_count()) if asked.isdecimal() and int(asked) else cpu_count()
 
 
 def shares(items: Sequence[Item], count: int) -> list[Sequence[Item]]:
@@ -80,4 +115,19 @@ def require_memory(size: float, job: str, remedy: str) -> None:
 def _available() -> int:
     import psutil
 
-    return int(psutil.virtual_memory().available)
+    return min([int(psutil.virtual_memory().available), *_room_in_containers()])
+
+
+def _room_in_containers() -> Iterator[int]:
+    """What is left under each memory limit on this process's control group and those above it."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller not in _MEMORY_FILES:
+            continue
+        limit, used, cached = _MEMORY_FILES[controller]
+        own = Path(group.lstrip("/"))
+        for folder in (_CGROUPS / controller / above for above in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # not mounted here, or the limit is "max"
+                room = int((folder / limit).read_text()) - int((folder / used).read_text())
+                counts = map(str.split, (folder / "memory.stat").read_text().splitlines())
+                yield room + sum(int(count) for name, count in counts if name in cached)

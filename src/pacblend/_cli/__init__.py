@@ -1,29 +1,36 @@
 """The command line. One file per command: parse, call, print."""
 
-import gc
-import os
+import io
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
+from pacblend._cli.arguments import check_arguments
 from pacblend._cli.invocation import RUNNING, Invocation
-from pacblend._cli.output import say_error
+from pacblend._cli.output import discard, say_error, say_warning
 from pacblend._errors import InputError
 from pacblend._version import __version__
 
 _COMMANDS = {  # a command is imported only when it runs, so the list cannot read its docstring
-    "fit": "Choose a blend from a table of predictions, and certify it.",
-    "track": "Blend forecasts over time, and certify the gain so far.",
-    "predict": "Apply a saved blend or regression to new rows.",
-    "certify": "Certify weights from any tool.",
-    "compare": "Run every method side by side.",
-    "bound": "Evaluate the PAC-Bayes bounds for a risk, a KL and an n.",
-    "regress": "Fit least squares that survives heavy tails.",
+    "What do I ship, and is it better?": {
+        "fit": "Choose a blend from a table of predictions, and certify it.",
+        "track": "Blend forecasts over time, and certify the gain so far.",
+        "predict": "Apply a saved blend or regression to new rows.",
+    },
+    "How bad can it be, and is that still true?": {
+        "certify": "Certify weights from any tool.",
+    },
+    "The classical methods": {
+        "compare": "Run every method side by side.",
+        "bound": "Evaluate the PAC-Bayes bounds for a risk, a KL and an n.",
+        "regress": "Fit least squares that survives heavy tails.",
+    },
 }
-_DASH = "\0"  # stands in for a lone -, which the parser would take for an option
 
 
 def _app() -> App:
@@ -32,19 +39,27 @@ def _app() -> App:
         help="Which blend of your models to ship, and how bad it can be on new data.",
         version=__version__,
         default_parameter=Parameter(negative=()),
+        config=check_arguments,
         result_action="return_value",
     )
-    for place, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"pacblend._cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    for rank, (title, commands) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=rank)
+        for place, (name, summary) in enumerate(commands.items()):
+            home = f"pacblend._cli.{name}:{name}"
+            app.command(home, name=name, help=summary, group=group, sort_key=place)
+    app["--help"].group = app["--version"].group = Group("About", sort_key=len(_COMMANDS))
     return app
 
 
-def _run(arguments: Sequence[str]) -> None:
-    tokens = [_DASH if argument == "-" else argument for argument in arguments]
-    command, bound, _ = _app().parse_args(tokens, print_error=False, exit_on_error=False)
-    if bound.args.count(_DASH) < tokens.count(_DASH):
-        raise InputError("A lone - means standard input, so it cannot be an option's value.")
-    command(*("-" if value == _DASH else value for value in bound.args), **bound.kwargs)
+def _run(arguments: Sequence[str]) -> int | None:
+    """A command may return a status of its own."""
+    command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+    return command(*bound.args, **bound.kwargs)
+
+
+def _show_warning(running: Invocation, message: object, *_: object, **__: object) -> None:
+    running.warnings.append(str(message))
+    say_warning(str(message))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,14 +67,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     RUNNING.set(running := Invocation(tuple(sys.argv[1:] if arguments is None else arguments)))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = running.show_warning
-            _run(running.arguments)
+            warnings.showwarning = partial(_show_warning, running)
+            status = _run(running.arguments)
             sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         return 141
     except (InputError, CycloptsError) as error:
-        say_error(str(error).replace(_DASH, "-"))
+        say_error(str(error))
         return 2
     except OSError as error:
         say_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
@@ -75,11 +90,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say_error("Interrupted.")
         return 130
-    return 0
+    return status or (141 if running.unread else 0)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    """Unwind as Ctrl-C does, so that drafts and temporary copies are removed."""
+    sys.exit(128 + number)
 
 
 def console() -> NoReturn:
     """Run the process's own command line, and exit."""
-    status = main()
-    gc.freeze()  # or the exit walks every imported object, which takes longer than a small fit
-    sys.exit(status)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, _stop)
+    sys.exit(main())

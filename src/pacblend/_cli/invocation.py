@@ -1,19 +1,14 @@
-"""What a report needs to know of the running command: how it was given, and its warnings."""
+"""The running command: how it was given, its warnings, and whether anyone reads its output."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-
-from pacblend._cli.output import say_warning
 
 
 @dataclass
 class Invocation:
     arguments: tuple[str, ...]
     warnings: list[str] = field(default_factory=list)
-
-    def show_warning(self, message: object, *_: object, **__: object) -> None:
-        self.warnings.append(str(message))
-        say_warning(str(message))
+    unread: bool = False  # the reader of a pipe has quit, as head does
 
 
 RUNNING: ContextVar[Invocation] = ContextVar("running")
