@@ -7,6 +7,7 @@ from common import populations, record
 
 from pacblend import BlendClassifier, BlendRegressor
 from pacblend._report.outlook import projections
+from pacblend._result.result import result_of
 from pacblend._statements import shown
 
 ROWS, TIMES, SEEDS = 2000, 10, 2
@@ -17,7 +18,7 @@ def ratios(table, parameters):
     kind = BlendRegressor if table.task == "regression" else BlendClassifier
     for seed in range(SEEDS):
         small = kind(**parameters).fit(*table.draw(ROWS, seed))
-        curves = projections(small, [ROWS * TIMES])
+        curves = projections(result_of(small), [ROWS * TIMES])
         own, larger = small.certificate_.coverage, table.draw(ROWS * TIMES, seed)
         for name, coverage in ("own", own), ("0.95", 0.95):
             if coverage in curves:

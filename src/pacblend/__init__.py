@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pacblend._errors import InputError, PacblendWarning
+from pacblend._pickles import keep_old_paths as _keep_old_paths
 from pacblend._version import __version__
 
 if TYPE_CHECKING:
@@ -11,12 +12,12 @@ if TYPE_CHECKING:
     from pacblend._estimators.certify import Certified, certify
     from pacblend._estimators.classifier import BlendClassifier
     from pacblend._estimators.contest import compare
+    from pacblend._estimators.loading import load
     from pacblend._estimators.regressor import BlendRegressor
     from pacblend._estimators.stack_estimators import (
         CertifiedStackingClassifier,
         CertifiedStackingRegressor,
     )
-    from pacblend._saved import load
     from pacblend._statements import Certificate, Gain, Improvement, Theorem
     from pacblend.linear import RobustLinearRegression
 
@@ -34,7 +35,7 @@ _HOMES = {
     "Theorem": "_statements",
     "certify": "_estimators.certify",
     "compare": "_estimators.contest",
-    "load": "_saved",
+    "load": "_estimators.loading",
 }
 _MODULES = ("bounds", "linear", "plots", "rules")
 
@@ -60,6 +61,8 @@ __all__ = [
     "plots",
     "rules",
 ]
+
+_keep_old_paths()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,17 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pacblend._losses import Loss
+from pacblend._pickles import Portable
 from pacblend._types import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(ABC):
+class Predictor(Portable, ABC):
     """A dataclass whose fields are float arrays, floats or None; they are its saved form."""
 
     kind: ClassVar[str]  # its name in the saved format
     kinds: ClassVar[dict[str, type["Predictor"]]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         Predictor.kinds[cls.kind] = cls
 
     @property
@@ -120,7 +122,7 @@ class ClippedMean(Predictor):
 
 def predicted_classes(predictor: Predictor, loss: Loss, predictions: Array) -> Ints:
     """The class number that a classifier ships, from the raw predictions in its `columns`."""
-    if not loss.probabilities:
+    if loss.votes:
         assert isinstance(predictor, Weighted)
         return predictor.votes(predictions, int(predictions.max()) + 1).argmax(axis=1)
     blend = predictor.apply(loss, predictions)

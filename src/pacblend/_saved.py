@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,8 +16,8 @@ from pacblend._atomic import atomic_write
 from pacblend._errors import InputError
 from pacblend._version import __version__
 
-FORMAT = 1
-_ESTIMATORS = ("BlendRegressor", "BlendClassifier", "RobustLinearRegression")
+FORMAT = 2
+SAVEABLE = ("BlendRegressor", "BlendClassifier", "RobustLinearRegression")
 
 Record = TypeVar("Record")
 
@@ -33,17 +35,20 @@ class Saveable:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator as JSON. A failed write leaves the old file whole."""
-        name = next(c.__name__ for c in type(self).__mro__ if c.__name__ in _ESTIMATORS)
-        header = {"format": FORMAT, "estimator": name, "version": __version__}
-        document = json.loads(to_json(header | self._to_document()))
-        with atomic_write(path) as file:
-            file.write(f"{to_json(document | {'sha256': _digest(document)}, 1)}\n".encode())
+        name = next(c.__name__ for c in type(self).__mro__ if c.__name__ in SAVEABLE)
+        write_document(path, name, self._to_document())
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read an estimator written by its ``save`` method or by ``--out``."""
-    import pacblend
+def write_document(path: str | os.PathLike[str], estimator: str, content: dict[str, Any]) -> None:
+    header = {"format": FORMAT, "estimator": estimator, "version": __version__}
+    document = json.loads(to_json(header | content))
+    with atomic_write(path) as file:
+        file.write(f"{to_json(document | {'sha256': _digest(document)}, 1)}\n".encode())
 
+
+@contextmanager
+def opened_document(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """A saved file's fields. An error in using them is reported as damage to the file."""
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
@@ -59,9 +64,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         if document.pop("sha256", None) != _digest(document):
             raise ValueError("it has changed since it was saved, so its certificate may not hold")
-        if document["estimator"] not in _ESTIMATORS:
-            raise ValueError(f"{document['estimator']!r} is not an estimator that can be saved")
-        return getattr(pacblend, document["estimator"])._from_document(document)
+        yield document
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {cause}. Fit and save it again.") from error

@@ -4,36 +4,34 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from pacblend._losses import LOSSES, Loss, Tandem
+from pacblend._pickles import Portable
 from pacblend._text import confidence, counted, nearest, percent_down, round_down, round_up
 
-_MEASURES = {
-    "squared": "mean squared error",
-    "absolute": "mean absolute error",
-    "pinball": "mean pinball loss",
-    "brier": "Brier score",
-    "log": "log loss",
-    "vote": "error rate",
-    "zero-one": "error rate",
-}
+ERROR_RATE = "zero-one"  # a loss that is certified on fresh rows, and never fitted
+
+
+def _kind(loss: str) -> type[Loss]:
+    return Tandem if loss == ERROR_RATE else LOSSES[loss]
 
 
 def measure(loss: str) -> str:
     """What the mean of a loss is called."""
-    return _MEASURES[loss]
+    return _kind(loss).measure
 
 
 def shown_measure(loss: str) -> str:
     """The measure that people are shown: for the squared loss its root, in the target's units."""
-    return "RMSE" if loss == "squared" else measure(loss)
+    return _kind(loss).root or measure(loss)
 
 
 def shown(loss: str, risk: float) -> float:
     """A risk as `shown_measure`."""
-    return math.sqrt(risk) if loss == "squared" else risk
+    return math.sqrt(risk) if _kind(loss).root else risk
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(Portable):
     """An upper bound on the risk of exactly the predictor that it came with.
 
     With probability at least ``1 - delta``, the predictor's mean loss on its best share
@@ -78,8 +76,8 @@ class Certificate:
 
     def __str__(self) -> str:
         claim = f"{measure(self.loss)} is at most {round_up(self.upper)}"
-        if self.loss == "squared":
-            claim = f"RMSE is at most {round_up(math.sqrt(self.upper))} ({claim})"
+        if root := _kind(self.loss).root:
+            claim = f"{root} is at most {round_up(math.sqrt(self.upper))} ({claim})"
         where = f"new {self.unit}s"
         if self.coverage < 1:
             where = f"the best {percent_down(self.coverage)} of {where}"
@@ -89,7 +87,7 @@ class Certificate:
 
 
 @dataclass(frozen=True)
-class Gain:
+class Gain(Portable):
     """A lower bound on the baseline's risk minus the blend's.
 
     It holds together with the fit's certificate: the two share one ``delta``.
@@ -150,7 +148,7 @@ def lower_or_higher(share: float) -> str:
 
 
 @dataclass(frozen=True)
-class Improvement:
+class Improvement(Portable):
     """How much less loss the blend has than one rival, measured on the same rows.
 
     It is an estimate with an approximate interval, not a certificate.
@@ -231,14 +229,15 @@ class Improvement:
 
 
 @dataclass(frozen=True)
-class Theorem:
+class Theorem(Portable):
     """What theory says about an estimator's excess risk at this n and d.
 
     Attributes
     ----------
-    kind : {"certificate", "expectation", "rate"}
+    kind : {"certificate", "approximation", "expectation", "rate"}
         A certificate holds with probability ``1 - delta``, an expectation on average over
-        training sets. A rate has an unknown constant or least n, so it carries no number.
+        training sets. A rate has an unknown constant or least n, so it carries no number. An
+        approximation is a certificate for an exact posterior, of which the predictor is a sample.
     statement : str
         The result as one sentence, with the benchmark that the excess is measured from.
     value : float or None
@@ -251,7 +250,7 @@ class Theorem:
         What must be true for the statement to hold.
     """
 
-    kind: Literal["certificate", "expectation", "rate"]
+    kind: Literal["certificate", "approximation", "expectation", "rate"]
     statement: str
     value: float | None = None
     delta: float | None = None

@@ -24,11 +24,14 @@ quiet = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 class OnFeatures(BlendClassifier):
     """scikit-learn's checks pass raw features, which this turns into probabilities."""
 
-    def _rows(self, X, *more):
-        return super()._rows(self._squashed(X), *more)
+    def fit(self, X, y):
+        return super().fit(self._squashed(X), y)
 
-    def _cells(self, X, models):
-        return super()._cells(self._squashed(X), models)
+    def predict(self, X):
+        return super().predict(self._squashed(X))
+
+    def predict_proba(self, X):
+        return super().predict_proba(self._squashed(X))
 
     @staticmethod
     def _squashed(X):

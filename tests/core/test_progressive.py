@@ -191,7 +191,7 @@ def test_kernels_agree_with_numpy(monkeypatch, method, order, dtype, y_range):
     predictions = np.asarray(predictions, dtype, order=order)
     blend = BlendRegressor(method, y_range=y_range)
     baseline = 3 if method == "progressive" else None
-    plain = blend.fit(predictions, y, baseline=baseline)._outcome
+    plain = blend.fit(predictions, y, baseline=baseline)._result
     monkeypatch.setattr(core, "COMPILED_CELLS", 0)
     blend.fit(predictions, y, baseline=baseline)
     np.testing.assert_allclose(blend.weights_, plain.predictor.weights, atol=1e-10)
@@ -250,7 +250,7 @@ def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
         total, pairs = total + rows.sum() * own, pairs + rows.sum()
         losses.append((own - y)[rows] ** 2 / found.region.scale)
     np.testing.assert_allclose(found.predictor.apply(task.loss, predictions), total / pairs)
-    exact = betting(np.concatenate(losses), len(stages.weights), found.region.delta)
+    exact = betting(np.concatenate(losses), len(stages.weights), found.region.budget.level("risk"))
     assert_just_above(found.statements()[0].upper, found.region.scale * exact)
 
 

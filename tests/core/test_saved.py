@@ -69,7 +69,7 @@ def test_what_is_saved_is_what_was_fitted(tmp_path):
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "not a saved blend"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "newer pacblend"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "newer pacblend"),
         (lambda text: text.replace('"intercept": 0.0', '"intercept": 1.0'), "changed since"),
     ],
 )

@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster
 
 from pacblend import BlendClassifier, BlendRegressor, InputError
 from pacblend._certify import progressive as core
-from pacblend._cli import loading
+from pacblend._data import files
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def on_cluster(client):
 
 @pytest.fixture
 def streamed(monkeypatch):
-    monkeypatch.setattr(loading, "_STREAMED_CELLS", 0)
+    monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
 
 
 def write_folder(folder, frame):
@@ -82,7 +82,7 @@ def test_a_bad_cell_gets_one_message_wherever_it_is_found(cli, tmp_path, monkeyp
     small = cli(*arguments)
     assert small[0] == 2
     assert "part-2.parquet" in small[2]
-    monkeypatch.setattr(loading, "_STREAMED_CELLS", 0)
+    monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
     assert cli(*arguments) == small
     assert cli(*arguments, "--scheduler", client.scheduler.address) == small
 
@@ -91,13 +91,13 @@ def test_a_file_that_changes_between_passes_is_an_error(cli, tmp_path, streamed,
     predictions, y = table(3000)
     frame, path = pd.DataFrame({"y": y} | named(predictions)), tmp_path / "t.parquet"
     frame.to_parquet(path)
-    plan = core.row_plan
+    plan = core.smooth_schedule
 
     def between_passes(*given):
         frame.assign(m0=y).to_parquet(path)
         return plan(*given)
 
-    monkeypatch.setattr(core, "row_plan", between_passes)
+    monkeypatch.setattr(core, "smooth_schedule", between_passes)
     status, out, err = cli("fit", path, "--target", "y", "--out", tmp_path / "b.json")
     assert (status, out) == (2, "")
     assert "changed" in err

@@ -12,7 +12,6 @@ from pacblend._losses import Absolute, LogLoss, Pinball
 from pacblend._solvers.smooth import minimise_smooth
 from pacblend._stages.schedule import Schedule
 from pacblend._stages.smooth import row_support, smooth_schedule, smooth_stages
-from pacblend._stages.smooth_objectives import objective_for
 
 LOSSES = [Absolute(), Pinball(quantile=0.9), LogLoss()]
 PLAN = Schedule((np.arange(BUCKETS) + np.array([[0], [16]])) % BUCKETS, np.array([4, 12, 28]))
@@ -60,7 +59,7 @@ def test_a_late_stage_nears_the_best_blend(loss):
 
 @every_loss
 def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
-    objective, terms = objective_for(loss), make_terms(loss, 200, d=40)
+    objective, terms = loss.objective(), make_terms(loss, 200, d=40)
     start = np.eye(40)[-1] / 2 + np.eye(40)[-2] / 2
     problem = objective.problem(objective.rows(terms, None), start)
     weights, curve = cp.Variable(40, nonneg=True), problem.curve

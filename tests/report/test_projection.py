@@ -5,6 +5,7 @@ import pytest
 
 from pacblend import BlendClassifier, BlendRegressor
 from pacblend._report.outlook import projections
+from pacblend._result.result import result_of
 
 RANGE = {"y_range": (0, 1)}
 CASES = {
@@ -32,7 +33,7 @@ def fit(draw, kind, parameters, rows):
 def test_ten_times_the_rows(draw, kind, parameters):
     small = fit(draw, kind, parameters, 2000)
     own = small.certificate_
-    now, later = projections(small, [own.rows, 10 * own.rows])[own.coverage]
+    now, later = projections(result_of(small), [own.rows, 10 * own.rows])[own.coverage]
     coverage = {} if own.coverage == 1 else {"coverage": own.coverage}
     real = fit(draw, kind, parameters | coverage, 20_000).certificate_.upper
     assert now == pytest.approx(own.upper, rel=1e-6)
@@ -43,7 +44,7 @@ def test_ten_times_the_rows(draw, kind, parameters):
 @pytest.mark.parametrize("rows", [2000, 30_000], ids=["all rows watched", "a sample watched"])
 def test_less_coverage(draw, rows):
     blend = fit(draw, BlendRegressor, RANGE, rows)
-    curves = projections(blend, [rows, 5 * rows, 100 * rows])
+    curves = projections(result_of(blend), [rows, 5 * rows, 100 * rows])
     assert curves[1][0] == pytest.approx(blend.certificate_.upper, rel=1e-6)
     for coverage in 0.99, 0.9:
         real = fit(draw, BlendRegressor, RANGE | {"coverage": coverage}, rows).certificate_

@@ -13,6 +13,7 @@ from sklearn import config_context
 from pacblend import BlendClassifier, BlendRegressor, RobustLinearRegression, certify, compare
 from pacblend._report.blend_page import blend_page
 from pacblend._report.comparison_page import comparison_page
+from pacblend._result.result import result_of
 
 RANGE = {"y_range": (0, 1)}
 
@@ -22,9 +23,9 @@ def text_of(estimator):
     return " ".join(html.unescape(markup).split())
 
 
-def page_of(blend, grouped=False):
+def page_of(blend):
     """The page's content, once each of its pictures has been drawn."""
-    page = blend_page(blend, {}, grouped)
+    page = blend_page(result_of(blend))
     for picture in page.pictures:
         picture.draw(Figure().subplots())
     return page
@@ -77,16 +78,16 @@ def test_groups_are_counted_as_groups(draw):
     blend = BlendRegressor(**RANGE).fit(*draw(), groups=groups)
     assert "on 100 groups" in text_of(blend)
     assert "on all new groups" in text_of(blend)
-    assert "ten times the groups" in page_of(blend, True).pictures[-1].caption
+    assert "ten times the groups" in page_of(blend).pictures[-1].caption
     uncertified = BlendRegressor().fit(*draw(), groups=groups, out_of_fold=True)
-    assert "100 groups" in page_of(uncertified, True).verdict.context
+    assert "100 groups" in page_of(uncertified).verdict.context
     assert "100 rows" not in text_of(uncertified)
 
 
 @pytest.mark.parametrize("method", ["signed", "indirect-mixture"])
 def test_a_summary_of_a_predictor_is_not_called_weights(draw, method):
     recipe = page_of(BlendRegressor(method=method, **RANGE).fit(*draw(200))).verdict.recipe
-    assert recipe.rows[0] == ["model", "mean coefficient"]
+    assert recipe.rows[0] == ["model", "mean coefficient", "RMSE alone"]
     assert "not a weighted sum" in recipe.remarks[0]
 
 
@@ -148,7 +149,7 @@ def test_given_weights_and_partial_fits(draw):
 @pytest.mark.parametrize("pay", [False, True])
 def test_a_chosen_method_is_certified_only_if_the_choice_was_paid_for(draw, pay):
     result = compare(*draw(), methods=["best", "convex"], folds=2, pay=pay, **RANGE)
-    verdict = comparison_page(result, {}).verdict
+    verdict = comparison_page(result).verdict
     assert repr(result.chosen) in verdict.headline
     assert (verdict.tiles[0].tone == "certified") == pay
 

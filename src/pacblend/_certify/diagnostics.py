@@ -10,6 +10,7 @@ from pacblend._certify.region import Region
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.summaries import gram
+from pacblend._pickles import Portable
 from pacblend._predictors import Predictor, predicted_classes
 from pacblend._types import Floats, Ints
 
@@ -20,7 +21,7 @@ _COVERAGES = (0.995, 0.99, 0.98, 0.95, 0.9, 0.8)
 
 
 @dataclass(frozen=True)
-class Diagnostics:
+class Diagnostics(Portable):
     """Models are given by their position, and risks are measured on the table's own rows."""
 
     units: int
@@ -71,7 +72,7 @@ class Watch:
             np.array([batch.start + bucketed.units[units], bucketed.scores[units], means])
         )
         errors = bucketed.model_terms(bucketed.rows_of(units))[:, :, self.watched]
-        self.errors += gram(1 - errors if loss.name == "log" else errors)
+        self.errors += gram(loss.errors(errors))
         if len(self.suspects):
             self._fingerprint(bucketed)
         if self.region.cut is not None and self._wild() is not None:

@@ -4,16 +4,13 @@ Given the other folds, a fold's models are fixed and its rows are independent, s
 alone. The runs depend on each other, and nothing here assumes otherwise. See docs/stacking.md.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from pacblend._certify.progressive import Run
-from pacblend._certify.region import Claim, assumptions, histogram_bound
-from pacblend._engine.histogram import Histogram
+from pacblend._certify.progressive import Run, statements
+from pacblend._certify.region import Claim, assumptions, bounds_for
 from pacblend._errors import InputError
 from pacblend._losses import Loss
 from pacblend._statements import Certificate, Gain
@@ -30,7 +27,7 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
     if not claim.sets_aside(loss):
         return claim
     coverage = None if claim.coverage is None else 1 - (1 - claim.coverage) / folds
-    each = replace(claim, delta=claim.delta / folds, coverage=coverage)
+    each = replace(claim.shared_among(folds), coverage=coverage)
     try:
         each.aside(loss, smallest)
     except InputError as error:
@@ -50,24 +47,12 @@ def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gai
     """The average's certificate and, with a baseline and full coverage, its gain."""
     first, units = runs[0], sum(run.region.units for run in runs)
     task = first.scores.task
+    if first.region.cut is None:
+        region = claim.region(task.loss, units, None, *bounds_for(task, "risk"))
+        return statements(runs, region, _FOLDS)
+    joint = _on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
     stated = assumptions(task, claim.unit, _FOLDS)
-    if first.region.cut is not None:
-        joint = _on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
-        return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None
-
-    # Every (fold, order) counts as one order of a single progressive blend.
-    region = replace(first.region, units=units, kept=units)
-    pairs = sum(run.scores.pairs for run in runs)
-    orders = sum(len(run.stages.schedule.orders) for run in runs)
-    rival = task.baseline_name is not None
-    log_delta = math.log(claim.delta / (2 if rival else 1)) - first.log_choices
-    losses = reduce(Histogram.merge, (r.scores.losses for r in runs), Histogram(region.scale))
-    upper = histogram_bound(losses, pairs, orders, log_delta)
-    certificate = region.certificate(upper, "progressive", stated)
-    if not rival:
-        return certificate, None
-    gaps = reduce(Histogram.merge, (r.scores.differences for r in runs), Histogram(region.scale))
-    return certificate, region.gain(task, gaps, pairs, orders, log_delta)
+    return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None
 
 
 def _on_shared_rows(certificates: Sequence[Certificate], shares: Floats) -> Certificate:

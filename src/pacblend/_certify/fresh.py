@@ -5,61 +5,69 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pacblend._certify.region import Claim, assumptions, histogram_bound
+from pacblend._certify.certifier import Certifier, Findings
+from pacblend._certify.region import Claim, assumptions, bounds_for, histogram_bound
+from pacblend._data.dataset import Dataset
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Rank
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.histogram import Histogram
-from pacblend._losses import Tandem
 from pacblend._predictors import Predictor, predicted_classes
-from pacblend._statements import Certificate, Gain
+from pacblend._statements import ERROR_RATE, Certificate
 from pacblend._types import Floats
 
 _UNSEEN = "These rows played no part in choosing the weights."
 
 
-@dataclass(frozen=True)
-class Fresh:
-    estimate: float
-    certificate: Certificate
-    gain: Gain | None
-    error_rate: float | None
-    error_certificate: Certificate | None
+@dataclass(frozen=True, eq=False)
+class FreshRows(Certifier):
+    """Every statement about checked rows. They share δ, so they hold together."""
+
+    fitted: Findings  # on other rows
+
+    def _find(self, data: Dataset, claim: Claim) -> Findings:
+        rows, task, loss = data.rows, data.task, data.task.loss
+        losses, rival, wrong = row_losses(rows, task, self.fitted.predictor)
+        scores = rows.by_unit(np.maximum, losses if rival is None else np.maximum(losses, rival))
+        aside = claim.aside(loss, rows.units)
+        ties = tie_breaks(task.seed, np.arange(rows.units))
+        order = np.lexsort((ties, scores))
+        kept = order[: rows.units - aside]
+        cut = Rank(float(scores[order[-aside]]), int(ties[order[-aside]])) if aside else None
+        bounds = ["risk"] * (not loss.votes) + ["error rate"] * loss.classifies
+        region = claim.region(loss, rows.units, cut, *bounds_for(task, *bounds))
+        budget, stated = region.budget, assumptions(task, claim.unit, _UNSEEN)
+
+        def histogram(values: Floats) -> Histogram:
+            return Histogram(region.scale).add(rows.unit_means(values)[kept])
+
+        errors = gain = None
+        if wrong is not None:
+            wrong = rows.unit_means(wrong)
+            errors = _error_certificate(wrong, claim, budget.spend("error rate"), stated)
+        if rival is not None:
+            gaps = histogram(losses - rival)
+            gain = region.gain(task, gaps, len(kept), 1, budget.spend_log("gain"))
+        if errors is not None and loss.votes:
+            certificate = replace(errors, loss=loss.name)
+        else:
+            upper = histogram_bound(histogram(losses), len(kept), 1, budget.spend_log("risk"))
+            certificate = region.certificate(upper, "fresh", stated)
+        return replace(
+            self.fitted,
+            estimate=float(rows.unit_means(losses).mean()),
+            estimate_basis="fresh",
+            certificate=certificate,
+            uncertified=None,
+            gain=gain,
+            error_rate=None if wrong is None else float(wrong.mean()),
+            error_certificate=errors,
+            spent=budget.spent,
+        )
 
 
-def certify_fresh(data: Batch, task: Task, claim: Claim, predictor: Predictor) -> Fresh:
-    """Every statement about validated rows. They share δ, so they hold together."""
-    losses, rival, wrong = _row_losses(data, task, predictor)
-    scores = _by_unit(np.maximum, losses if rival is None else np.maximum(losses, rival), data)
-    aside = claim.aside(task.loss, data.units)
-    ties = tie_breaks(task.seed, np.arange(data.units))
-    order = np.lexsort((ties, scores))
-    kept = order[: data.units - aside]
-    cut = Rank(float(scores[order[-aside]]), int(ties[order[-aside]])) if aside else None
-    region = claim.region(task.loss, data.units, cut)
-    vote = isinstance(task.loss, Tandem)
-    delta = region.delta / ((not vote) + (rival is not None) + (wrong is not None))
-    stated = assumptions(task, claim.unit, _UNSEEN)
-
-    def histogram(values: Floats) -> Histogram:
-        return Histogram(region.scale).add(_mean(values, data)[kept])
-
-    errors = gain = None
-    if wrong is not None:
-        errors = _error_certificate(_mean(wrong, data), claim, delta, stated)
-    if rival is not None:
-        gain = region.gain(task, histogram(losses - rival), len(kept), 1, math.log(delta))
-    if errors is not None and vote:
-        certificate = replace(errors, loss="vote")
-    else:
-        upper = histogram_bound(histogram(losses), len(kept), 1, math.log(delta))
-        certificate = region.certificate(upper, "fresh", stated)
-    error_rate = None if wrong is None else float(_mean(wrong, data).mean())
-    return Fresh(float(_mean(losses, data).mean()), certificate, gain, error_rate, errors)
-
-
-def _row_losses(
+def row_losses(
     data: Batch, task: Task, predictor: Predictor
 ) -> tuple[Floats, Floats | None, Floats | None]:
     """On each row: the predictor's loss, the baseline's, and whether a classifier is wrong."""
@@ -68,7 +76,7 @@ def _row_losses(
         predictions = piece.predictions[:, predictor.columns]
         if loss.classifies:
             wrong.append(1.0 * (predicted_classes(predictor, loss, predictions) != piece.y))
-        if isinstance(loss, Tandem):
+        if loss.votes:
             own.append(wrong[-1])
         else:
             blend = predictor.apply(loss, predictions)
@@ -80,18 +88,6 @@ def _row_losses(
         np.concatenate(rival) if rival else None,
         np.concatenate(wrong) if wrong else None,
     )
-
-
-def _by_unit(reduction: np.ufunc, values: Floats, data: Batch) -> Floats:
-    return (
-        values
-        if data.sizes is None
-        else reduction.reduceat(values, data.sizes.cumsum() - data.sizes)
-    )
-
-
-def _mean(values: Floats, data: Batch) -> Floats:
-    return values if data.sizes is None else _by_unit(np.add, values, data) / data.sizes
 
 
 def _error_certificate(
@@ -107,5 +103,5 @@ def _error_certificate(
             "fresh",
         )
     return Certificate(
-        upper, claim.delta, 1.0, "zero-one", 1.0, len(wrong), basis, stated, claim.unit
+        upper, claim.delta, 1.0, ERROR_RATE, 1.0, len(wrong), basis, stated, claim.unit
     )

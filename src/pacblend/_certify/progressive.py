@@ -1,38 +1,50 @@
 """The progressive blend: fit stages on earlier buckets, score later ones, certify their mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
+from pacblend._certify.certifier import Certifier, Findings
 from pacblend._certify.diagnostics import Diagnostics, Watch
-from pacblend._certify.region import Claim, Region, assumptions, histogram_bound
-from pacblend._certify.scoring import Scores
-from pacblend._data.sources import Source
+from pacblend._certify.region import Claim, Region, assumptions, bounds_for, histogram_bound
+from pacblend._certify.scoring import Rider, Scores
+from pacblend._data.dataset import Dataset
+from pacblend._data.sources import GRAM_MODELS, Source
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import COMPILED_CELLS
-from pacblend._engine.hashing import ASIDE
-from pacblend._engine.passes import GRAM_MODELS, run_pass
-from pacblend._engine.summaries import Count, Grams, GramsAndRisks, KeptRows, Risks
+from pacblend._engine.histogram import Histogram
+from pacblend._engine.passes import run_pass
+from pacblend._engine.summaries import Count, GramsAndRisks, Risks
 from pacblend._errors import InputError
-from pacblend._losses import Squared, Tandem
-from pacblend._machine import in_threads, require_memory, shares
+from pacblend._machine import require_memory
 from pacblend._predictors import Predictor
-from pacblend._stages.fitted import ConvexStages, SignedStages
-from pacblend._stages.quadratic import gram_stages, with_aside
-from pacblend._stages.schedule import Schedule
-from pacblend._stages.signed import signed_stages
-from pacblend._stages.smooth import row_support, smooth_schedule, smooth_stages
-from pacblend._stages.support import choose_support
-from pacblend._stages.vote import vote_stages
-from pacblend._stages.wide import WideTable
+from pacblend._stages.fitted import ConvexStages
+from pacblend._stages.fitting import StageFitter, stage_fitter
+from pacblend._stages.smooth import smooth_schedule
 from pacblend._statements import Certificate, Gain
-from pacblend._types import Floats, Ints
 
 SIGNED_MODELS = 1000
-_THREADED_MODELS = 200  # with fewer, solving a stage is mostly Python, which threads cannot share
+
+Boarding = Callable[[StageFitter, ConvexStages], Rider]
+
+
+@dataclass(frozen=True)
+class Progressive(Certifier):
+    signed: bool = False
+    max_models: int | None = None
+    boarding: Boarding | None = None  # makes a rider for the scoring pass, once stages are fitted
+
+    def _find(self, data: Dataset, claim: Claim) -> Findings:
+        if data.task.loss.votes and data.task.baseline_name is not None:
+            raise InputError(
+                "A vote is fitted on a bound on its error, so a gain over a baseline can only be "
+                "certified on other rows: also pass holdout= (--holdout 0.3)."
+            )
+        found = run(data.source, data.task, claim, self.signed, self.max_models, self.boarding)
+        certificate, gain = found.statements()
+        spent = found.region.budget.spent
+        return replace(found.findings(), certificate=certificate, gain=gain, spent=spent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,51 +56,73 @@ class Run:
     diagnostics: Diagnostics
     log_choices: float  # the price of having chosen a support
 
-    def statements(self) -> tuple[Certificate, Gain | None]:
-        """The certificate and, with a baseline, the gain. They share δ, so both hold together."""
-        scores, task, orders = self.scores, self.scores.task, len(self.stages.schedule.orders)
-        rival = task.baseline_name is not None
-        log_delta = math.log(self.region.delta / (2 if rival else 1)) - self.log_choices
-        upper = histogram_bound(scores.losses, scores.pairs, orders, log_delta)
-        stated = assumptions(task, self.region.claim.unit)
-        certificate = self.region.certificate(upper, "progressive", stated)
-        if not rival:
-            return certificate, None
-        return certificate, self.region.gain(
-            task, scores.differences, scores.pairs, orders, log_delta
+    def findings(self) -> Findings:
+        """All but the statements."""
+        return Findings(
+            self.predictor,
+            self.scores.estimate,
+            "same-rows" if self.region.loss.votes else "progressive",
+            error_rate=self.scores.error_rate,
+            diagnostics=self.diagnostics,
         )
+
+    def statements(self) -> tuple[Certificate, Gain | None]:
+        return statements([self], self.region)
+
+
+def statements(runs: Sequence[Run], region: Region, *more: str) -> tuple[Certificate, Gain | None]:
+    """The certificate and, with a baseline, the gain. They share δ, so both hold together.
+
+    The orders of several runs on the same scale count as those of one.
+    """
+    task, spend = (
+        runs[0].scores.task,
+        partial(region.budget.spend_log, log_choices=runs[0].log_choices),
+    )
+    losses, gaps = Histogram(region.scale), Histogram(region.scale)
+    for one in runs:
+        losses.merge(one.scores.losses)
+        gaps.merge(one.scores.differences)
+    pairs = sum(one.scores.pairs for one in runs)
+    orders = sum(len(one.stages.schedule.orders) for one in runs)
+    upper = histogram_bound(losses, pairs, orders, spend("risk"))
+    stated = assumptions(task, region.claim.unit, *more)
+    certificate = region.certificate(upper, "progressive", stated)
+    if task.baseline_name is None:
+        return certificate, None
+    return certificate, region.gain(task, gaps, pairs, orders, spend("gain"))
 
 
 def run(
-    source: Source, task: Task, claim: Claim, signed: bool = False, max_models: int | None = None
+    source: Source,
+    task: Task,
+    claim: Claim,
+    signed: bool = False,
+    max_models: int | None = None,
+    boarding: Boarding | None = None,
 ) -> Run:
     """Fit and score. ``signed`` needs the squared loss, and ``source.threads`` is obeyed."""
     task, models = with_kernels(task, source), len(task.names)
     size = models if max_models is None else min(max_models, models)
     _refuse_too_large(source, task, signed, size)
     aside = units_aside(source, task, claim)
-    by_gram = task.loss.quadratic and models <= GRAM_MODELS
-    start = GramsAndRisks if by_gram and aside <= 1 else Risks
-    measured: Risks | GramsAndRisks = run_pass(source, task, partial(start, aside=aside))  # type: ignore[assignment]
-    region = measured_region(measured, claim)
-    schedule = smooth_schedule(task.loss, region.kept)
+    at_once = task.loss.quadratic and models <= GRAM_MODELS and aside <= 1
+    start = partial(GramsAndRisks if at_once else Risks, aside=aside)
+    measured: Risks | GramsAndRisks = run_pass(source, task, start)  # type: ignore[assignment]
+    region = measured_region(measured, claim, *bounds_for(task, "risk"))
 
-    if isinstance(measured, GramsAndRisks):
-        stages, counts = _from_grams(measured, schedule, size, source.threads)
-    elif not task.loss.quadratic:
-        stages, counts = _from_rows(source, task, region, schedule, size)
-    elif by_gram:
-        grams = run_pass(source, task, partial(Grams, cut=region.cut))
-        stages, counts = _from_grams(grams, schedule, size, source.threads)
-    else:
-        stages, counts = _from_wide(source, task, region, schedule, size)
-    if signed:
-        stages = _signed(source, task, region, stages, size)
+    grams = measured if isinstance(measured, GramsAndRisks) else None
+    fitter = stage_fitter(source, task, region.cut, signed, grams)
+    stages = fitter.fit(smooth_schedule(task.loss, region.kept), size)
+    predictor = stages.predictor(fitter.counts)
 
-    predictor = stages.predictor(counts)
-    watch = Watch(region, predictor, measured.risks())
-    scores = run_pass(source, task, partial(Scores, scorer=stages, region=region, watch=watch))
-    diagnostics = scores.watch.diagnostics(measured.targets.constant_risk(), stages.spread(counts))
+    watch, rider = Watch(region, predictor, measured.risks()), boarding and boarding(fitter, stages)
+    start_scores = partial(Scores, scorer=stages, region=region, watch=watch, rider=rider)
+    scores = run_pass(source, task, start_scores)
+    if rider and scores.rider:
+        rider.merge(scores.rider)
+    spread = stages.spread(fitter.counts)
+    diagnostics = scores.watch.diagnostics(measured.targets.constant_risk(), spread)
     return Run(predictor, stages, region, scores, diagnostics, math.log(math.comb(models, size)))
 
 
@@ -103,10 +137,10 @@ def units_aside(source: Source, task: Task, claim: Claim) -> int:
     return claim.aside(task.loss, source.units or 0)
 
 
-def measured_region(measured: Risks | GramsAndRisks, claim: Claim) -> Region:
+def measured_region(measured: Risks | GramsAndRisks, claim: Claim, *bounds: str) -> Region:
     if 0 < measured.targets.size < 1e-130 and measured.task.loss.quadratic:
         raise InputError("The targets are below 1e-130, too small to square. Change the units.")
-    return claim.region(measured.task.loss, measured.units, measured.cut())
+    return claim.region(measured.task.loss, measured.units, measured.cut(), *bounds)
 
 
 def _refuse_too_large(source: Source, task: Task, signed: bool, size: int) -> None:
@@ -123,72 +157,3 @@ def _refuse_too_large(source: Source, task: Task, signed: bool, size: int) -> No
         remedy = "Use fewer rows, or the progressive blend under a quadratic loss, which streams."
         needed = (24 if signed else 16) * source.cells / (len(task.classes) or 1)
         require_memory(needed, f"{what} keeps every row, so it", remedy)
-
-
-def _by_orders(solve: Callable[[Schedule], Floats], schedule: Schedule, threads: int) -> Floats:
-    parts = [
-        replace(schedule, orders=np.array(orders))
-        for orders in shares(list(schedule.orders), threads)
-    ]
-    return np.concatenate(in_threads(solve, parts))
-
-
-def _from_grams(
-    summary: Grams, schedule: Schedule, size: int, threads: int
-) -> tuple[ConvexStages, Floats]:
-    grams, counts, models = summary.complete(), summary.counts, len(summary.task.names)
-    columns = np.arange(models) if summary.columns is None else summary.columns
-    if size < len(columns):
-        columns = choose_support(
-            with_aside(grams[:ASIDE].sum(axis=0), grams[ASIDE], 1), counts.sum(), size
-        )
-        grams = grams[:, columns[:, None], columns]
-    solve = partial(gram_stages, grams, counts * summary.task.free_terms)
-    if isinstance(summary.task.loss, Tandem):
-        solve = partial(vote_stages, grams, counts)
-    weights = _by_orders(solve, schedule, threads if size >= _THREADED_MODELS else 1)
-    return ConvexStages(schedule, models, columns, weights), counts
-
-
-def _from_wide(
-    source: Source, task: Task, region: Region, schedule: Schedule, size: int
-) -> tuple[ConvexStages, Floats]:
-    table = WideTable(source, task, region.cut)
-    if size == len(task.names):
-        return table.stages(schedule), table.counts
-    shortlist, gram = table.shortlist(size)
-    columns = shortlist[choose_support(gram, table.counts.sum(), size)]
-    grams = run_pass(source, task, partial(Grams, cut=region.cut, columns=columns))
-    return _from_grams(grams, schedule, size, source.threads)
-
-
-def _from_rows(
-    source: Source, task: Task, region: Region, schedule: Schedule, size: int
-) -> tuple[ConvexStages, Floats]:
-    rows = run_pass(source, task, partial(KeptRows, cut=region.cut, raw=False))
-    terms, _, row_weights = map(list, zip(*rows.release(), strict=True))
-    models, grouped = len(task.names), region.claim.unit == "group"
-    columns: Ints = np.arange(models)
-    if size < models:
-        all_weights = np.concatenate(row_weights) if grouped else None
-        columns = row_support(task.loss, np.concatenate(terms), all_weights, size)
-        terms = [bucket[:, columns] for bucket in terms]
-    solve = partial(smooth_stages, task.loss, terms, row_weights if grouped else None)
-    weights = _by_orders(solve, schedule, source.threads if source.cells > 1e6 else 1)
-    return ConvexStages(schedule, models, columns, weights), rows.counts
-
-
-def _signed(
-    source: Source, task: Task, region: Region, convex: ConvexStages, size: int
-) -> SignedStages:
-    assert isinstance(task.loss, Squared)
-    schedule, columns, weights = convex.schedule, convex.columns, convex.weights
-    buckets = run_pass(source, task, partial(KeptRows, cut=region.cut, raw=True)).release()
-    if size < convex.models:
-        buckets = [(values[:, columns], y, shares) for values, y, shares in buckets]
-    else:  # a wide table's columns are those that any stage uses, which depends on later rows
-        columns, weights = np.arange(size), convex.widened(weights)
-    coefficients, intercepts = signed_stages(buckets, weights, schedule)
-    # Only inside the envelope is a stage's loss sure to stay below the row's score.
-    limits = task.loss.y_range if region.cut is None else None
-    return SignedStages(schedule, convex.models, columns, coefficients, intercepts, limits)

@@ -2,15 +2,16 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy.special import betainc
 
+from pacblend._certify.budget import Budget
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Rank
 from pacblend._engine.histogram import Histogram
 from pacblend._errors import InputError
-from pacblend._losses import LogLoss, Loss, Tandem
+from pacblend._losses import Loss
 from pacblend._statements import Certificate, Gain
 from pacblend._text import counted, percent_down
 from pacblend._types import Floats
@@ -28,9 +29,20 @@ class Claim:
     coverage: float | None = None
     unit: str = "row"
 
+    def shared_among(self, count: int) -> "Claim":
+        """What each of this many fits may claim, if all their statements are to hold together."""
+        return replace(self, delta=Budget(self.delta, {"one": 1, "rest": count - 1}).spend("one"))
+
     def sets_aside(self, loss: Loss) -> bool:
         """Whether the bound is on a share of the rows only."""
         return loss.largest is None or (self.coverage is not None and self.coverage < 1)
+
+    def budget(self, loss: Loss, *bounds: str) -> Budget:
+        """δ for the coverage, if it is below 1, and evenly for these bounds."""
+        if not self.sets_aside(loss):
+            return Budget(self.delta, dict.fromkeys(bounds, 1.0))
+        each = (1 - COVERAGE_SHARE) / len(bounds)
+        return Budget(self.delta, {"coverage": COVERAGE_SHARE} | dict.fromkeys(bounds, each))
 
     def aside(self, loss: Loss, units: int) -> int:
         """How many units to set aside: the most that still reach the coverage asked for."""
@@ -39,37 +51,39 @@ class Claim:
         wanted = self.coverage
         if wanted is None:
             return 1
+        level = self.budget(loss, "risk").level("coverage")
         count = bisect_left(
-            range(1, units + 1), True, key=lambda k: not self._reaches(wanted, k, units)
+            range(1, units + 1), True, key=lambda k: not _reaches(wanted, k, units, level)
         )
         if count == 0:
-            needed = math.ceil(math.log(self.delta * COVERAGE_SHARE) / math.log(wanted))
+            needed = math.ceil(math.log(level) / math.log(wanted))
             raise InputError(
                 f"A coverage of {wanted} cannot be certified from {counted(units, self.unit)}: the "
-                f"most is {percent_down(self._covered(1, units))}. Ask for less, bring at least "
+                f"most is {percent_down(_covered(1, units, level))}. Ask for less, bring at least "
                 f"{counted(needed, self.unit)}, or declare the target's range for full coverage."
             )
         return count
 
-    def _reaches(self, share: float, aside: int, units: int) -> bool:
-        return bool(betainc(units + 1 - aside, aside, share) <= self.delta * COVERAGE_SHARE)
-
-    def _covered(self, aside: int, units: int) -> float:
-        """By bisection from below: SciPy's inverse of this tail can be unsafe at large n."""
-        steps = range(1, 2**52)
-        return (
-            bisect_left(steps, True, key=lambda k: not self._reaches(k / 2**52, aside, units))
-            / 2**52
-        )
-
-    def region(self, loss: Loss, units: int, cut: Rank | None) -> "Region":
+    def region(self, loss: Loss, units: int, cut: Rank | None, *bounds: str) -> "Region":
+        """Where these bounds will hold together."""
+        budget = self.budget(loss, *bounds)
         if cut is None:
             assert loss.largest is not None
-            return Region(self, loss, units, None, units, loss.largest, 1.0, self.delta)
+            return Region(self, loss, units, None, units, loss.largest, 1.0, budget)
         aside = self.aside(loss, units)
-        level = self.delta * (1 - COVERAGE_SHARE)
-        covered = self._covered(aside, units)
-        return Region(self, loss, units, cut, units - aside, cut.score, covered, level)
+        covered = _covered(aside, units, budget.spend("coverage"))
+        return Region(self, loss, units, cut, units - aside, cut.score, covered, budget)
+
+
+def _reaches(share: float, aside: int, units: int, level: float) -> bool:
+    return bool(betainc(units + 1 - aside, aside, share) <= level)
+
+
+def _covered(aside: int, units: int, level: float) -> float:
+    """By bisection from below: SciPy's inverse of this tail can be unsafe at large n."""
+    steps = range(1, 2**52)
+    found = bisect_left(steps, True, key=lambda k: not _reaches(k / 2**52, aside, units, level))
+    return found / 2**52
 
 
 @dataclass(frozen=True)
@@ -83,14 +97,12 @@ class Region:
     kept: int
     scale: float  # the largest loss there
     coverage: float
-    delta: float  # what is left for the bounds
+    budget: Budget  # with the bounds' parts still to spend
 
     def certificate(self, upper: float, basis: str, assumptions: tuple[str, ...]) -> Certificate:
         """The statement for a bound on the scaled loss."""
-        if isinstance(self.loss, Tandem):
-            upper *= 4
         return Certificate(
-            upper=min(1.0, upper) * self.scale,
+            upper=min(1.0, self.loss.blend_factor * upper) * self.scale,
             delta=self.claim.delta,
             coverage=self.coverage,
             loss=self.loss.name,
@@ -106,8 +118,7 @@ class Region:
     ) -> Gain:
         """The certified drop in risk, from the blend's losses minus the baseline's."""
         values, masses = differences.atoms()
-        # Smoothing adds at most this to a baseline's log loss, so the gain is over the raw one too.
-        margin = -math.log1p(-self.loss.smoothing) if isinstance(self.loss, LogLoss) else 0.0
+        margin = self.loss.handicap
 
         def lower(times: float) -> float:
             rows = times * pairs / orders
@@ -155,19 +166,15 @@ def assumptions(task: Task, unit: str, *more: str) -> tuple[str, ...]:
     ]
     if unit == "group":
         stated.append("A group's loss is the mean over its rows, so every group counts the same.")
-    if task.loss.probabilities:
-        stated.append("Every label, new ones included, is one of the models' classes.")
-    elif task.loss.clip is not None and task.loss.largest is not None:
-        low, high = task.loss.clip
-        stated.append(
-            f"Every target, new ones included, lies in [{low:.15g}, {high:.15g}], and each model's "
-            "prediction is clipped to that range before it is blended."
-        )
-    if isinstance(task.loss, LogLoss):
-        stated.append(f"A share {task.loss.smoothing:g} of each probability is spread evenly.")
+    stated += task.loss.assumptions()
     if task.absent:
         stated.append(
             "An absent prediction is filled with the row's mean of the others, and models are "
             "absent on new rows in the same way as on these."
         )
     return tuple(stated)
+
+
+def bounds_for(task: Task, *first: str) -> tuple[str, ...]:
+    """These bounds and, if there is a baseline, the gain's."""
+    return first if task.baseline_name is None else (*first, "gain")

@@ -10,25 +10,27 @@ the rest of each series is charged at that size, which errs on the safe side.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import rel_entr
 
-from pacblend._certify.diagnostics import Diagnostics, Watch
+from pacblend._certify.certifier import Certifier, Findings
+from pacblend._certify.diagnostics import Watch
 from pacblend._certify.progressive import measured_region, units_aside, with_kernels
 from pacblend._certify.region import Claim, Region, assumptions
 from pacblend._certify.scoring import Scores
-from pacblend._data.sources import Source
+from pacblend._data.dataset import Dataset
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.passes import run_pass
 from pacblend._engine.summaries import Risks
-from pacblend._losses import Tandem
-from pacblend._predictors import Predictor, Weighted
+from pacblend._errors import InputError
+from pacblend._predictors import Weighted
 from pacblend._stages.fitted import Shipped
-from pacblend._statements import Certificate
 from pacblend._types import Floats
 from pacblend.bounds._wealth import default_stakes, wealth_bound
 
@@ -37,6 +39,15 @@ _CHOSEN_BLIND = (
     "The list of models, and the prior over them, was fixed without looking at these rows; only "
     "the weights may depend on them."
 )
+_NOT_CONVEX = (
+    "There is no certificate on the risk, because this method's predictor is not a convex blend. "
+    "To get one, hold out a share of the rows with holdout= (--holdout 0.3)."
+)
+
+
+def _paired(task: Task) -> bool:
+    """Whether the blend's own loss is a mean over pairs of models, which gives a second bound."""
+    return task.loss.quadratic and not task.classes
 
 
 class _Losses(Scores):
@@ -50,7 +61,7 @@ class _PowerSums(_Losses):
         self.columns = scorer.predictor.columns
         self.weights = scorer.predictor.weights[self.columns]
         self.scale = math.sqrt(region.scale) or 1.0
-        self.paired = task.loss.quadratic and not task.classes
+        self.paired = _paired(task)
         self.sums = np.zeros((2, _POWERS))  # of mₚ and of mₚ²
 
     def take(self, bucketed: Bucketed) -> None:
@@ -70,19 +81,19 @@ class _PowerSums(_Losses):
         self.sums += later.sums
 
     def upper(self, region: Region, kl: float) -> float:
+        """On the scale of the blend's own loss."""
         if region.kept == 0:
             return 1.0
-        delta = region.delta / (2 if self.paired else 1)
-        stakes, prior = default_stakes(region.kept, delta)
 
-        def bound(sums: Floats, price: float) -> float:
+        def bound(part: str, sums: Floats, price: float) -> float:
+            delta = region.budget.spend(part)
+            stakes, prior = default_stakes(region.kept, delta)
             growth = _series(sums, stakes)
             return wealth_bound(growth, region.kept, stakes, prior, price - math.log(delta))
 
-        upper = bound(self.sums[0, 1::2], kl)
-        if isinstance(self.task.loss, Tandem):
-            upper /= 2  # a vote's error is at most twice the voters' mean, but 4 times the tandem
-        return min(upper, bound(self.sums[1], 2 * kl)) if self.paired else upper
+        loss = self.task.loss
+        upper = bound("risk", self.sums[0, 1::2], kl) * loss.drawn_factor / loss.blend_factor
+        return min(upper, bound("risk by pairs", self.sums[1], 2 * kl)) if self.paired else upper
 
 
 def _power_means(values: Floats, factor: float, weights: Floats, compiled: bool) -> Floats:
@@ -107,27 +118,44 @@ def _series(sums: Floats, stakes: Floats) -> Floats:
     return -factors @ sums - rest * sums[-1]
 
 
-class Review:
+@dataclass(frozen=True, eq=False)
+class SameRows(Certifier):
     """Two passes round a choice of predictor. The first also checks the cells."""
 
-    def __init__(self, source: Source, task: Task, claim: Claim) -> None:
-        self._source, self._task = source, with_kernels(task, source)
-        aside = units_aside(source, task, claim)
-        self._measured = run_pass(source, self._task, partial(Risks, aside=aside))
-        self._region = measured_region(self._measured, claim)
+    choose: Callable[[], Findings]
+    prior: Floats | None  # None only describes the predictor
+    remedy: str = ""  # how to get a gain certified instead
 
-    def score(
-        self, predictor: Predictor, prior: Floats | None
-    ) -> tuple[Scores, Diagnostics, Certificate | None]:
-        """With a ``prior``, which needs convex weights, there is a certificate too."""
-        region, measured = self._region, self._measured
+    def _find(self, data: Dataset, claim: Claim) -> Findings:
+        source, task = data.source, with_kernels(data.task, data.source)
+        if task.baseline_name is not None and self.prior is not None:
+            raise InputError(
+                "A gain over a baseline is certified by the progressive and signed blends, or on "
+                f"rows that did not choose the weights: {self.remedy}."
+            )
+        measured = run_pass(source, task, partial(Risks, aside=units_aside(source, task, claim)))
+        bounds = ("risk", "risk by pairs") if _paired(task) else ("risk",)
+        region = measured_region(measured, claim, *bounds)
+
+        chosen = self.choose()
+        predictor = chosen.predictor
+        convex = self.prior is not None and isinstance(predictor, Weighted) and predictor.convex
         watch = Watch(region, predictor, measured.risks())
-        kind = _Losses if prior is None else _PowerSums
-        start = partial(kind, scorer=Shipped(predictor), region=region, watch=watch)
-        scores, certificate = run_pass(self._source, self._task, start), None
-        if isinstance(scores, _PowerSums):
-            assert isinstance(predictor, Weighted)
-            kl = max(0.0, float(rel_entr(predictor.weights, prior).sum()))
-            stated = assumptions(self._task, region.claim.unit, _CHOSEN_BLIND)
-            certificate = region.certificate(scores.upper(region, kl), "same-rows", stated)
-        return scores, scores.watch.diagnostics(measured.targets.constant_risk(), None), certificate
+        kind = _PowerSums if convex else _Losses
+        scores = run_pass(
+            source, task, partial(kind, scorer=Shipped(predictor), region=region, watch=watch)
+        )
+        found = replace(
+            chosen,
+            estimate=scores.estimate,
+            estimate_basis="same-rows",
+            error_rate=scores.error_rate,
+            diagnostics=scores.watch.diagnostics(measured.targets.constant_risk(), None),
+        )
+        if not isinstance(scores, _PowerSums):
+            return replace(found, uncertified=_NOT_CONVEX)
+        weights = predictor.summary_weights(len(task.names))
+        kl = max(0.0, float(rel_entr(weights, self.prior).sum()))
+        stated = assumptions(task, claim.unit, _CHOSEN_BLIND)
+        certificate = region.certificate(scores.upper(region, kl), "same-rows", stated)
+        return replace(found, certificate=certificate, spent=region.budget.spent)

@@ -1,6 +1,6 @@
 """The last pass: the stages' losses on the rows that they did not see."""
 
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -10,17 +10,36 @@ from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.histogram import Histogram
 from pacblend._engine.passes import Pass
-from pacblend._losses import Tandem
 from pacblend._stages.fitted import Scorer
+from pacblend._types import Floats
+
+
+class Rider(Protocol):
+    """A mergeable summary that shares the scoring pass, and plays no part in any bound."""
+
+    @property
+    def scorer(self) -> Scorer:
+        """Whose terms it is given."""
+
+    def fresh(self) -> Self:
+        """An empty one for a run of rows."""
+
+    def take(self, bucketed: Bucketed, terms: Floats) -> None: ...
+
+    def merge(self, later: Self) -> None: ...
 
 
 class Scores(Pass):
     """Histograms for the certificate and the gain, and the sum behind the estimate."""
 
-    def __init__(self, task: Task, scorer: Scorer, region: Region, watch: Watch) -> None:
+    def __init__(
+        self, task: Task, scorer: Scorer, region: Region, watch: Watch, rider: Rider | None = None
+    ) -> None:
         super().__init__(task)
         self.scorer, self.cut, self.watch = scorer, region.cut, watch.fresh()
-        self.blends = scorer.blends
+        self.rider = rider and rider.fresh()
+        blends = [scorer.blends] if rider is None else [scorer.blends, rider.scorer.blends]
+        self.blends = None if any(b is None for b in blends) else np.concatenate(blends, axis=1)  # type: ignore[arg-type]
         self.losses = Histogram(region.scale, task.compiled)
         self.differences = Histogram(region.scale, task.compiled)
         self.pairs = 0.0  # in the histograms
@@ -28,9 +47,12 @@ class Scores(Pass):
 
     def take(self, bucketed: Bucketed) -> None:
         scored = self.scorer.scored
-        losses = self.task.loss.value(
-            bucketed.terms if bucketed.blended else self.scorer.terms(bucketed)
-        )
+        own, riding = np.split(bucketed.terms, [scored.shape[1]], axis=2)
+        if self.rider:
+            self.rider.take(
+                bucketed, riding if bucketed.blended else self.rider.scorer.terms(bucketed)
+            )
+        losses = self.task.loss.value(own if bucketed.blended else self.scorer.terms(bucketed))
         differences = (
             None if bucketed.row_baseline is None else losses - bucketed.row_baseline[:, None]
         )
@@ -59,6 +81,8 @@ class Scores(Pass):
         self.losses.merge(later.losses)
         self.differences.merge(later.differences)
         self.watch.merge(later.watch)
+        if self.rider and later.rider:
+            self.rider.merge(later.rider)
         self.pairs += later.pairs
         self.total += later.total
         self.all_pairs += later.all_pairs
@@ -70,6 +94,6 @@ class Scores(Pass):
     @property
     def estimate(self) -> float:
         """The mean loss or, for a vote, the error rate, which is what its certificate bounds."""
-        if isinstance(self.task.loss, Tandem):
+        if self.task.loss.votes:
             return self.watch.mistakes / self.units
         return float(self.total / self.all_pairs)

@@ -1,21 +1,21 @@
 """pacblend certify"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pacblend._cli.flags import Task, TaskOptions
+from pacblend._cli.flags import TableFlags, TableOptions
 from pacblend._cli.output import check_outputs
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
 
 if TYPE_CHECKING:
-    from pacblend._cli.loading import Loaded
-    from pacblend._estimators.blend_base import Blend
+    from pacblend._result.result import Result
+    from pacblend._tables import Table
 
 
 def certify(
     *tables: str,
-    task: Task,
+    flags: TableFlags,
     weights: str,
     fresh: bool = False,
     baseline: str | None = None,
@@ -40,62 +40,60 @@ def certify(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.loading import Loaded
-    from pacblend._cli.result import announce, deliver
+    from pacblend._cli.blending import deliver, open_supply, settings_for
     from pacblend._cli.weights_file import read_weights
-    from pacblend._estimators.certify import certify_rows
+    from pacblend._data.door import admit
+    from pacblend._fitting.given import certify_given
+    from pacblend._result.result import result_of
 
     check_outputs([out], [*tables, weights])
-    given, intercept = read_weights(weights), 0.0
+    given: Any = read_weights(weights)
+    if not isinstance(given, dict):
+        given = result_of(given)
+        flags = _as_saved(flags, given)
+    supply = open_supply(tables, flags, reading, baseline=baseline)
+    settings, intercept = settings_for(supply, flags), 0.0
     if isinstance(given, dict):
-        loaded = Loaded(tables, task, reading)
-        announce(loaded)
-        given, intercept = _matched(given, loaded, fresh)
-    else:
-        loaded = Loaded(tables, _as_saved(task, given), reading)
-    blend = loaded.blend()
-    settings = blend._settings()
-    with loaded.table.located():
-        rows = loaded.rows(blend, settings, baseline, in_memory="Certifying given weights")
-        certify_rows(blend, rows, settings, given, fresh, intercept)
-    deliver(blend, loaded, out, json)
+        given, intercept = _matched(given, supply.table, fresh)
+    with supply.table.located():
+        data = admit(supply, settings.intent(in_memory="Certifying given weights"))
+        result = certify_given(data, settings, given, fresh, intercept)
+    deliver(result, out, json)
 
 
 def _matched(
-    weights: dict[str, float], loaded: "Loaded", fresh: bool
+    weights: dict[str, float], table: "Table", fresh: bool
 ) -> tuple[dict[str, float], float]:
     """The weights under the table's own spelling of each name, and the intercept."""
     matched, intercept = {}, 0.0
-    prefixes = {
-        column[:k] for column in loaded.table.names for k, c in enumerate(column) if c == ":"
-    }
+    prefixes = {column[:k] for column in table.names for k, c in enumerate(column) if c == ":"}
     for name, weight in weights.items():
-        if name.lower().strip("()") == "intercept" and name not in loaded.table.names:
+        if name.lower().strip("()") == "intercept" and name not in table.names:
             intercept = weight
         elif weight or not fresh:
-            own = name if name in prefixes else loaded.table.resolve(name)
+            own = name if name in prefixes else table.resolve(name)
             if own in matched:
                 raise InputError(f"The weights name the column {own!r} twice.")
             matched[own] = weight
     return matched, intercept
 
 
-def _as_saved(task: TaskOptions, saved: "Blend") -> TaskOptions:
+def _as_saved(flags: TableOptions, saved: "Result") -> TableOptions:
     """The flags, with what they leave open taken from the saved blend."""
-    from pacblend._estimators.certify import predictor_parameters
+    from pacblend._fitting.given import predictor_parameters
 
     own = predictor_parameters(
-        saved, task.parameters() | ({"loss": task.loss} if task.loss else {})
+        saved, flags.parameters() | ({"loss": flags.loss} if flags.loss else {})
     )
     classes = own.get("classes")
-    whole = saved.weights_ is None or saved.absent is not None  # such a blend needs its own columns
+    whole = not saved.weighted or saved.absent  # such a blend needs its own columns
     return replace(
-        task,
+        flags,
         loss=own["loss"],
         range=own.get("y_range"),
         quantile=own.get("quantile"),
         smoothing=own.get("smoothing"),
         classes=None if classes is None else list(classes),
         absent=own.get("absent"),
-        models=list(saved._schema.columns) if whole else task.models,
+        models=list(saved.schema.columns) if whole else flags.models,
     )

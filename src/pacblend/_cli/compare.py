@@ -6,19 +6,18 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pacblend._cli.flags import Names, Task
+from pacblend._cli.flags import Names, TableFlags
 from pacblend._cli.output import check_outputs, say, say_json, say_note, say_table
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._text import counted, listed
 
 if TYPE_CHECKING:
-    from pacblend._cli.loading import Loaded
-    from pacblend._estimators.comparison import Comparison
+    from pacblend._result.comparison import Comparison
 
 
 def compare(
     *tables: str,
-    task: Task,
+    flags: TableFlags,
     methods: Names = None,
     folds: int = 5,
     pay: bool = False,
@@ -61,8 +60,8 @@ def compare(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.loading import Loaded
-    from pacblend._cli.result import announce
+    from pacblend._cli.blending import open_supply, settings_for
+    from pacblend._data.door import admit
     from pacblend._estimators.contest import Contest
 
     check_outputs([out, plot, report], tables)
@@ -70,13 +69,15 @@ def compare(
         from pacblend._views.figure import plot_format
 
         plot_format(plot)
-    contest = Contest.of(methods, folds, pay or out is not None, out_of_fold, time_ordered)
-    loaded = Loaded(tables, task, reading)
-    announce(loaded)
-    template = loaded.blend(holdout=holdout, shuffle=not time_ordered, n_jobs=threads)
-    with loaded.table.located(), _status() as status:
-        rows = loaded.rows(template, template._settings(), in_memory="A comparison")
-        result = contest.run(template, rows, status)
+    contest = Contest.of(methods, folds, pay or out is not None)
+    supply = open_supply(tables, flags, reading)
+    settings = settings_for(
+        supply, flags, holdout=holdout, shuffle=not time_ordered, n_jobs=threads
+    )
+    with supply.table.located(), _status() as status:
+        intent = settings.intent(in_memory="A comparison")
+        data = admit(supply, intent, out_of_fold=out_of_fold, time_ordered=time_ordered)
+        result, left_out = contest.run(data, settings, status), data.noticed.left_out
     if plot is not None:
         from pacblend._report.comparison import plot_comparison
         from pacblend._views.figure import save_plot
@@ -85,16 +86,15 @@ def compare(
         say_note(f"Wrote {plot}.")
     if out is not None:
         result.blend.save(out)
-    if json:
-        say_json(_document(result, loaded))
-    else:
-        _describe(result, loaded, out)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.comparison_page import comparison_page
 
-        page = comparison_page(result, loaded.choice.left_out)
-        write_report(report, page, loaded.table, task.seed)
+        write_report(report, comparison_page(result), supply.table, settings.seed)
+    if json:
+        say_json(_document(result, left_out))
+    else:
+        _describe(result, left_out, out)
 
 
 @contextmanager
@@ -106,23 +106,25 @@ def _status() -> Iterator[Callable[[str], None]]:
         yield lambda method: status.update(f"Running {method}")
 
 
-def _document(result: "Comparison", loaded: "Loaded") -> dict[str, Any]:
-    from pacblend._cli.result import _certificate
-    from pacblend._estimators.comparison import remarks
+def _document(result: "Comparison", left_out: dict[str, str]) -> dict[str, Any]:
+    from pacblend._result.comparison import remarks
+    from pacblend._result.summary import certificate_summary
 
     plain = ("loss", "rows", "unit", "folds", "delta", "paid", "chosen", "refused")
     return {name: getattr(result, name) for name in plain} | {
-        "scores": [asdict(s) | {"certificate": _certificate(s.certificate)} for s in result.scores],
+        "scores": [
+            asdict(s) | {"certificate": certificate_summary(s.certificate)} for s in result.scores
+        ],
         "models": result.blend.model_names_,
-        "left_out": loaded.choice.left_out,
+        "left_out": left_out,
         "notes": remarks(result),
     }
 
 
-def _describe(result: "Comparison", loaded: "Loaded", out: str | None) -> None:
-    from pacblend._estimators.comparison import cells, heading, remarks
+def _describe(result: "Comparison", left_out: dict[str, str], out: str | None) -> None:
+    from pacblend._result.comparison import cells, heading, remarks
 
-    names, left_out = result.blend.model_names_, loaded.choice.left_out
+    names = result.blend.model_names_
     say(heading(result))
     say(f"They blend {counted(len(names), 'model')}: {listed(names, 12)}.")
     if left_out:

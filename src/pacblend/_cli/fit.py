@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pacblend._cli.flags import Task
+from pacblend._cli.flags import TableFlags
 from pacblend._cli.output import check_outputs
 from pacblend._cli.progress import progress
 from pacblend._cli.reading import Reading, ReadOptions
@@ -12,7 +12,7 @@ from pacblend._errors import InputError
 
 def fit(
     *tables: str,
-    task: Task,
+    flags: TableFlags,
     method: str = "progressive",
     max_models: int | None = None,
     baseline: str | None = None,
@@ -55,28 +55,26 @@ def fit(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.loading import Loaded
-    from pacblend._cli.result import announce, deliver
+    from pacblend._cli.blending import deliver, open_supply, settings_for
+    from pacblend._data.door import admit
+    from pacblend._fitting import fit as fitting
 
     check_outputs([out, report], tables)
-    loaded = Loaded(tables, task, reading)
-    announce(loaded)
-    blend = loaded.blend(method=method, max_models=max_models, holdout=holdout, n_jobs=threads)
-    settings = blend._settings()
-    with loaded.table.located():
-        rows = loaded.rows(blend, settings, baseline, on_cluster=scheduler is not None)
-        with (
-            _cluster(scheduler),
-            progress(rows.source.units, rows.source.may_change) as rows.source.progress,
-        ):
-            blend._fit_rows(rows, settings, out_of_fold=out_of_fold, time_ordered=time_ordered)
-    deliver(blend, loaded, out, json)
+    supply = open_supply(tables, flags, reading, baseline=baseline, on_cluster=bool(scheduler))
+    settings = settings_for(
+        supply, flags, method=method, max_models=max_models, holdout=holdout, n_jobs=threads
+    )
+    with supply.table.located():
+        data = admit(supply, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered)
+        source = data.source
+        with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
+            result = fitting.fit(data, settings)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page
 
-        page = blend_page(blend, loaded.choice.left_out, rows.grouped)
-        write_report(report, page, loaded.table, settings.seed)
+        write_report(report, blend_page(result), supply.table, settings.seed)
+    deliver(result, out, json)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions:
+class TableOptions:
     """What the table holds, and what is to be claimed.
 
     Parameters
@@ -24,7 +24,8 @@ class TaskOptions:
     delta
         The probability that the certificate is false.
     loss
-        By default squared, or brier for a table of probabilities, or vote for one of labels.
+        squared, absolute or pinball for numbers; brier or log for probabilities; vote for labels.
+        By default it is told from the table.
     quantile
         The level of the pinball loss.
     smoothing
@@ -49,7 +50,7 @@ class TaskOptions:
     range: tuple[float, float] | None = None
     coverage: float | None = None
     delta: float = 0.05
-    loss: Literal["squared", "absolute", "pinball", "brier", "log", "vote"] | None = None
+    loss: str | None = None
     quantile: float | None = None
     smoothing: float | None = None
     classes: Names = None
@@ -68,4 +69,4 @@ class TaskOptions:
         return {name: value for name, value in given.items() if value is not None}
 
 
-Task = Annotated[TaskOptions, Parameter(name="*")]
+TableFlags = Annotated[TableOptions, Parameter(name="*")]

@@ -34,7 +34,7 @@ def predict(
     out
         Write CSV, TSV or Parquet here. By default CSV goes to standard output.
     """
-    from pacblend._saved import load
+    from pacblend._estimators.loading import load
     from pacblend._tables import open_table, write_table
 
     if not tables:
@@ -48,27 +48,29 @@ def predict(
 def _batches(
     model: Any, table: "Table", advance: Callable[[int, int], None] | None
 ) -> Iterator[dict[str, "Array"]]:
-    from pacblend._estimators.blend_base import Blend
+    from pacblend._result.result import HoldsResult, result_of
 
-    blend = model if isinstance(model, Blend) else None
+    blend = result_of(model) if isinstance(model, HoldsResult) else None
     if blend is None:
         everything = wanted = list(
             getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)])
         )
     else:
-        everything, wanted = list(blend._schema.columns), blend._schema.columns_of(blend._needed())
+        everything, wanted = list(blend.schema.columns), blend.schema.columns_of(blend.needed)
     columns = _find(table, wanted, everything, hasattr(model, "feature_names_in_"))
     carried = [table.id_column] if table.id_column and table.id_column not in columns else []
     read = columns or (
         [] if carried else table.names[:1]
     )  # a constant still needs the rows counted
-    votes = not columns or (blend is not None and blend._schema.votes)
+    votes = not columns or (blend is not None and blend.schema.votes)
     missing_ok = [*carried, *(read if not columns or (blend is not None and blend.absent) else [])]
     numeric, labels = ([], [*read, *carried]) if votes else (read, carried)
     with table.located():
         for batch in table.batches(numeric, labels, missing_ok):
             rows = len(next(iter(batch.columns.values())))
-            found = _outputs(model, [batch.columns[name] for name in columns], rows, batch.start)
+            found = _outputs(
+                blend or model, [batch.columns[name] for name in columns], rows, batch.start
+            )
             yield {name: batch.columns[name] for name in carried} | found
             if advance is not None:
                 advance(1, rows)
@@ -96,19 +98,20 @@ def _outputs(model: Any, columns: list["Array"], rows: int, start: int) -> dict[
     import numpy as np
 
     from pacblend._errors import RowError
-    from pacblend._estimators.blend_base import Blend
+    from pacblend._result.applying import apply_to_cells, predictions, probabilities
+    from pacblend._result.result import Result
 
     cells = np.array(columns).T if columns else np.empty((rows, 0))
-    if not isinstance(model, Blend):
+    if not isinstance(model, Result):
         try:
             return {"prediction": model.predict(cells)}
         except RowError as error:
             raise RowError(error.cause, start + error.row, error.column) from None
-    found = {"prediction": model._map_cells(cells, model._predictions, start)}
-    if model._loss.classifies:
-        shares = model._map_cells(cells, model._probabilities, start)  # type: ignore[attr-defined]
+    found = {"prediction": apply_to_cells(model, predictions, cells, start)}
+    if model.schema.classes is not None:
+        shares = apply_to_cells(model, probabilities, cells, start)
         found |= {
             f"probability:{label}": column
-            for label, column in zip(model.classes_, shares.T, strict=True)
+            for label, column in zip(model.schema.classes, shares.T, strict=True)
         }
     return found

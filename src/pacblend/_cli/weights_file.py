@@ -8,7 +8,7 @@ from typing import Any
 
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
-from pacblend._saved import load
+from pacblend._estimators.loading import load
 from pacblend._tables import ReadOptions, open_table
 from pacblend._text import listed
 

@@ -8,9 +8,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
-from pacblend._data.sources import Columns
-from pacblend._engine.passes import GRAM_MODELS
-from pacblend._errors import InputError
+from pacblend._data.sources import GRAM_MODELS, Columns
+from pacblend._errors import InputError, RowError
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
@@ -65,12 +64,12 @@ def _floats(column: Any) -> Array:
     return (column if column.dtype.is_float() else column.cast(nw.Float64)).to_numpy()
 
 
-def vector(values: Any, rows: int, what: str) -> Array:
+def vector(values: Any, rows: int | None, what: str) -> Array:
     """One value for each row, by position."""
     if values is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     array = column_or_1d(values, warn=what == "y")
-    if len(array) != rows:
+    if rows is not None and len(array) != rows:
         raise InputError(
             f"There are {counted(rows, 'row')} of predictions but {len(array):,} of {what}."
         )
@@ -99,6 +98,9 @@ def is_missing(values: Array) -> Array:
 
 def gather_groups(groups: Array) -> tuple[Ints, Ints]:
     """The order that makes each group's rows adjacent, and the groups' sizes in that order."""
+    if (missing := is_missing(groups)).any():
+        cause = f"the group is missing. It affects {counted(int(missing.sum()), 'row')}."
+        raise RowError(cause, int(missing.argmax()))
     keys = groups.astype(str) if groups.dtype == object else groups
     _, first, codes, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pacblend._data.sources import Batch
+from pacblend._data.sources import Batch, Source
 from pacblend._data.task import Task
 from pacblend._errors import RowError
 from pacblend._text import counted
@@ -114,3 +115,7 @@ class Audit:
         count = self.counts[column, cause]
         where = f"{counted(count, 'row')}" + ("" if column is None else " of this column")
         raise RowError(f"{cause.format(shown)}. It affects {where}.", row, column)
+
+
+def refuse_bad_cells(source: Source, task: Task) -> None:
+    source.reduce(partial(Audit, task)).refuse()

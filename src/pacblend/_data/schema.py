@@ -13,7 +13,8 @@ from pacblend._data.checks import Audit, model_checks
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._errors import InputError, RowError
-from pacblend._losses import Brier
+from pacblend._losses import Brier, Loss
+from pacblend._pickles import Portable
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
@@ -28,7 +29,7 @@ def label_key(label: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Portable):
     models: tuple[str, ...]
     columns: tuple[str, ...]  # one for each model, or for each model and class in that order
     named: bool  # whether columns are matched by name, not by position
@@ -46,6 +47,15 @@ class Schema:
         return (
             tuple(map(str, self.classes)) if self.classes is not None and self.per_model > 2 else ()
         )
+
+    @property
+    def estimator(self) -> str:
+        """The name of the class that takes such a table."""
+        return "BlendRegressor" if self.classes is None else "BlendClassifier"
+
+    def sized(self, loss: Loss) -> Loss:
+        """The loss, for this many classes."""
+        return loss.for_classes(len(self.class_axis)) if self.class_axis else loss
 
     def columns_of(self, models: Ints) -> list[str]:
         return [self.columns[m * self.per_model + k] for m in models for k in range(self.per_model)]
@@ -118,6 +128,14 @@ class Schema:
 def one_column_each(names: Sequence[str] | None, width: int, **more: Any) -> Schema:
     models = tuple(f"x{j}" for j in range(width)) if names is None else tuple(names)
     return Schema(models, models, names is not None, **more)
+
+
+def regression_schema(names: Sequence[str] | None, shape: Sequence[int]) -> Schema:
+    if len(shape) != 2:
+        raise InputError(
+            "The predictions must be rows × models. For class probabilities, use BlendClassifier."
+        )
+    return one_column_each(names, shape[1])
 
 
 def split_class_columns(names: Sequence[str]) -> dict[str, dict[str, str]] | None:

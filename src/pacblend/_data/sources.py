@@ -14,6 +14,7 @@ import numpy as np
 from pacblend._machine import in_threads, shares
 from pacblend._types import Array, Floats, Ints
 
+GRAM_MODELS = 512  # up to here each bucket keeps a whole Gram matrix: 67 MB in all
 _CELLS_PER_THREAD = 250_000  # below this, a thread costs more than it saves
 
 
@@ -67,6 +68,13 @@ class Batch:
             None if self.baseline is None else self.baseline[rows],
             None if self.sizes is None else self.sizes[first:end],
         )
+
+    def by_unit(self, reduction: np.ufunc, values: Floats) -> Floats:
+        """From a value for each row to one for each unit."""
+        return values if self.sizes is None else reduction.reduceat(values, self._first_rows[:-1])
+
+    def unit_means(self, values: Floats) -> Floats:
+        return values if self.sizes is None else self.by_unit(np.add, values) / self.sizes
 
     def rows(self, rows: Array) -> "Batch":
         """A new table of these rows, with no groups."""

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, Self, TypeVar
 
-from pacblend._data.checks import Audit, checks, target_checks
-from pacblend._data.sources import Batch, Source
+from pacblend._data.checks import checks, refuse_bad_cells, target_checks
+from pacblend._data.sources import GRAM_MODELS, Batch, Source
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import BadCellsError, Bucketed, into_buckets
 from pacblend._errors import InputError
 from pacblend._types import Floats
-
-GRAM_MODELS = 512  # up to here each bucket keeps a whole Gram matrix: 67 MB in all
 
 
 class Pass(ABC):
@@ -78,10 +76,6 @@ def run_pass(source: Source, task: Task, start: Callable[[Task], P]) -> P:
     if not summary.units:
         raise InputError("The table has no rows.")
     return summary
-
-
-def refuse_bad_cells(source: Source, task: Task) -> None:
-    source.reduce(partial(Audit, task)).refuse()
 
 
 def _begin(start: Callable[[Task], P], task: Task, validate: bool, verify: bool) -> P:

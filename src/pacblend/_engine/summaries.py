@@ -7,10 +7,29 @@ import numpy as np
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed, Rank
-from pacblend._engine.constant import Targets
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._engine.passes import Pass
+from pacblend._losses import Loss
 from pacblend._types import Array, Floats, Ints
+
+
+class Targets:
+    """Enough of the targets to tell their size, and the risk of the best constant."""
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss, self.size = loss, 0.0
+        self.points: list[tuple[Floats, Floats]] = []
+
+    def add(self, y: Floats, weights: Floats | None) -> None:
+        self.size = max(self.size, y.max(), -y.min())
+        self.points.append(self.loss.condensed(y, np.ones(len(y)) if weights is None else weights))
+
+    def merge(self, later: Self) -> None:
+        self.size = max(self.size, later.size)
+        self.points += later.points
+
+    def constant_risk(self) -> float:
+        return self.loss.constant_risk(*map(np.concatenate, zip(*self.points, strict=True)))
 
 
 class Highest:

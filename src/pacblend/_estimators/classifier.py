@@ -1,19 +1,13 @@
 """Blends of classifiers: of their probabilities, or by majority vote."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 
-from pacblend._data.schema import Schema, classification_schema
 from pacblend._estimators.blend_base import Blend
-from pacblend._estimators.settings import one_of, share
-from pacblend._losses import BinaryBrier, Brier, LogLoss, Loss, Tandem
-from pacblend._predictors import Weighted, predicted_classes
+from pacblend._result.applying import apply_to, predictions, probabilities
+from pacblend._result.result import result_of
 from pacblend._types import Array, Floats
-
-CLASSIFICATION_LOSSES = ("brier", "log", "vote")
 
 
 class BlendClassifier(ClassifierMixin, Blend):
@@ -87,36 +81,11 @@ class BlendClassifier(ClassifierMixin, Blend):
 
     def predict(self, X: Any) -> Array:
         """The most probable class, or the vote's winner, as an original label."""
-        return self._map(X, self._predictions)
+        return apply_to(result_of(self), predictions, X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, or its share of the vote, in the order of ``classes_``."""
-        return self._map(X, self._probabilities)
-
-    def _predictions(self, block: Array) -> Array:
-        return self.classes_[predicted_classes(self._outcome.predictor, self._loss, block)]
-
-    def _probabilities(self, block: Array) -> Floats:
-        predictor = self._outcome.predictor
-        if self._schema.votes:
-            assert isinstance(predictor, Weighted)
-            return predictor.votes(block, len(self.classes_))
-        blend = predictor.apply(self._loss, block)
-        return blend if blend.ndim == 2 else np.column_stack([1 - blend, blend])
-
-    def _make_schema(
-        self, names: Sequence[str] | None, shape: Sequence[int], labels: Callable[[], Array]
-    ) -> Schema:
-        return classification_schema(names, shape, labels(), self.classes, self.loss == "vote")
-
-    def _make_loss(self, schema: Schema | None) -> Loss:
-        one_of("loss", self.loss, CLASSIFICATION_LOSSES)
-        classes = len(schema.class_axis) if schema is not None and schema.class_axis else 2
-        if self.loss == "log":
-            return LogLoss(classes, share("smoothing", self.smoothing))
-        if self.loss == "vote":
-            return Tandem()
-        return BinaryBrier() if classes == 2 else Brier()
+        return apply_to(result_of(self), probabilities, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

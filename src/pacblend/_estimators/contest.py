@@ -10,21 +10,21 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from pacblend._certify.fresh import _mean, _row_losses
-from pacblend._data.arrays import column_names, is_lazy
-from pacblend._data.schema import split_class_columns
-from pacblend._data.sources import ArraySource, Batch
-from pacblend._engine.passes import refuse_bad_cells
+from pacblend._certify.fresh import row_losses
+from pacblend._data.arrays import is_lazy
+from pacblend._data.checks import refuse_bad_cells
+from pacblend._data.dataset import Dataset
+from pacblend._data.door import admit
+from pacblend._data.guessing import default_loss
+from pacblend._data.memory import InMemory
 from pacblend._errors import InputError, warn
-from pacblend._estimators import fitting
-from pacblend._estimators.blend_base import Blend, Rows
-from pacblend._estimators.classifier import CLASSIFICATION_LOSSES, BlendClassifier
-from pacblend._estimators.comparison import Comparison, MethodScore
-from pacblend._estimators.regressor import BlendRegressor
-from pacblend._estimators.settings import PROGRESSIVE, Settings
+from pacblend._estimators.choosing import blend_class, blend_holding
+from pacblend._fitting.fit import by_rule, fit
+from pacblend._fitting.settings import PROGRESSIVE, Settings
 from pacblend._predictors import Predictor
+from pacblend._result.comparison import Comparison, MethodScore
+from pacblend._result.result import Result
 from pacblend._statements import Certificate
 from pacblend._text import listed
 from pacblend._types import Floats, Ints
@@ -95,33 +95,19 @@ def compare(
     """
     if is_lazy(predictions):
         raise InputError("A comparison needs every row in memory. Compute the table, or a sample.")
-    contest = Contest.of(methods, folds, pay, out_of_fold, time_ordered)
-    loss = loss or _default_loss(predictions, y, parameters)
-    kind = BlendClassifier if loss in CLASSIFICATION_LOSSES else BlendRegressor
-    if odd := set(parameters) - (set(kind().get_params()) - {"method"}):
+    contest = Contest.of(methods, folds, pay)
+    supply = InMemory(predictions, y, groups=groups)
+    loss = loss or default_loss(parameters, supply.glimpse)
+    defaults = blend_class(loss)().get_params()
+    if odd := set(parameters) - (set(defaults) - {"method"}):
         raise InputError(f"compare takes no {listed(sorted(odd))} under the {loss} loss.")
-    template = kind(loss=loss, shuffle=not time_ordered).set_params(**parameters)
-    rows = template._rows(predictions, y, template._settings(), groups=groups)
-    return contest.run(template, rows)
-
-
-def _default_loss(predictions: Any, y: Any, parameters: dict[str, Any]) -> str:
-    if "quantile" in parameters:
-        return "pinball"
-    if parameters.get("y_range") is not None:
-        return "squared"
-    names, labels = column_names(predictions), np.asarray(y).ravel().tolist()
-    per_class = np.ndim(predictions) == 3 if names is None else split_class_columns(names)
-    text = any(isinstance(label, str) for label in labels)
-    return (
-        "brier"
-        if per_class or text or set(labels) == {0, 1} or "classes" in parameters
-        else "squared"
-    )
+    settings = Settings.of(defaults | {"loss": loss, "shuffle": not time_ordered} | parameters)
+    data = admit(supply, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered)
+    return contest.run(data, settings)
 
 
 class _Trial(NamedTuple):
-    blend: Blend
+    result: Result
     losses: Floats  # on each unit, by the fit that did not see it
     seconds: float
 
@@ -134,39 +120,34 @@ class Contest:
     named: bool  # whether the user listed them
     folds: int
     pay: bool
-    out_of_fold: bool
-    time_ordered: bool
 
     @classmethod
-    def of(cls, methods: Sequence[Method] | None, folds: int, *switches: bool) -> "Contest":
+    def of(cls, methods: Sequence[Method] | None, folds: int, pay: bool) -> "Contest":
         if not isinstance(folds, Integral) or folds < 2:
             raise InputError(f"folds must be a whole number of at least 2, not {folds!r}.")
         if isinstance(methods, str | Rule) or (methods is not None and not len(methods)):
             raise InputError(f"methods must list one or more methods, not {methods!r}.")
         asked = [*PROGRESSIVE, *RULES] if methods is None else methods
-        return cls({_label(m): m for m in asked}, methods is not None, int(folds), *switches)
+        return cls({_label(m): m for m in asked}, methods is not None, int(folds), pay)
 
     def run(
-        self, template: Blend, rows: Rows, announce: Callable[[str], None] | None = None
+        self, data: Dataset, settings: Settings, announce: Callable[[str], None] | None = None
     ) -> Comparison:
         """``announce`` is told each method as it starts."""
-        settings = template._settings()
-        assert isinstance(rows.source, ArraySource)
-        refuse_bad_cells(rows.source, template._task(rows, settings))
-        data = replace(rows.source.data, predictions=np.asarray(rows.source.data.predictions))
-        unit, labels = "group" if rows.grouped else "row", self._fold_labels(data, settings.seed)
-        delta = settings.delta / len(self.methods) if self.pay else settings.delta
+        claim = settings.claim(data)
+        refuse_bad_cells(data.source, data.task)
+        data = data.with_rows(replace(data.rows, predictions=np.asarray(data.rows.predictions)))
+        labels = self._fold_labels(data, settings.seed)
+        each = claim.shared_among(len(self.methods)) if self.pay else claim
         trials, refused = {}, {}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             for name, method in self.methods.items():
                 if announce is not None:
                     announce(name)
-                blend = clone(template).set_params(
-                    method=method, delta=delta, random_state=settings.seed
-                )
+                own = settings.parameters | {"method": method, "delta": each.delta}
                 try:
-                    trials[name] = self._trial(blend, rows, data, labels)
+                    trials[name] = self._trial(data, Settings.of(own), labels)
                 except InputError as error:
                     refused[name] = str(error).replace(f"The method {name!r}", "It")
         if not trials:
@@ -181,47 +162,45 @@ class Contest:
             refused,
             chosen=next(certified, scores[0]).method,
             blends={
-                s.method: self._after_choice(trials[s.method].blend, settings.delta) for s in scores
+                s.method: blend_holding(self._after_choice(trials[s.method].result, settings.delta))
+                for s in scores
             },
             paid=self.pay,
             delta=settings.delta,
-            loss=template.loss,
+            loss=settings.loss.name,
             folds=int(labels.max()) + 1,
-            rows=data.units,
-            unit=unit,
+            rows=data.rows.units,
+            unit=claim.unit,
         )
 
-    def _fold_labels(self, data: Batch, seed: int) -> Ints:
-        if data.units < 2:
-            unit = "row" if data.sizes is None else "group"
+    def _fold_labels(self, data: Dataset, seed: int) -> Ints:
+        if (units := data.rows.units) < 2:
+            unit = data.sampling.unit
             raise InputError(f"Cross-validation needs at least 2 {unit}s, and there is only one.")
-        labels = np.arange(data.units) * min(self.folds, data.units) // data.units
-        return labels if self.time_ordered else np.random.default_rng([seed, 2]).permutation(labels)
+        labels = np.arange(units) * min(self.folds, units) // units
+        if data.sampling.time_ordered:
+            return labels
+        return np.random.default_rng([seed, 2]).permutation(labels)
 
-    def _trial(self, blend: Blend, rows: Rows, data: Batch, labels: Ints) -> _Trial:
-        settings = blend._settings()
-        task, rule = blend._task(rows, settings), settings.rule
-        if not self.named and rule is not None and rule.is_slow(len(data.y), len(task.names)):
+    def _trial(self, data: Dataset, settings: Settings, labels: Ints) -> _Trial:
+        task, rule = data.task, settings.rule
+        settings.check_loss(task.loss)
+        if not self.named and rule is not None and rule.is_slow(len(data.rows.y), len(task.names)):
             raise InputError(_SLOW)
-
-        def fit() -> float:
+        seconds = math.inf
+        for _ in range(2):  # the first may have code to load
             start = time.perf_counter()
-            whole = rows._replace(source=ArraySource(data))
-            blend._fit_rows(
-                whole, settings, out_of_fold=self.out_of_fold, time_ordered=self.time_ordered
-            )
-            return time.perf_counter() - start
-
-        seconds = min(fit(), fit())  # the first may have had code to load
-        losses = np.empty(data.units)
+            result = fit(data.with_rows(data.rows), settings)
+            seconds = min(seconds, time.perf_counter() - start)
+        losses = np.empty(data.rows.units)
         for fold in range(labels.max() + 1):
-            held, training = data.select(labels == fold), data.select(labels != fold)
             try:
-                predictor = _predictor(blend, rows._replace(source=ArraySource(training)), settings)
+                predictor = _predictor(data.select(labels != fold), settings)
             except InputError as error:
                 raise InputError(f"Without one of the folds: {error}") from error
-            losses[labels == fold] = _mean(_row_losses(held, task, predictor)[0], held)
-        return _Trial(blend, losses, seconds)
+            held = data.rows.select(labels == fold)
+            losses[labels == fold] = held.unit_means(row_losses(held, task, predictor)[0])
+        return _Trial(result, losses, seconds)
 
     def _restated(self, own: Certificate | None, delta: float) -> Certificate | None:
         """A certificate at δ/M is one at δ for a method that was chosen among M."""
@@ -230,20 +209,16 @@ class Contest:
         among = f"The method was chosen from a list of {len(self.methods)} fixed in advance."
         return replace(own, delta=delta, assumptions=(*own.assumptions, among))
 
-    def _after_choice(self, blend: Blend, delta: float) -> Blend:
-        """The blend with only the claims that survive being chosen."""
-        outcome, restated = blend._outcome, partial(self._restated, delta=delta)
-        if self.pay:
-            outcome = replace(
-                outcome,
-                certificate=restated(outcome.certificate),
-                error_certificate=restated(outcome.error_certificate),
-                theorem=None,
-            )
-        else:
-            outcome = outcome.without_claims(outcome.uncertified or _UNPAID)
-        blend._store(blend._schema, outcome, blend._params)
-        return blend
+    def _after_choice(self, result: Result, delta: float) -> Result:
+        """The result with only the claims that survive being chosen."""
+        if not self.pay:
+            return result.without_claims(result.uncertified or _UNPAID)
+        return replace(
+            result,
+            certificate=self._restated(result.certificate, delta),
+            error_certificate=self._restated(result.error_certificate, delta),
+            theorem=None,
+        )
 
 
 def _label(method: Method) -> str:
@@ -254,15 +229,13 @@ def _label(method: Method) -> str:
     return rule.name if rule.name in RULES and rule == resolve(rule.name) else repr(rule)
 
 
-def _predictor(blend: Blend, rows: Rows, settings: Settings) -> Predictor:
+def _predictor(data: Dataset, settings: Settings) -> Predictor:
     """What the method ships from these rows. Its warnings would be about a table nobody has."""
-    assert isinstance(rows.source, ArraySource)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if settings.rule is None or settings.holdout is not None:
-            return clone(blend)._fit_rows(rows, settings)._outcome.predictor
-        problem = fitting.problem(rows.source.data, blend._task(rows, settings), settings)
-        return settings.rule.fit(problem).predictor
+            return fit(data, settings).predictor
+        return by_rule(data, settings).predictor
 
 
 def _scores(
@@ -277,11 +250,11 @@ def _scores(
             _standard_error(losses),
             float(losses.mean() - leader.mean()),
             _standard_error(losses - leader),
-            restated(blend.certificate_),
-            len(blend.used_models_),
+            restated(result.certificate),
+            len(result.needed),
             seconds,
         )
-        for name, (blend, losses, seconds) in ranked
+        for name, (result, losses, seconds) in ranked
     )
 
 

@@ -1,18 +1,13 @@
 """Blends of regression models."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from pacblend._data.schema import Schema, one_column_each
-from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
-from pacblend._estimators.settings import declared_range, one_of, share
-from pacblend._losses import Absolute, Loss, Pinball, Squared
-from pacblend._types import Array, Floats
-
-REGRESSION_LOSSES = ("squared", "absolute", "pinball")
+from pacblend._result.applying import apply_to, predictions
+from pacblend._result.result import result_of
+from pacblend._types import Floats
 
 
 class BlendRegressor(RegressorMixin, Blend):
@@ -114,31 +109,7 @@ class BlendRegressor(RegressorMixin, Blend):
 
     def predict(self, X: Any) -> Floats:
         """The blend's prediction. A frame needs only the columns in ``used_models_``."""
-        return self._map(X, self._predictions)
-
-    def _predictions(self, block: Array) -> Floats:
-        return self._outcome.predictor.apply(self._loss, block)
-
-    def _make_schema(
-        self, names: Sequence[str] | None, shape: Sequence[int], labels: Callable[[], Array]
-    ) -> Schema:
-        if len(shape) != 2:
-            raise InputError(
-                "The predictions must be rows × models. For class probabilities, use "
-                "BlendClassifier."
-            )
-        return one_column_each(names, shape[1])
-
-    def _make_loss(self, schema: Schema | None) -> Loss:
-        one_of("loss", self.loss, REGRESSION_LOSSES)
-        y_range = declared_range(self.y_range)
-        if self.loss == "pinball":
-            return Pinball(y_range, share("quantile", self.quantile))
-        if self.quantile != 0.5:
-            raise InputError(
-                f"quantile is the level of the pinball loss, but the loss is {self.loss!r}."
-            )
-        return Squared(y_range) if self.loss == "squared" else Absolute(y_range)
+        return apply_to(result_of(self), predictions, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,20 +6,21 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import Bunch, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pacblend._arguments import share
+from pacblend._certify.certifier import Findings
 from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
 from pacblend._certify.progressive import Run, run
 from pacblend._certify.region import Claim
-from pacblend._data.arrays import as_array, gather_groups, is_missing, vector
+from pacblend._data.arrays import gather_groups, is_missing, vector
+from pacblend._data.door import admit, baseline_position
+from pacblend._data.memory import InMemory, rival_cells
 from pacblend._data.schema import Schema
-from pacblend._data.sources import ArraySource, Source
-from pacblend._data.task import Task
 from pacblend._errors import InputError, RowError
-from pacblend._estimators import notes
 from pacblend._estimators.base_models import (
     Ask,
     Split,
@@ -31,10 +32,18 @@ from pacblend._estimators.base_models import (
     predictions_of,
     split_rows,
 )
-from pacblend._estimators.blend_base import Blend, Rows, baseline_position
-from pacblend._estimators.fitting import Outcome
-from pacblend._estimators.settings import Settings, share
-from pacblend._types import Array, Floats
+from pacblend._estimators.blend_base import Blend
+from pacblend._estimators.choosing import blend_holding
+from pacblend._fitting.fit import conclude, fit
+from pacblend._fitting.settings import Settings
+from pacblend._losses import Loss
+from pacblend._machine import own_threads
+from pacblend._pickles import Portable
+from pacblend._result import notes
+from pacblend._result.applying import Output, apply_to_cells
+from pacblend._result.result import result_of
+from pacblend._statements import Certificate
+from pacblend._types import Array, Floats, Ints
 
 _ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
 _FOLD_COVERAGE = (
@@ -47,12 +56,13 @@ _NOT_CONVEX = (
 )
 
 
-class Stack(MetaEstimatorMixin, BaseEstimator):
+class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
     estimators: Any
     cv: Any
     holdout: float
     n_jobs: int | None
     verbose: bool
+    certificate_: Certificate | None
 
     _blend_class: type[Blend]
 
@@ -84,9 +94,8 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
             a model that was fitted on other rows, or that model's predictions. Sets ``gain_``.
         """
         models = named_models(self.estimators, list(self.get_params(deep=False)))
-        blank = self._blank_blend()
-        settings = blank._settings()
-        self._check_mode(blank, settings, baseline)
+        settings = self._settings()
+        self._check_mode(settings, baseline)
         (X,) = indexable(X)
         validate_data(self, X, skip_check_array=True)
         y = vector(y, count_rows(X), "y")
@@ -94,37 +103,42 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         splits = split_rows(len(y), groups, self.cv, share("holdout", self.holdout), settings.seed)
         schema = self._make_schema(models, y)
         claim = Claim(settings.delta, settings.coverage, "row" if groups is None else "group")
-        each = _claim_of_each(claim, blank, schema, splits, groups)
-        rival = _Baseline(baseline, schema, X, self._asker(schema))
+        each = _claim_of_each(claim, schema.sized(settings.loss), splits, groups)
+        rival = _rival(baseline, schema, X, self._asker(schema))
 
         own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
         fitted = fit_models(own, X, y, splits, self._asker(schema), self.n_jobs, self.verbose)
-        blends, runs = [clone(blank) for _ in splits], list[Run]()
-
-        def one_fold(source: Source, task: Task, _: Claim) -> Outcome:
-            runs.append(found := run(source, task, each, settings.signed, settings.max_models))
-            return _fold_outcome(found)
-
-        for blend, split, results in zip(blends, splits, fitted, strict=True):
+        blends, runs = [], []
+        for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
+            held = [_at(values, split.held) for values in (y, rival, groups)]
             with numbered_as(split.held):
-                rows = rival.rows(schema, cells, y, split)
-                if groups is not None:
-                    rows = blend._grouped(rows, settings, groups[split.held])
-                blend._fit_rows(rows, settings, one_fold if len(splits) > 1 else None)
+                data = admit(InMemory(cells, *held), settings.intent(), schema=schema)
+                if len(splits) == 1:
+                    result = fit(data, settings)
+                else:
+                    settings.check_loss(data.task.loss)
+                    with own_threads(settings.n_jobs) as data.source.threads:
+                        found = run(
+                            data.source, data.task, each, settings.signed, settings.max_models
+                        )
+                    runs.append(found)
+                    result = conclude(found.findings().without_claims(_ONE_FOLD), data, settings)
+            blends.append(blend_holding(result))
 
         self._schema, self.blends_, self.held_out_ = schema, blends, [s.held for s in splits]
         self._models = [{name: r.model for name, r in results.items()} for results in fitted]
         self._store(runs, claim)
         return self
 
-    def _blank_blend(self) -> Blend:
-        own, blank = self.get_params(deep=False), self._blend_class()
-        shared = (own.keys() & blank.get_params(deep=False).keys()) - {"holdout"}
-        return blank.set_params(**{name: own[name] for name in shared})
+    def _settings(self) -> Settings:
+        """Those of the blend of the models' predictions."""
+        own, defaults = self.get_params(deep=False), self._blend_class().get_params()
+        shared = {name: own[name] for name in own.keys() & defaults.keys() - {"holdout"}}
+        return Settings.of(defaults | shared, is_classifier(self))
 
-    def _check_mode(self, blank: Blend, settings: Settings, baseline: Any) -> None:
-        if baseline is not None and (settings.rule is not None or blank.loss == "vote"):
+    def _check_mode(self, settings: Settings, baseline: Any) -> None:
+        if baseline is not None and (settings.rule is not None or settings.loss.votes):
             raise InputError(
                 "A vote or a classical rule has no certified gain on the rows that fit it. Use the "
                 "progressive blend under another loss, or fit without baseline=."
@@ -146,7 +160,7 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
                 f"Each fold has its own copy of {baseline!r}, so that is no one model to beat. "
                 "Pass a model that was fitted on other rows, or use cv='holdout'."
             )
-        partial = Claim(coverage=settings.coverage).sets_aside(blank._make_loss(None))
+        partial = Claim(coverage=settings.coverage).sets_aside(settings.loss)
         if baseline is not None and partial:
             raise InputError(
                 "Fold ensembles certify a gain only at full coverage: declare y_range and leave "
@@ -158,16 +172,20 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         self.shares_ = fold_shares(runs) if runs else np.ones(1)
         self.estimate_ = float(self._average("estimate_"))
         if runs:
-            self.certificate_, self.gain_ = fold_statements(runs, claim)
-            whole = Outcome(runs[0].predictor, self.estimate_, certificate=self.certificate_)
-            found = [*notes.advice(whole, names), *(n for b in self.blends_ for n in b.notes_)]
+            certificate, self.gain_ = fold_statements(runs, claim)
+            self.certificate_ = certificate
+            whole = Findings(runs[0].predictor, self.estimate_, certificate=self.certificate_)
+            found = [
+                *notes.advice(whole, names, runs[0].region.loss),
+                *(n for b in self.blends_ for n in b.notes_),
+            ]
             self.notes_ = [note for note in dict.fromkeys(found) if note != _ONE_FOLD]
-            if self.certificate_.coverage < 1 and claim.coverage is None:
+            if certificate.coverage < 1 and claim.coverage is None:
                 self.notes_.append(_FOLD_COVERAGE)
             self.estimators_ = [[models[name] for models in self._models] for name in names]
         else:
             self.certificate_, self.gain_ = first.certificate_, first.gain_
-            reason = first._outcome.uncertified  # its remedy is a holdout of another kind
+            reason = result_of(first).uncertified  # its remedy is a holdout of another kind
             self.notes_ = [_NOT_CONVEX if note == reason else note for note in first.notes_]
             self.estimators_ = list(self._models[0].values())
         self.named_estimators_ = Bunch(**dict(zip(names, self.estimators_, strict=True)))
@@ -183,8 +201,8 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
     def _average(self, attribute: str) -> Any:
         return self.shares_ @ np.array([getattr(blend, attribute) for blend in self.blends_])
 
-    def _blended(self, X: Any, method: str) -> Floats:
-        """The shares' average of this method of each blend. Unused models are never asked."""
+    def _blended(self, X: Any, output: Output) -> Floats:
+        """The shares' average of this output of each blend. Unused models are never asked."""
         check_is_fitted(self, "blends_")
         (X,) = indexable(X)
         ask, total = self._asker(self._schema), 0.0
@@ -193,7 +211,7 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
                 delayed(predictions_of)(name, models[name], X, ask) for name in blend.used_models_
             )
             cells = np.column_stack(columns) if columns else np.empty((count_rows(X), 0))
-            total = total + part * blend._map_cells(cells, getattr(blend, method))
+            total = total + part * apply_to_cells(result_of(blend), output, cells)
         return np.asarray(total)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -226,29 +244,18 @@ class Stack(MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-class _Baseline:
+def _rival(baseline: Any, schema: Schema, X: Any, ask: Ask) -> Any:
     """The model to beat, if there is one: a position among the models, or its own predictions."""
+    position = baseline_position(schema, baseline)
+    if baseline is None or position is not None:
+        return position
+    if hasattr(baseline, "predict"):
+        baseline = predictions_of("baseline", baseline, X, ask)
+    return rival_cells(baseline, schema, count_rows(X))
 
-    def __init__(self, baseline: Any, schema: Schema, X: Any, ask: Ask) -> None:
-        self.position = baseline_position(schema, baseline)
-        self.name = None if self.position is None else schema.models[self.position]
-        self.cells = None
-        if baseline is None or self.position is not None:
-            return
-        self.name, shape = "baseline", (count_rows(X), schema.per_model)
-        if hasattr(baseline, "predict"):
-            baseline = predictions_of(self.name, baseline, X, ask)
-        if np.shape(baseline) not in (shape, shape[:1] if shape[1] == 1 else shape):
-            raise InputError(
-                f"The baseline must be a model's name, a fitted model, or predictions of the shape "
-                f"{shape}, not {np.shape(baseline)}."
-            )
-        self.cells = as_array(np.reshape(np.asarray(baseline), shape), schema.votes)
 
-    def rows(self, schema: Schema, cells: Array, y: Array, split: Split) -> Rows:
-        rival = None if self.cells is None else self.cells[split.held]
-        data = schema.batch(0, cells, y[split.held], rival)
-        return Rows(ArraySource(data), schema, self.position, self.name)
+def _at(values: Any, rows: Ints) -> Any:
+    return values[rows] if isinstance(values, np.ndarray) else values
 
 
 def _checked_groups(groups: Any, rows: int) -> Array | None:
@@ -260,11 +267,8 @@ def _checked_groups(groups: Any, rows: int) -> Array | None:
     return checked
 
 
-def _claim_of_each(
-    claim: Claim, blank: Blend, schema: Schema, splits: list[Split], groups: Array | None
-) -> Claim:
+def _claim_of_each(claim: Claim, loss: Loss, splits: list[Split], groups: Array | None) -> Claim:
     """What each split's blend claims. A coverage out of reach is refused before any model's fit."""
-    loss = blank._make_loss(schema)
     fewest = min(
         len(s.held if groups is None else gather_groups(groups[s.held])[1]) for s in splits
     )
@@ -272,14 +276,3 @@ def _claim_of_each(
         return fold_claim(claim, loss, len(splits), fewest)
     claim.aside(loss, fewest)
     return claim
-
-
-def _fold_outcome(found: Run) -> Outcome:
-    return Outcome(
-        found.predictor,
-        found.scores.estimate,
-        "progressive",
-        uncertified=_ONE_FOLD,
-        error_rate=found.scores.error_rate,
-        diagnostics=found.diagnostics,
-    )

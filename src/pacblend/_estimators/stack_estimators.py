@@ -8,14 +8,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import column_or_1d
 
+from pacblend._arguments import declared_range
 from pacblend._data.arrays import distinct_labels, numbers
 from pacblend._data.schema import Schema, label_key, labels_like, one_column_each
 from pacblend._errors import InputError, RowError, warn
 from pacblend._estimators.base_models import Ask, blamed
 from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
-from pacblend._estimators.settings import declared_range
 from pacblend._estimators.stack_base import Stack
+from pacblend._losses import loss_named
+from pacblend._result.applying import predictions, probabilities
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
@@ -109,7 +111,7 @@ class CertifiedStackingRegressor(RegressorMixin, Stack):
 
     def predict(self, X: Any) -> Floats:
         """The certified blend's prediction. Models of weight 0 are not run."""
-        return self._blended(X, "_predictions")
+        return self._blended(X, predictions)
 
     def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
         if wrong := [
@@ -201,10 +203,10 @@ class CertifiedStackingClassifier(ClassifierMixin, Stack):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, or its share of the vote. Models of weight 0 are not run."""
-        return self._blended(X, "_probabilities")
+        return self._blended(X, probabilities)
 
     def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
-        votes, names = self.loss == "vote", list(models)
+        votes, names = loss_named(self.loss).votes, list(models)
         if not votes and (mute := [n for n in names if not hasattr(models[n], "predict_proba")]):
             raise InputError(
                 f"The model {listed(mute)} has no predict_proba. Wrap it in "

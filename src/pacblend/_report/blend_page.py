@@ -1,15 +1,16 @@
 """The report on a fitted blend."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pacblend._estimators.blend_base import Blend
-from pacblend._report import blend_plots, fitted
-from pacblend._report.blend_verdict import blend_verdict
+from pacblend._report import blend_plots
 from pacblend._report.outlook import projections, why_no_projection
+from pacblend._result import phrases
+from pacblend._result.result import Result
+from pacblend._result.verdict import blend_verdict
 from pacblend._statements import shown, shown_measure
 from pacblend._text import nearest
 from pacblend._views.drawing import LINE
@@ -18,48 +19,43 @@ from pacblend._views.verdict import Listing, Page, Picture, left_out_listing
 _ON_NUMBERS = "# is a model's position. A picture uses it if shortened names would look alike."
 
 
-def blend_page(blend: Blend, left_out: Mapping[str, str], grouped: bool) -> Page:
-    """``left_out`` gives the reason for each column that was not taken as a model."""
-    verdict = blend_verdict(blend, "group" if grouped else "row")
+def blend_page(result: Result) -> Page:
+    verdict = blend_verdict(result)
     notes = [*verdict.notes]
-    if blend.theorem_ is not None:
-        apart = ", which holds apart from the certificate" if blend.certificate_ else ""
-        theorem = [f"The method's theorem{apart}.", str(blend.theorem_)]
-        notes.append(" ".join([*theorem, *blend.theorem_.assumptions]))
-    if blend.certificate_ is not None and (reason := why_no_projection(blend)):
+    if result.certificate is not None and (reason := why_no_projection(result)):
         notes.append(f"There is no projection, because {reason}.")
-    listings = [_every_model(blend), *left_out_listing(left_out)]
-    return Page(replace(verdict, notes=notes), list(_pictures(blend)), listings)
+    listings = [_every_model(result), *left_out_listing(result.noticed.left_out)]
+    return Page(replace(verdict, notes=notes), list(_pictures(result)), listings)
 
 
-def _every_model(blend: Blend) -> Listing:
-    names, weights, errors = blend.model_names_, fitted.weights(blend), fitted.errors(blend)
-    header = ["model", fitted.weight_name(blend), f"{shown_measure(blend._loss.name)} alone", "#"]
+def _every_model(result: Result) -> Listing:
+    names, weights, errors = result.names, result.weights, result.shown_errors
+    header = ["model", phrases.weight_name(result), f"{shown_measure(result.loss.name)} alone", "#"]
     rows = [
-        [names[j], fitted.weight_text(weights[j]), nearest(errors[j]), str(j + 1)]
+        [names[j], phrases.weight_text(weights[j]), nearest(errors[j]), str(j + 1)]
         for j in np.lexsort((errors, -np.abs(weights)))
     ]
     return Listing("Every model", [header, *rows], [_ON_NUMBERS])
 
 
-def _pictures(blend: Blend) -> Iterator[Picture]:
-    models = min(len(blend.model_names_), blend_plots.MOST_MODELS)
-    carrying = min(len(fitted.heaviest(blend)), models)
+def _pictures(result: Result) -> Iterator[Picture]:
+    models = min(len(result.names), blend_plots.MOST_MODELS)
+    carrying = min(len(result.heaviest), models)
     if models > 1 and carrying:
-        draw = partial(blend_plots.plot_weights, blend)
-        yield Picture("The weights", _on_weights(blend), draw, 1.2 + LINE * carrying)
-    draw = partial(blend_plots.plot_errors, blend)
-    yield Picture("The blend against each model", _on_errors(blend), draw, 1.7 + LINE * models)
+        draw = partial(blend_plots.plot_weights, result)
+        yield Picture("The weights", _on_weights(result), draw, 1.2 + LINE * carrying)
+    draw = partial(blend_plots.plot_errors, result)
+    yield Picture("The blend against each model", _on_errors(result), draw, 1.7 + LINE * models)
     if models > 1:
-        draw = partial(blend_plots.plot_correlation, blend)
-        yield Picture("Which models err alike", _on_likeness(blend), draw, 1.2 + LINE * models)
-    if not why_no_projection(blend):
-        draw = partial(blend_plots.plot_projection, blend)
-        yield Picture("Projection: what would tighten the bound", _on_outlook(blend), draw, 3.8)
+        draw = partial(blend_plots.plot_correlation, result)
+        yield Picture("Which models err alike", _on_likeness(result), draw, 1.2 + LINE * models)
+    if not why_no_projection(result):
+        draw = partial(blend_plots.plot_projection, result)
+        yield Picture("Projection: what would tighten the bound", _on_outlook(result), draw, 3.8)
 
 
-def _on_weights(blend: Blend) -> str:
-    if not fitted.facts(blend).stage_spread:
+def _on_weights(result: Result) -> str:
+    if not result.facts.stage_spread:
         return (
             "How much each model counts. This method has no stages, so there is no spread to show."
         )
@@ -69,13 +65,13 @@ def _on_weights(blend: Blend) -> str:
     )
 
 
-def _on_errors(blend: Blend) -> str:
-    text, certificate = "Further left is better.", blend.certificate_
-    if blend._params["holdout"] is not None:
+def _on_errors(result: Result) -> str:
+    text, certificate = "Further left is better.", result.certificate
+    if result.parameters["holdout"] is not None:
         return (
             f"{text} The models are measured on the fitting rows, the blend on the held-out ones."
         )
-    if len(blend.model_names_) > 1:
+    if len(result.names) > 1:
         text += " The best model's figure is a little flattering, as it was picked after the fact."
     if certificate is not None and not certificate.vacuous and certificate.coverage < 1:
         text += (
@@ -85,15 +81,15 @@ def _on_errors(blend: Blend) -> str:
     return text
 
 
-def _on_likeness(blend: Blend) -> str:
-    models, correlation = blend_plots.likeness(blend)
+def _on_likeness(result: Result) -> str:
+    models, correlation = blend_plots.likeness(result)
     text = "Models that make the same mistakes add little to each other."
-    if len(models) < len(blend.model_names_):
+    if len(models) < len(result.names):
         text += f" These are the {len(models)} that matter most, by weight and then by error."
     if len(models) == 2:
         return text
     first, second = np.triu_indices(len(models), 1)
-    values, names = correlation[first, second], blend.model_names_[models]
+    values, names = correlation[first, second], result.names[models]
     most, least = (
         f"{names[first[k]]!r} and {names[second[k]]!r} ({values[k]:.2f})"
         for k in (values.argmax(), values.argmin())
@@ -101,10 +97,10 @@ def _on_likeness(blend: Blend) -> str:
     return f"{text} Most alike are {most}; least alike are {least}."
 
 
-def _on_outlook(blend: Blend) -> str:
-    certificate = blend.certificate_
+def _on_outlook(result: Result) -> str:
+    certificate = result.certificate
     assert certificate is not None
-    (bound,) = projections(blend, [10 * certificate.rows])[certificate.coverage]
+    (bound,) = projections(result, [10 * certificate.rows])[certificate.coverage]
     roughly = float(f"{shown(certificate.loss, bound):.2g}")
     return (
         f"Only the dot is a certificate. The dashed lines suppose that further {certificate.unit}s "

@@ -1,5 +1,7 @@
 """The pictures of a fitted blend."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -7,9 +9,9 @@ from matplotlib.lines import Line2D
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from pacblend._errors import InputError
-from pacblend._estimators.blend_base import Blend
-from pacblend._report import fitted
 from pacblend._report.outlook import projections, why_no_projection
+from pacblend._result import phrases
+from pacblend._result.result import Result, result_of
 from pacblend._statements import shown, shown_measure
 from pacblend._text import confidence, nearest, percent_down
 from pacblend._types import Floats, Ints
@@ -32,7 +34,7 @@ _LOG_SPAN = 8  # values that differ by more than this factor get a logarithmic a
 _LOWER_COVERAGES = (0.99, 0.95, 0.9)
 
 
-def plot_weights(blend: Blend, ax: Axes | None = None) -> Axes:
+def plot_weights(blend: Any, ax: Axes | None = None) -> Axes:
     """Draw the weights of the 12 heaviest models, and their spread across the stages.
 
     Parameters
@@ -47,19 +49,20 @@ def plot_weights(blend: Blend, ax: Axes | None = None) -> Axes:
         A line spans the middle 80% of a weight's values in the stages that the blend averages. It
         is no confidence interval, and a method without stages has none.
     """
-    weights, carrying = fitted.weights(fitted.checked(blend)), fitted.heaviest(blend)
+    result = result_of(blend)
+    weights, carrying = result.weights, result.heaviest
     top = carrying[:MOST_MODELS] if len(carrying) else np.arange(min(len(weights), MOST_MODELS))
-    ax, places, label = axis(ax), np.arange(len(top)), fitted.weight_name(blend)
+    ax, places, label = axis(ax), np.arange(len(top)), phrases.weight_name(result)
     entries: list[tuple[Artist, str]] = [
         (ax.barh(places, weights[top], 0.62, color=PALE)[0], f"{label} in the blend")
     ]
-    facts = blend._outcome.diagnostics
+    facts = result.diagnostics
     if facts is not None and facts.stage_spread:
         low, high = np.array(facts.stage_spread)[:, top]
         entries.append((ax.hlines(places, low, high, color=BLUE), "middle 80% of the stages"))
         legend_above(ax, entries)
     ax.axvline(0, color=GREY, linewidth=0.8)
-    name_rows(ax, blend._schema.models, top, [fitted.weight_text(w) for w in weights[top]])
+    name_rows(ax, result.schema.models, top, [phrases.weight_text(w) for w in weights[top]])
     if len(carrying) > len(top):
         label += f" (the heaviest {len(top)} of {len(carrying):,})"
     ax.set_xlabel(wrapped(ax, label, 0.7))
@@ -67,7 +70,7 @@ def plot_weights(blend: Blend, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_errors(blend: Blend, ax: Axes | None = None) -> Axes:
+def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
     """Draw the error of the 12 best models against the blend's estimate and certificate.
 
     Parameters
@@ -81,29 +84,30 @@ def plot_errors(blend: Blend, ax: Axes | None = None) -> Axes:
         The models' errors and the estimate are over all rows. A certificate on a share of the rows
         can lie below them; a vacuous one is named but not drawn.
     """
-    errors, estimate = fitted.errors(fitted.checked(blend)), fitted.estimate(blend)
+    result = result_of(blend)
+    errors, estimate = result.shown_errors, result.shown_estimate
     assert estimate is not None
-    top, loss = np.argsort(errors, kind="stable")[:MOST_MODELS], blend._loss.name
+    top, loss = np.argsort(errors, kind="stable")[:MOST_MODELS], result.loss.name
     ax, values = axis(ax), [*errors[top], estimate]
     (dots,) = ax.plot(errors[top], range(len(top)), "o", color=GREY, clip_on=False, zorder=3)
     entries: list[tuple[Artist, str]] = [
         (dots, "each model alone"),
         (ax.axvline(estimate, color=BLUE, linewidth=2), f"blend, estimated: {nearest(estimate)}"),
     ]
-    if (certificate := blend.certificate_) is not None and certificate.vacuous:
+    if (certificate := result.certificate) is not None and certificate.vacuous:
         entries.append((Line2D([], [], linestyle=""), "the certificate is vacuous"))
     elif certificate is not None:
         values.append(shown(loss, certificate.upper))
         claim = (
-            f"blend, certified: at most {fitted.upper(certificate)} on "
-            f"{fitted.covered(certificate.coverage, certificate.unit)}, with "
+            f"blend, certified: at most {phrases.upper(certificate)} on "
+            f"{phrases.covered(certificate.coverage, certificate.unit)}, with "
             f"{confidence(certificate.delta)} confidence"
         )
         entries.append((ax.axvline(values[-1], color=GREEN, linewidth=2, linestyle="--"), claim))
     label = shown_measure(loss)
     if _scale_to(ax, min(values), max(values)):
         label += ", log scale"
-    name_rows(ax, blend._schema.models, top, [nearest(error) for error in errors[top]])
+    name_rows(ax, result.schema.models, top, [nearest(error) for error in errors[top]])
     if len(errors) > len(top):
         label += f" (the best {len(top)} of {len(errors):,})"
     ax.set_xlabel(wrapped(ax, label, 0.7))
@@ -123,16 +127,16 @@ def _scale_to(ax: Axes, low: float, high: float) -> bool:
     return True
 
 
-def likeness(blend: Blend) -> tuple[Ints, Floats]:
+def likeness(result: Result) -> tuple[Ints, Floats]:
     """The heaviest models, filled up with the best, and the correlation of their errors."""
-    facts = fitted.facts(blend)
+    facts = result.facts
     watched = np.array(facts.watched)
-    ranks = np.lexsort((np.array(facts.risks)[watched], -np.abs(fitted.weights(blend)[watched])))
+    ranks = np.lexsort((np.array(facts.risks)[watched], -np.abs(result.weights[watched])))
     kept = ranks[:MOST_MODELS]
     return watched[kept], np.array(facts.correlation)[np.ix_(kept, kept)]
 
 
-def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
+def plot_correlation(blend: Any, ax: Axes | None = None) -> Axes:
     """Draw which models err alike, for the 12 heaviest, with similar ones next to each other.
 
     Parameters
@@ -146,7 +150,8 @@ def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
         The correlation is not centred, so a shared bias counts as erring alike. On a large table
         it comes from a sample of the rows.
     """
-    models, correlation = likeness(fitted.checked(blend))
+    result = result_of(blend)
+    models, correlation = likeness(result)
     count = len(models)
     if count > 2:
         distances = 1 - correlation[np.triu_indices(count, 1)].clip(-1, 1)
@@ -160,7 +165,7 @@ def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
         for (row, column), value in np.ndenumerate(correlation):
             ink = "white" if np.mean(mesh.to_rgba(np.array(value))[:3]) < 0.55 else "black"
             ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, size="small")
-    names = short_names(blend._schema.models, models, int(0.36 * letters(ax)))
+    names = short_names(result.schema.models, models, int(0.36 * letters(ax)))
     marks = [chr(ord("A") + k) for k in places]
     # The left-to-right mark keeps a letter beside the grid after a name in Arabic or Hebrew.
     labels = [f"{name}\u200e · {mark}" for name, mark in zip(names, marks, strict=True)]
@@ -183,7 +188,7 @@ def plot_correlation(blend: Blend, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_projection(blend: Blend, ax: Axes | None = None) -> Axes:
+def plot_projection(blend: Any, ax: Axes | None = None) -> Axes:
     """Draw how the bound would fall with up to 100 times the rows, or with less coverage.
 
     Parameters
@@ -198,19 +203,20 @@ def plot_projection(blend: Blend, ax: Axes | None = None) -> Axes:
         Only the marked point is a certificate. The curves suppose that further rows would look
         like these, and promise nothing.
     """
-    if reason := why_no_projection(fitted.checked(blend)):
+    result = result_of(blend)
+    if reason := why_no_projection(result):
         raise InputError(f"There is no projection, because {reason}.")
-    certificate = blend.certificate_
+    certificate = result.certificate
     assert certificate is not None
     loss, size, unit = certificate.loss, certificate.rows, certificate.unit
     units = np.geomspace(size, 100 * size, 17).round().astype(int).tolist()
     ax, colours = axis(ax), iter([GREEN, BLUE, "#c2701d", "#7d5ba6"])
     (point,) = ax.plot(size, shown(loss, certificate.upper), "o", color=GREEN, zorder=3)
-    claim = f"{fitted.upper(certificate)} at {percent_down(certificate.coverage)} coverage"
+    claim = f"{phrases.upper(certificate)} at {percent_down(certificate.coverage)} coverage"
     entries: list[tuple[Artist, str]] = [
         (point, f"the certificate: {'vacuous' if certificate.vacuous else claim}")
     ]
-    for coverage, curve in projections(blend, units).items():
+    for coverage, curve in projections(result, units).items():
         if coverage == certificate.coverage or (
             coverage in _LOWER_COVERAGES and coverage < certificate.coverage - 0.002
         ):

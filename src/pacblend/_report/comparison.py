@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from pacblend._estimators.comparison import Comparison, shown_step
+from pacblend._result.comparison import Comparison, shown_step
 from pacblend._statements import shown, shown_measure
 from pacblend._text import confidence, counted, percent_down, printable
 from pacblend._views.figure import axis

@@ -1,23 +1,23 @@
 """The report on a comparison of methods."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 from matplotlib.axes import Axes
 
-from pacblend._estimators.comparison import Comparison, cells, heading, remarks
 from pacblend._report.blend_page import blend_page
 from pacblend._report.comparison import plot_comparison
+from pacblend._result.comparison import Comparison, cells, heading, remarks
+from pacblend._result.result import result_of
 from pacblend._statements import shown, shown_measure
 from pacblend._text import counted, nearest
 from pacblend._views.drawing import LINE, letters, restyle
 from pacblend._views.verdict import Listing, Page, Picture, Tile
 
 
-def comparison_page(result: Comparison, left_out: Mapping[str, str]) -> Page:
+def comparison_page(result: Comparison) -> Page:
     """The chosen blend's page, with the other methods in front of its pictures."""
-    page, loss = blend_page(result.blend, left_out, result.unit == "group"), result.loss
+    page, loss = blend_page(result_of(result.blend)), result.loss
     score = next(score for score in result.scores if score.method == result.chosen)
     least = "least" if score is result.scores[0] else "least with a certificate"
     crossed = Tile(

@@ -6,14 +6,13 @@ import numpy as np
 
 from pacblend._certify.diagnostics import Diagnostics
 from pacblend._certify.projection import project, project_fresh
-from pacblend._estimators.blend_base import Blend
-from pacblend._report import fitted
+from pacblend._result.result import Result
 
 _LEAST_UNITS = 20
 
 
-def why_no_projection(blend: Blend) -> str | None:
-    certificate = blend.certificate_
+def why_no_projection(result: Result) -> str | None:
+    certificate = result.certificate
     if certificate is None:
         return "there is no certificate to project"
     if certificate.coverage <= 0 or certificate.rows < _LEAST_UNITS:
@@ -25,28 +24,27 @@ def why_no_projection(blend: Blend) -> str | None:
     return None
 
 
-def projections(blend: Blend, units: Sequence[int]) -> dict[float, list[float]]:
+def projections(result: Result, units: Sequence[int]) -> dict[float, list[float]]:
     """For each coverage, the certificate's own first, the projected bound at each size."""
-    certificate, facts = blend.certificate_, blend._outcome.diagnostics
+    certificate, facts = result.certificate, result.diagnostics
     assert certificate is not None
     assert facts is not None
-    assert blend.estimate_ is not None
+    assert result.estimate is not None
     if certificate.basis not in ("progressive", "same-rows"):
-        return {1.0: project_fresh(certificate, blend.estimate_, units)}
+        return {1.0: project_fresh(certificate, result.estimate, units)}
     return project(
-        certificate, facts, blend._loss, units, _inflation(blend, certificate.basis, facts)
+        certificate, facts, result.loss, units, _inflation(result, certificate.basis, facts)
     )
 
 
-def _inflation(blend: Blend, basis: str, facts: Diagnostics) -> float:
+def _inflation(result: Result, basis: str, facts: Diagnostics) -> float:
     """What the bound would close in on, as a multiple of the losses that the fit recorded."""
-    loss = blend._loss.name
-    factor = 4.0 if loss == "vote" else 1.0
-    if basis == "progressive" or (loss in ("squared", "brier") and not blend._schema.class_axis):
-        return factor
+    loss = result.loss
+    if basis == "progressive" or loss.squared_residual:
+        return loss.blend_factor
     # The other same-rows bounds go through the loss of one model drawn by the weights.
-    drawn = float(fitted.weights(blend) @ np.array(facts.risks))
-    if loss == "vote":
+    drawn = loss.drawn_factor * float(result.weights @ np.array(facts.risks))
+    if loss.votes:
         _, scale, mean, _ = facts.levels[0]
-        return min(factor, 2 * drawn / (scale * mean or 1.0))
-    return drawn / (blend.estimate_ or 1.0)
+        return min(loss.blend_factor, drawn / (scale * mean or 1.0))
+    return drawn / (result.estimate or 1.0)

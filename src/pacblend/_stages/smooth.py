@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pacblend._engine.hashing import BUCKETS
-from pacblend._losses import Loss, Pinball
+from pacblend._losses import Loss
+from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.smooth import minimise_smooth
 from pacblend._stages.schedule import Schedule, default_schedule
-from pacblend._stages.smooth_objectives import Evidence, Objective, objective_for
 from pacblend._types import Floats, Ints
 
 _FEW_ROWS = 10_000
@@ -21,7 +21,7 @@ def smooth_schedule(loss: Loss, rows: int) -> Schedule:
     do not average out. So on few rows the first stage waits, at some cost to the certificate.
     """
     schedule = default_schedule(rows)
-    if not isinstance(loss, Pinball) or rows >= _FEW_ROWS:
+    if not loss.kinked or rows >= _FEW_ROWS:
         return schedule
     return Schedule(schedule.orders, np.arange(3, 8) * BUCKETS // 8)
 
@@ -34,7 +34,7 @@ def smooth_stages(
     ``weights`` are the rows' weights, which sum to 1 in each group. A stage sees only the buckets
     before it in its own order, and starts from that order's previous stage.
     """
-    objective, models = objective_for(loss), terms[0].shape[1]
+    objective, models = loss.objective(), terms[0].shape[1]
     buckets = [
         objective.rows(t, None if weights is None else weights[f]) for f, t in enumerate(terms)
     ]
@@ -54,7 +54,7 @@ def row_support(loss: Loss, terms: Floats, weights: Floats | None, size: int) ->
     """
     if not len(terms):
         return np.arange(size)
-    objective = objective_for(loss)
+    objective = loss.objective()
     rows = objective.rows(terms, weights)
 
     def risk(columns: Ints) -> float:

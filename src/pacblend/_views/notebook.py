@@ -6,16 +6,22 @@ from typing import Any
 
 from sklearn import get_config
 
+from pacblend._views.verdict import Verdict
+
 
 class Summarised:
-    """Once fitted, show `_summary`. Until then, and as plain text, leave it to scikit-learn."""
+    """Once fitted, show `_verdict`. Until then, and as plain text, leave it to scikit-learn."""
 
     @abstractmethod
+    def _verdict(self) -> Verdict: ...
+
     def _summary(self) -> str:
-        """The fit as an HTML fragment."""
+        from pacblend._views.html import summary
+
+        return summary(self._verdict())
 
     def _shows_summary(self) -> bool:
-        return hasattr(self, "theorem_") and get_config()["display"] == "diagram"
+        return hasattr(self, "n_features_in_") and get_config()["display"] == "diagram"
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

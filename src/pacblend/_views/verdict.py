@@ -1,4 +1,4 @@
-"""What a page says, as plain text. The templates alone turn it into markup."""
+"""What a result says, as plain text. The templates alone turn it into markup."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def left_out_listing(left_out: Mapping[str, str]) -> list[Listing]:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The top of a page, and all of a notebook's summary."""
+    """What the terminal prints, a notebook shows, and a page begins with."""
 
     headline: str
     context: str
@@ -46,6 +46,7 @@ class Verdict:
     assumptions: Sequence[str] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
+    reading: Sequence[str] = ()  # how the table was read
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
+from pacblend._pickles import Portable
 from pacblend._types import Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import Value, plain
@@ -19,7 +20,7 @@ _OUTWARD = 8 * np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Bound:
+class Bound(Portable):
     """A bound that holds with probability at least ``1 - delta``, in the loss's own units.
 
     Each figure is a float, or an array if the arguments were arrays.

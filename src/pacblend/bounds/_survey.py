@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
+from pacblend._pickles import Portable
 from pacblend.bounds import _catoni, _moments, _two_sided, _variance
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import plain
@@ -28,7 +29,7 @@ RELAXATIONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Survey(Portable):
     """Several bounds on one risk.
 
     Attributes

@@ -10,13 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from pacblend._data.arrays import column_names
 from pacblend._errors import InputError
+from pacblend._pickles import Portable
 from pacblend._statements import Theorem
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 from pacblend.linear import _checks
 
 
-class LinearModel(RegressorMixin, BaseEstimator):
+class LinearModel(Portable, RegressorMixin, BaseEstimator):
     """A predictor ``X @ coef_ + intercept_``."""
 
     fit_intercept: bool

@@ -9,11 +9,12 @@ from numbers import Real
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._pickles import Portable
 from pacblend._text import counted
 from pacblend._types import Floats
 
 
-class Region(ABC):
+class Region(Portable, ABC):
     """A closed convex set of coefficient vectors, in any number of dimensions."""
 
     @abstractmethod

@@ -12,6 +12,7 @@ from pacblend._statements import Theorem
 from pacblend._text import counted
 from pacblend._types import Floats
 from pacblend._views.notebook import Summarised
+from pacblend._views.verdict import Verdict
 from pacblend.linear._base import LinearModel
 from pacblend.linear._checks import positive
 from pacblend.linear._minmax import MinMaxFit, fit_minmax
@@ -96,11 +97,10 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
             low[np.argsort(weights[low], kind="stable")],
         )
 
-    def _summary(self) -> str:
-        from pacblend._views.html import summary
+    def _verdict(self) -> Verdict:
         from pacblend.linear._verdict import regression_verdict
 
-        return summary(regression_verdict(self))
+        return regression_verdict(self)
 
     def _to_document(self) -> dict[str, Any]:
         check_is_fitted(self)

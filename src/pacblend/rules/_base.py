@@ -10,6 +10,7 @@ import numpy as np
 
 from pacblend._errors import InputError
 from pacblend._losses import Loss, Range, ResidualLoss, Squared
+from pacblend._pickles import Portable
 from pacblend._predictors import Predictor, Weighted
 from pacblend._statements import Theorem
 from pacblend._text import counted, listed
@@ -168,14 +169,14 @@ def vertex(model: int, d: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Rule(ABC):
+class Rule(Portable, ABC):
     """An aggregation rule with its parameters. Pass one as an estimator's ``method``."""
 
     name: ClassVar[str]
 
     def supports(self, loss: Loss) -> bool:
         """Whether the rule is defined for this loss."""
-        return isinstance(loss, Squared)
+        return loss.squared_residual
 
     @abstractmethod
     def fit(self, problem: Problem) -> RuleFit:
@@ -239,7 +240,7 @@ def _prior_values(prior: Any) -> Floats:
     return values
 
 
-class Learner(ABC):
+class Learner(Portable, ABC):
     """The running state of a sequential rule. How the rows are batched makes no difference."""
 
     @abstractmethod

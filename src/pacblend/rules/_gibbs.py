@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from pacblend import bounds
-from pacblend._losses import Loss, ResidualLoss, Tandem
+from pacblend._losses import Loss, ResidualLoss
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import PriorRule, Problem, RuleFit, convex_fit
 from pacblend.rules._scale import working_range
@@ -40,7 +40,7 @@ class Gibbs(PriorRule):
         theorem = theorems.certificate(problem.loss, excess, rival.name, problem.delta)
         return convex_fit(
             found.weights,
-            None if isinstance(problem.loss, Tandem) else theorem,
+            None if problem.loss.votes else theorem,
             lam=float(found.lam) / largest,
             kl=float(bounds.kl_discrete(found.weights, prior)),
         )

@@ -1,17 +1,15 @@
 """What `compare` returns, and how it reads."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
+from pacblend._pickles import Portable
 from pacblend._statements import Certificate, shown, shown_measure
 from pacblend._text import confidence, counted, nearest, percent_down, printable, round_up
 
-if TYPE_CHECKING:
-    from pacblend._estimators.blend_base import Blend
-
 
 @dataclass(frozen=True)
-class MethodScore:
+class MethodScore(Portable):
     """One method's line in a `Comparison`. Losses are in the loss's own units.
 
     Attributes
@@ -41,7 +39,7 @@ class MethodScore:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Portable):
     """Methods side by side. Print it, or pass ``scores`` to a data frame.
 
     Attributes
@@ -67,7 +65,7 @@ class Comparison:
     scores: tuple[MethodScore, ...]
     refused: dict[str, str]
     chosen: str
-    blends: "dict[str, Blend]" = field(repr=False)
+    blends: dict[str, Any] = field(repr=False)
     paid: bool
     delta: float
     loss: str
@@ -76,7 +74,7 @@ class Comparison:
     unit: str
 
     @property
-    def blend(self) -> "Blend":
+    def blend(self) -> Any:
         """The chosen method's estimator."""
         return self.blends[self.chosen]
 

@@ -3,23 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from pacblend._certify.certifier import Findings
 from pacblend._certify.diagnostics import WILD_FACTOR
-from pacblend._estimators.fitting import Outcome
-from pacblend._statements import Certificate, measure
+from pacblend._losses import Loss
+from pacblend._statements import Certificate
 from pacblend._text import listed, nearest
 
 _LOOSE = 2.0  # a bound this many times the estimate comes with advice
-_SUSPECTS = {
-    "pinball": "Check that the models forecast this quantile",
-    "vote": "That is common when one class is rare. Otherwise check the labels",
-    "brier": "Check that each probability is for the right class",
-    "log": "Check that each probability is for the right class",
-}
 
 
-def cautions(outcome: Outcome, names: Sequence[str], loss: str) -> Iterator[str]:
+def cautions(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
     """Signs that the table is not what the user thinks it is."""
-    facts = outcome.diagnostics
+    facts = found.diagnostics
     if facts is None or facts.units < 2:
         return
     if facts.perfect:
@@ -30,19 +25,18 @@ def cautions(outcome: Outcome, names: Sequence[str], loss: str) -> Iterator[str]
         )
     if min(facts.risks) >= facts.constant_risk and not facts.perfect:
         yield (
-            f"No model beats a constant: the best {measure(loss)} is {nearest(min(facts.risks))}, "
+            f"No model beats a constant: the best {loss.measure} is {nearest(min(facts.risks))}, "
             f"against {nearest(facts.constant_risk)}. "
-            + _SUSPECTS.get(loss, "Check that the predictions are in the target's units")
-            + ", and that the rows line up with the target."
+            f"{loss.suspect}, and that the rows line up with the target."
         )
 
 
-def advice(outcome: Outcome, names: Sequence[str]) -> Iterator[str]:
-    certificate, facts = outcome.certificate, outcome.diagnostics
-    if outcome.uncertified:
-        yield outcome.uncertified
+def advice(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
+    certificate, facts = found.certificate, found.diagnostics
+    if found.uncertified:
+        yield found.uncertified
     if certificate is not None:
-        yield from _on_the_bound(certificate, outcome)
+        yield from _on_the_bound(certificate, found, loss)
     if facts is None:
         return
     if facts.wild and certificate is not None and certificate.basis != "fresh":
@@ -69,27 +63,27 @@ def advice(outcome: Outcome, names: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _on_the_bound(certificate: Certificate, outcome: Outcome) -> Iterator[str]:
+def _on_the_bound(certificate: Certificate, found: Findings, loss: Loss) -> Iterator[str]:
     if certificate.vacuous:
         start = "The bound is vacuous: it is only the largest possible loss."
-    elif outcome.estimate and certificate.upper > _LOOSE * outcome.estimate:
-        ratio = nearest(certificate.upper / outcome.estimate, 2)
-        start = f"The bound is {ratio} times the estimated {measure(certificate.loss)}."
+    elif found.estimate and certificate.upper > _LOOSE * found.estimate:
+        ratio = nearest(certificate.upper / found.estimate, 2)
+        start = f"The bound is {ratio} times the estimated {loss.measure}."
     else:
         return
-    if certificate.loss == "vote" and not certificate.vacuous:
+    if loss.votes and not certificate.vacuous:
         yield f"{start} On fresh rows, `certify --fresh` bounds a vote's error far more tightly."
         return
     remedies = [f"more {certificate.unit}s"]
     if certificate.basis == "same-rows":
         remedies.append("the progressive blend")
-    if certificate.loss in ("squared", "absolute", "pinball"):
+    if not loss.classifies:
         if certificate.coverage > 0.995:
             remedies.append("a coverage of 0.99 (--coverage), which sets the rarest rows aside")
         if certificate.coverage == 1:
             remedies.append("a narrower range, if one is sure to hold")
-        if certificate.loss == "squared":
-            remedies.append("the absolute loss, if the target has heavy tails")
+        if loss.lighter:
+            remedies.append(f"the {loss.lighter} loss, if the target has heavy tails")
     yield (
         f"{start} What would help: {'; '.join(remedies)}. Settle such choices before the run that "
         "you rely on."

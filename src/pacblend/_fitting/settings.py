@@ -1,15 +1,17 @@
 """An estimator's parameters, checked once and turned into what the core takes."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sklearn.utils import check_random_state
 
+from pacblend._arguments import one_of, share
+from pacblend._certify.region import Claim
+from pacblend._data.dataset import Dataset
+from pacblend._data.door import Intent
 from pacblend._errors import InputError
-from pacblend._losses import Loss, Squared, Tandem
-from pacblend._text import listed
+from pacblend._losses import Loss, make_loss
 
 if TYPE_CHECKING:
     from pacblend.rules import Rule
@@ -17,34 +19,10 @@ if TYPE_CHECKING:
 PROGRESSIVE = ("progressive", "signed")
 
 
-def share(name: str, value: Any, up_to_one: bool = False) -> float:
-    """A number strictly between 0 and 1."""
-    if isinstance(value, Real) and (0 < value < 1 or (up_to_one and value == 1)):  # type: ignore[operator]
-        return float(value)
-    raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
-
-
-def one_of(name: str, value: Any, options: tuple[Any, ...]) -> None:
-    if not (value is None or isinstance(value, str)) or value not in options:
-        raise InputError(f"{name} must be one of {listed(options)}, not {value!r}.")
-
-
-def declared_range(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
-    try:
-        low, high = map(float, value)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not 1e-140 < high - low < 1e144:
-        raise InputError(
-            f"The range must be two finite numbers, the lower one first, not {value!r}."
-        )
-    return low, high
-
-
 @dataclass(frozen=True)
 class Settings:
+    parameters: dict[str, Any]  # as given, with the seed that is used
+    loss: Loss  # for two classes, if it classifies
     rule: "Rule | None"  # None for the progressive and signed blends
     signed: bool
     delta: float
@@ -57,7 +35,7 @@ class Settings:
     n_jobs: int | None
 
     @classmethod
-    def of(cls, params: dict[str, Any]) -> "Settings":
+    def of(cls, params: dict[str, Any], classifies: bool | None = None) -> "Settings":
         method, size, state = params["method"], params["max_models"], params["random_state"]
         rule = None
         if not (isinstance(method, str) and method in PROGRESSIVE):
@@ -80,7 +58,12 @@ class Settings:
             raise InputError(f"n_jobs must be a whole number other than 0, not {jobs!r}.")
         if isinstance(state, Integral) and not 0 <= int(state) < 2**63:
             raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {state!r}.")
+        seed = int(
+            state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
+        )
         return cls(
+            parameters=params | {"random_state": seed},
+            loss=make_loss(params, classifies),
             rule=rule,
             signed=method == "signed",
             delta=share("delta", params["delta"]),
@@ -89,18 +72,19 @@ class Settings:
             holdout=None if holdout is None else share("holdout", holdout),
             absent=params["absent"] is not None,
             shuffle=bool(params["shuffle"]),
-            seed=int(
-                state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
-            ),
+            seed=seed,
             n_jobs=None if jobs is None else int(jobs),
         )
+
+    def __post_init__(self) -> None:
+        self.check_loss(self.loss)
 
     @property
     def name(self) -> str:
         return PROGRESSIVE[self.signed] if self.rule is None else self.rule.name
 
     def check_loss(self, loss: Loss) -> None:
-        unsupported = self.signed and not isinstance(loss, Squared)
+        unsupported = self.signed and not loss.squared_residual
         if unsupported or (self.rule is not None and not self.rule.supports(loss)):
             raise InputError(
                 f"The method {self.name!r} needs the squared loss, or the Brier score on two "
@@ -111,15 +95,22 @@ class Settings:
                 "No bound covers every row unless the target's range is declared. Declare it, or "
                 "ask for a coverage below 1."
             )
-        if isinstance(loss, Tandem) and (self.absent or self.coverage not in (None, 1)):
+        if loss.votes and (self.absent or self.coverage not in (None, 1)):
             raise InputError("A majority vote takes neither absent= nor a coverage below 1.")
 
-    def why_in_memory(self, loss: Loss, grouped: bool) -> str | None:
-        """What keeps this fit from streaming, if anything."""
+    def intent(self, in_memory: str | None = None) -> Intent:
+        """What the door needs. ``in_memory`` names what needs every row, if nothing here does."""
+        classes, reason = self.parameters.get("classes"), in_memory or self._why_in_memory()
+        return Intent(self.loss, classes, self.absent, self.seed, reason)
+
+    def _why_in_memory(self) -> str | None:
         if self.name != "progressive":
             return f"The method {self.name!r}"
-        if not loss.quadratic:
-            return f"The {loss.name} loss"
-        if grouped or self.holdout is not None:
-            return "A fit with groups" if grouped else "A fit with a holdout"
-        return None
+        if not self.loss.quadratic:
+            return f"The {self.loss.name} loss"
+        return None if self.holdout is None else "A fit with a holdout"
+
+    def claim(self, data: Dataset) -> Claim:
+        """What is to be claimed of this table, whose classes may rule the method out."""
+        self.check_loss(data.task.loss)
+        return Claim(self.delta, self.coverage, data.sampling.unit)

@@ -1,7 +1,7 @@
 """Dask arrays and frames as parts that stay on their workers."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,20 +10,16 @@ import dask.array as da
 import numpy as np
 
 from pacblend._data.arrays import (
-    as_array,
-    column_names,
     distinct_labels,
-    frame_columns,
     is_lazy,
     vector,
 )
 from pacblend._data.cluster import DaskSource
+from pacblend._data.door import Intent, Layout, Supplied, baseline_position
+from pacblend._data.memory import InMemory, cells_of
 from pacblend._data.schema import Schema
 from pacblend._data.sources import Batch, Part
 from pacblend._errors import InputError
-from pacblend._estimators.applying import Applying
-from pacblend._estimators.blend_base import Blend, Rows, baseline_position
-from pacblend._estimators.settings import Settings
 from pacblend._text import counted
 from pacblend._types import Array
 
@@ -70,59 +66,49 @@ def _rows_of(blocks: list[Any], first: int, count: int) -> Array:
 
 def _part(schema: Schema, absent: bool, start: int, block: Any, y: Any) -> Part:
     def batches() -> list[Batch]:
-        cells = (
-            frame_columns(block, schema.columns, schema.votes)
-            if schema.named
-            else as_array(block, schema.votes)
-        )
+        cells = cells_of(block, schema, np.arange(len(schema.models)))
         return [schema.batch(start, cells, vector(y, cells.shape[0], "y"), absent=absent)]
 
     return batches
 
 
-def lazy_rows(blend: Blend, X: Any, y: Any, settings: Settings, baseline: Any, groups: Any) -> Rows:
-    if reason := settings.why_in_memory(blend._make_loss(None), groups is not None):
-        raise InputError(
-            f"{reason} needs every row in memory, so it cannot run on Dask. Use the progressive "
-            "blend under a quadratic loss, or pass X.compute()."
-        )
-    names = blend._model_columns(column_names(X))
-    blocks, lengths = _partitions(X)
-    if not sum(lengths):
-        raise InputError("The table has no rows.")
-    pieces = [
-        piece
-        for piece in zip(
-            np.cumsum([0, *lengths]).tolist(), blocks, _cut_like(y, lengths), lengths, strict=False
-        )
-        if piece[3]
-    ]
+class OnDask(InMemory):
+    @cached_property
+    def _pieces(self) -> list[tuple[int, Any, Any, int]]:
+        """The first row, the predictions, the targets and the length of each partition."""
+        blocks, lengths = _partitions(self.X)
+        if not sum(lengths):
+            raise InputError("The table has no rows.")
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        pieces = zip(starts, blocks, _cut_like(self.y, lengths), lengths, strict=True)
+        return [piece for piece in pieces if piece[3]]
 
-    def labels() -> Array:
-        found = dask.compute(*(dask.delayed(distinct_labels)(piece[2]) for piece in pieces))
+    def layout(self, votes: bool) -> Layout:
+        return Layout(None, (0, *self.X.shape[1:])) if self.names is None else super().layout(votes)
+
+    def labels(self, votes: bool) -> Array:
+        found = dask.compute(*(dask.delayed(distinct_labels)(piece[2]) for piece in self._pieces))
         return distinct_labels(np.concatenate(found))
 
-    schema = blend._make_schema(names, (0, len(names)) if names else (0, *X.shape[1:]), labels)
-    position = baseline_position(schema, baseline)
-    if baseline is not None and position is None:
-        raise InputError(
-            "On Dask the baseline must be one of the models: give its name or position."
-        )
-    make = partial(_part, schema, settings.absent)
-    parts = [dask.delayed(make)(*piece[:3]) for piece in pieces]
-    source = DaskSource(parts, sum(lengths), sum(lengths) * len(schema.columns))
-    return Rows(source, schema, position, None if position is None else schema.models[position])
+    def read(self, schema: Schema, intent: Intent) -> Supplied:
+        if intent.in_memory:
+            raise InputError(
+                f"{intent.in_memory} needs every row in memory, so it cannot run on Dask. Use the "
+                "progressive blend under a quadratic loss, or pass X.compute()."
+            )
+        position = baseline_position(schema, self.baseline)
+        if self.baseline is not None and position is None:
+            raise InputError(
+                "On Dask the baseline must be one of the models: give its name or position."
+            )
+        make, rows = partial(_part, schema, intent.absent), sum(p[3] for p in self._pieces)
+        parts = [dask.delayed(make)(*piece[:3]) for piece in self._pieces]
+        source = DaskSource(parts, rows, rows * len(schema.columns))
+        return Supplied(source, position, None if position is None else schema.models[position])
 
 
-def lazy_map(blend: Applying, X: Any, output: Callable[[Array], Array]) -> da.Array:
-    """``output`` on each partition, as a Dask array."""
-    schema, used = blend._schema, len(blend._outcome.predictor.columns)
-    width = (len(schema.class_axis),) if schema.class_axis else ()
-    like = output(np.full((1, used, *width), 0.0 if schema.votes else 0.5))
-
-    def apply(block: Any, start: int) -> Array:
-        return blend._map_cells(blend._cells(block, blend._needed()), output, start)
-
+def lazy_map(X: Any, apply: Callable[[Any, int], Array], like: Array) -> da.Array:
+    """``apply`` of each partition and its first row's number, which gives rows ``like`` these."""
     blocks, lengths = _partitions(X)
     pieces = [
         da.from_delayed(dask.delayed(apply)(block, start), (length, *like.shape[1:]), like.dtype)

@@ -1,0 +1,63 @@
+"""What every argument for a certificate takes and gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+from pacblend._certify.diagnostics import Diagnostics
+from pacblend._certify.region import Claim
+from pacblend._data.dataset import Dataset, Drawn
+from pacblend._pickles import Portable
+from pacblend._predictors import Predictor
+from pacblend._statements import Certificate, Gain, Theorem
+
+_REFUSALS: dict[Drawn, str] = {
+    "out-of-fold": (
+        "There is no certificate, because the predictions are out of fold: each row helped to "
+        "train the models that predict the other folds, so the rows are not independent of the "
+        "models. To get one, use rows that no model saw, or let CertifiedStackingRegressor or "
+        "CertifiedStackingClassifier build fold ensembles."
+    ),
+    "time": (
+        "There is no certificate, because the rows are ordered in time: they are not independent, "
+        "and no statement about the future follows from them. The estimate describes the period "
+        "that they span."
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Findings(Portable):
+    """A predictor, and all that can be said of it."""
+
+    predictor: Predictor
+    estimate: float | None = None
+    estimate_basis: str | None = None  # "progressive", "same-rows" or "fresh"
+    certificate: Certificate | None = None
+    uncertified: str | None = None  # why there is no certificate
+    gain: Gain | None = None
+    error_rate: float | None = None
+    error_certificate: Certificate | None = None
+    theorem: Theorem | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    diagnostics: Diagnostics | None = None
+    learner: Any = None  # a sequential rule's state, for partial_fit
+    spent: dict[str, float] | None = None  # the parts of δ behind the statements
+
+    def without_claims(self, reason: str) -> Self:
+        gone = dict.fromkeys(["certificate", "gain", "error_certificate", "theorem", "spent"])
+        return replace(self, uncertified=reason, **gone)  # type: ignore[arg-type]
+
+
+class Certifier(ABC):
+    """One argument. On rows that it does not accept it gives a predictor, and the reason."""
+
+    accepts: ClassVar[frozenset[Drawn]] = frozenset({"independent"})
+
+    def __call__(self, data: Dataset, claim: Claim) -> Findings:
+        found, kind = self._find(data, claim), data.sampling.kind
+        return found if kind in self.accepts else found.without_claims(_REFUSALS[kind])
+
+    @abstractmethod
+    def _find(self, data: Dataset, claim: Claim) -> Findings:
+        """The findings, were the rows drawn as this argument assumes."""

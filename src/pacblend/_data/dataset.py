@@ -1,0 +1,65 @@
+"""A table that has passed the door: its rows, what they mean, and how they were drawn."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pacblend._data.schema import Schema
+from pacblend._data.sources import ArraySource, Batch, Source
+from pacblend._data.task import Task
+from pacblend._pickles import Portable
+from pacblend._types import Array, Ints
+
+Drawn = Literal["independent", "out-of-fold", "time"]
+
+
+@dataclass(frozen=True)
+class Sampling(Portable):
+    """How the rows were drawn. It decides which arguments can certify anything about them."""
+
+    unit: str = "row"  # what is drawn: a "row", or a whole "group"
+    out_of_fold: bool = False
+    time_ordered: bool = False
+
+    @property
+    def kind(self) -> Drawn:
+        if self.out_of_fold:
+            return "out-of-fold"
+        return "time" if self.time_ordered else "independent"
+
+
+@dataclass(frozen=True)
+class Noticed(Portable):
+    """What the door saw of a table, and its user should be told."""
+
+    left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
+    remarks: tuple[str, ...] = ()  # how it was read
+    doubts: tuple[str, ...] = ()  # signs that a certificate's assumptions fail
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: Source
+    schema: Schema
+    task: Task
+    sampling: Sampling = field(default_factory=Sampling)
+    noticed: Noticed = field(default_factory=Noticed)
+    order: Ints | None = None  # where each row was given, if gathering groups has moved it
+
+    @property
+    def rows(self) -> Batch:
+        """All the rows, of a table that is in memory."""
+        assert isinstance(self.source, ArraySource)
+        return self.source.data
+
+    def with_rows(self, rows: Batch) -> "Dataset":
+        source = ArraySource(rows)
+        source.threads = self.source.threads
+        return replace(self, source=source)
+
+    def select(self, units: Array) -> "Dataset":
+        """The units that a mask picks."""
+        return replace(self.with_rows(self.rows.select(units)), order=None)
+
+    def without_baseline(self) -> "Dataset":
+        task = replace(self.task, baseline=None, baseline_name=None)
+        return replace(self.with_rows(replace(self.rows, baseline=None)), task=task)

@@ -1,0 +1,1 @@
+"""All that a fit found, as plain data, and its views: attributes, file, JSON and verdict."""

@@ -1,0 +1,69 @@
+"""Applying a result to new rows: find its models' columns, check them, and predict."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pacblend._data.arrays import is_lazy
+from pacblend._data.checks import Audit, model_checks
+from pacblend._data.memory import cells_of
+from pacblend._data.task import Task, fill_absent
+from pacblend._predictors import Weighted, predicted_classes
+from pacblend._result.result import Result
+from pacblend._types import Array, Floats
+
+Output = Callable[[Result, Array], Array]  # from checked rows of the predictor's own models
+
+
+def predictions(result: Result, block: Array) -> Array:
+    """Numbers, or a classifier's original labels."""
+    if result.schema.classes is None:
+        return result.predictor.apply(result.loss, block)
+    return result.schema.classes[predicted_classes(result.predictor, result.loss, block)]
+
+
+def probabilities(result: Result, block: Array) -> Floats:
+    """Each class's probability, or its share of the vote."""
+    predictor, classes = result.predictor, result.schema.classes
+    if result.schema.votes:
+        assert isinstance(predictor, Weighted)
+        assert classes is not None
+        return predictor.votes(block, len(classes))
+    blend = predictor.apply(result.loss, block)
+    return blend if blend.ndim == 2 else np.column_stack([1 - blend, blend])
+
+
+def apply_to(result: Result, output: Output, X: Any) -> Any:
+    """``output`` on a user's array or frame or, lazily, on a Dask collection."""
+    if not is_lazy(X):
+        return _on_table(result, output, X)
+    from pacblend._data.lazy import lazy_map
+
+    schema = result.schema
+    classes = (len(schema.class_axis),) if schema.class_axis else ()
+    row = np.full((1, len(result.predictor.columns), *classes), 0.0 if schema.votes else 0.5)
+    return lazy_map(X, partial(_on_table, result, output), like=output(result, row))
+
+
+def _on_table(result: Result, output: Output, X: Any, start: int = 0) -> Array:
+    return apply_to_cells(result, output, cells_of(X, result.schema, result.needed), start)
+
+
+def apply_to_cells(result: Result, output: Output, cells: Any, start: int = 0) -> Array:
+    """``output`` on the columns of the `needed` models, a checked block at a time."""
+    schema, absent = result.schema, result.absent
+    models = [schema.models[j] for j in result.needed]
+    task = Task(result.loss, tuple(models), classes=schema.class_axis, absent=absent)
+    step = max(1, 500_000 // max(1, len(models) * schema.per_model))
+    audit, pieces = Audit(task), []
+    for first in range(0, cells.shape[0], step):
+        block = schema.predictions(
+            np.asarray(cells[first : first + step]), models, start + first, absent
+        )
+        if audit.record(model_checks(task, block, models), start + first).first is None:
+            block = fill_absent(block)[:, result.predictor.columns] if absent else block
+            pieces.append(output(result, block))
+    audit.refuse()
+    return np.concatenate(pieces)

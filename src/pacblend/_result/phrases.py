@@ -1,0 +1,24 @@
+"""Numbers and phrases that the verdict and the pictures both show."""
+
+from pacblend._result.result import Result
+from pacblend._statements import Certificate, shown
+from pacblend._text import percent_down, round_up
+
+
+def weight_name(result: Result) -> str:
+    return "weight" if result.weighted else "mean coefficient"
+
+
+def weight_text(weight: float) -> str:
+    """Four decimals, unless that would hide a weight or run long."""
+    return f"{weight:.4f}" if 5e-5 <= abs(weight) < 1e4 else f"{weight:.2g}"
+
+
+def upper(certificate: Certificate) -> str:
+    return round_up(shown(certificate.loss, certificate.upper))
+
+
+def covered(coverage: float, unit: str) -> str:
+    if coverage == 1:
+        return f"all new {unit}s"
+    return f"the best {percent_down(coverage)} of new {unit}s"

@@ -1,0 +1,189 @@
+"""The verdict on a fitted blend: what to ship, how bad it can be, and what that assumes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pacblend._predictors import Weighted
+from pacblend._result import phrases
+from pacblend._result.result import Result
+from pacblend._statements import Certificate, Gain, measure, shown, shown_measure
+from pacblend._text import confidence, counted, listed, nearest, percent_down, round_down
+from pacblend._views.verdict import Listing, Tile, Verdict
+
+_MOST_LINES = 12
+_LAPSES = (
+    "In short, the future must look like this table. The certificate lapses if the data drift, or "
+    "if this run was picked from several tries on the same table."
+)
+_BASES = {
+    "progressive": "over all {unit}s, each scored by weights that had not seen it",
+    "same-rows": "over the {unit}s that chose the weights, so optimistic",
+    "fresh": "over {unit}s that did not choose the weights",
+}
+
+
+def blend_verdict(result: Result) -> Verdict:
+    certificate = result.certificate
+    return Verdict(
+        headline=_headline(result),
+        context=_context(result),
+        tiles=list(_tiles(result, result.sampling.unit)),
+        statements=list(_statements(result)),
+        recipe=_recipe(result),
+        assumptions=() if certificate is None else (*certificate.assumptions, _LAPSES),
+        warnings=result.warnings,
+        notes=[*_theorem(result), *(note for note in result.notes if note != result.uncertified)],
+        reading=list(_reading(result)),
+    )
+
+
+def _reading(result: Result) -> Iterator[str]:
+    yield from result.noticed.remarks
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in result.noticed.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    if by_reason:
+        reasons = (f"{listed(own, 12)} ({why})" for why, own in by_reason.items())
+        yield f"Left out: {'; '.join(reasons)}."
+    classes = result.schema.classes
+    if classes is not None and result.loss.probabilities and result.schema.per_model == 1:
+        first, second = (listed([label]) for label in classes)
+        yield (
+            f"Each column is read as the probability of {second} rather than {first}; --classes "
+            "(classes=) swaps them."
+        )
+
+
+def _theorem(result: Result) -> Iterator[str]:
+    if (theorem := result.theorem) is not None:
+        apart = ", which holds apart from the certificate" if result.certificate else ""
+        yield " ".join([f"The method's theorem{apart}.", str(theorem), *theorem.assumptions])
+
+
+def _headline(result: Result) -> str:
+    used, models = len(result.heaviest), len(result.names)
+    kind = "weighted vote" if result.loss.votes else "blend"
+    if result.warnings:
+        return f"Check the table before you ship this {kind}"
+    if used == 0:
+        return "The fit uses no model, and predicts a constant"
+    if models == 1:
+        return "There is one model to ship"
+    if used == 1:
+        return f"Ship one of the {models:,} models"
+    share = (
+        f"{used:,} of the {models:,}" if used < models else "both" if used == 2 else f"all {used:,}"
+    )
+    return f"Ship a {kind} of {share} models"
+
+
+def _context(result: Result) -> str:
+    source = f"Fitted by the method {result.method!r} under the {result.loss.name} loss"
+    if result.method == "given":
+        source = "Given weights, checked"
+    if result.diagnostics is not None:
+        source += f" on {counted(result.facts.units, result.sampling.unit)}"
+    if result.parameters["holdout"] is not None and result.certificate is not None:
+        source += f", and certified on {result.certificate.rows:,} more"
+    target = result.schema.target  # in Python it has no name but the argument's
+    return f"{source}." if target == "y" else f"{source}, to predict {target!r}."
+
+
+def _tiles(result: Result, unit: str) -> Iterator[Tile]:
+    loss, estimate = result.loss.name, result.shown_estimate
+    tile = _certificate_tile(result.certificate, loss)
+    yield replace(tile, tone="unproven") if result.warnings else tile
+    if estimate is None:
+        return
+    basis = _BASES[str(result.estimate_basis)]
+    yield Tile(f"Estimated {shown_measure(loss)}", nearest(estimate), basis.format(unit=unit))
+    if len(result.names) > 1:
+        errors = result.shown_errors
+        where = f"the fitting {unit}s" if result.parameters["holdout"] else f"these {unit}s"
+        scope = f"the {shown_measure(loss)} of {result.names[np.argmin(errors)]!r} on {where}"
+        yield Tile("Best single model", nearest(errors.min()), scope)
+    if result.error_rate is not None:
+        # Mistakes are counted for the shipped blend itself, even where stages give the estimate.
+        counted_on = _BASES["fresh" if result.estimate_basis == "fresh" else "same-rows"]
+        accuracy = f"{nearest(100 * (1 - result.error_rate))}%"
+        yield Tile("Estimated accuracy", accuracy, counted_on.format(unit=unit))
+    if result.gain is not None:
+        yield _gain_tile(result.gain)
+
+
+def _certificate_tile(certificate: Certificate | None, loss: str) -> Tile:
+    label = f"Certified {shown_measure(loss)}"
+    if certificate is None:
+        return Tile(label, "none", "nothing here is a guarantee", "unproven")
+    if certificate.vacuous:
+        return Tile(label, "vacuous", "the bound says nothing useful", "unproven")
+    return Tile(label, phrases.upper(certificate), _scope(certificate), "certified", "at most")
+
+
+def _scope(claim: Certificate) -> str:
+    where = phrases.covered(claim.coverage, claim.unit)
+    return f"on {where}, with {confidence(claim.delta)} confidence"
+
+
+def _gain_tile(gain: Gain) -> Tile:
+    label, over = "Certified gain", f"over {gain.baseline!r}"
+    if not gain.shown:
+        return Tile(label, "not shown", over, "unproven")
+    share = "all" if gain.coverage == 1 else f"{percent_down(gain.coverage)} of"
+    scope = f"in {measure(gain.loss)} {over}, on {share} new {gain.unit}s"
+    return Tile(label, round_down(gain.lower), scope, "certified", "at least")
+
+
+def _statements(result: Result) -> Iterator[str]:
+    certificate = result.certificate
+    if certificate is None:
+        yield str(result.uncertified)
+        return
+    yield f"Certificate: {certificate}"
+    if not certificate.vacuous:
+        yield _in_plain_words(certificate, result.shown_estimate)
+    if result.error_certificate is not None and not result.loss.votes:
+        everywhere = phrases.covered(1, certificate.unit)
+        accuracy = percent_down(1 - result.error_certificate.upper)
+        yield f"With the same confidence, its accuracy on {everywhere} is at least {accuracy}."
+    if result.gain is not None:
+        yield f"Baseline: {result.gain}"
+
+
+def _in_plain_words(certificate: Certificate, estimate: float | None) -> str:
+    unit = certificate.unit
+    text = f"That limits the average over many {unit}s, not the error on any one."
+    if certificate.coverage < 1:
+        text += f" It says nothing about the remaining {unit}s, where the blend errs most."
+        if estimate is not None and shown(certificate.loss, certificate.upper) < estimate:
+            text += " The estimate includes them, which is why it lies above the bound."
+    return text
+
+
+def _recipe(result: Result) -> Listing:
+    names, weights, carrying = result.names, result.weights, result.heaviest
+    errors = None if result.diagnostics is None else result.shown_errors
+    rows = [["model", phrases.weight_name(result), f"{shown_measure(result.loss.name)} alone"]]
+    rows += [
+        [names[j], phrases.weight_text(weights[j]), "" if errors is None else nearest(errors[j])]
+        for j in carrying[:_MOST_LINES]
+    ]
+    if len(rest := carrying[_MOST_LINES:]):
+        rows.append([f"({len(rest):,} more, in all)", phrases.weight_text(weights[rest].sum()), ""])
+    if result.intercept:
+        rows.append(["(intercept)", nearest(result.intercept), ""])
+    return Listing("What to ship", rows, list(_how_to_apply(result)))
+
+
+def _how_to_apply(result: Result) -> Iterator[str]:
+    predictor, loss = result.predictor, result.loss
+    if not isinstance(predictor, Weighted):
+        yield "These numbers only summarise the predictor, which is not a weighted sum."
+    elif loss.votes:
+        yield "The class with the most weight behind it wins."
+    elif predictor.limits is not None:
+        low, high = map(nearest, predictor.limits)
+        yield f"The weighted sum is clipped to [{low}, {high}]."
+    yield "Predict with the saved blend: the numbers here are rounded."
