@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from pacblend import Improvement
+from pacblend._estimate.paired import share_saved
+
+
+def test_against_a_steady_rival_the_interval_is_a_paired_t_interval():
+    blend = np.random.default_rng(0).exponential(0.9, 3000)
+    found = share_saved(blend, np.ones(3000))
+    assert found.share == pytest.approx(1 - blend.mean())
+    expected = stats.ttest_1samp(1 - blend, 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [40, 1000])
+def test_the_interval_covers_the_true_share(rows):
+    rng, covered = np.random.default_rng(1), 0
+    for _ in range(400):
+        shared, own = rng.normal(size=(2, rows))
+        found = share_saved(shared**2, (shared + 0.5 * own) ** 2)
+        covered += found.low <= 1 - 1 / 1.25 <= found.high
+    assert 0.92 <= covered / 400 <= 0.99
+
+
+@pytest.mark.parametrize("scale", [1e-260, 1e280])
+def test_units_do_not_matter(scale):
+    blend, rival = np.random.default_rng(2).exponential(size=(2, 50))
+    assert share_saved(scale * blend, scale * rival) == pytest.approx(share_saved(blend, rival))
+
+
+def test_a_handful_of_mistakes_settles_nothing():
+    mistakes = np.arange(500)
+    assert share_saved(np.zeros(500), 1.0 * (mistakes < 1)) == (1, None, None)
+    assert share_saved(np.zeros(500), 1.0 * (mistakes < 2)).low < 0.05
+    assert 0.5 < share_saved(np.zeros(500), 1.0 * (mistakes < 10)).low < 0.85
+
+
+def test_edges_give_no_nan():
+    ones = np.ones(30)
+    assert share_saved(ones[:5], 2 * ones[:5]) == (0.5, None, None)
+    assert share_saved(ones[:0], ones[:0]) == (None, None, None)
+    assert share_saved(ones, 0 * ones) == (None, None, None)
+    assert share_saved(1e290 * ones, 1e-290 * ones) == (None, None, None)
+    assert share_saved(ones * (1 - 1e-14), ones) == (0, 0, 0)
+
+
+def test_a_gain_that_the_flattered_model_wipes_out_is_not_shown():
+    rival = np.random.default_rng(3).exponential(size=1000)
+    assert share_saved(0.98 * rival, rival).low > 0
+    assert share_saved(0.98 * rival, rival, flattered=0.979 * rival.sum()).low < 0
+
+
+@pytest.mark.parametrize(
+    ("numbers", "conclusion", "words"),
+    [
+        ((0.04, 0.01, 0.07), "better", "Ship the blend"),
+        ((-0.02, -0.04, 0.001), "no better", "no better than 'old' alone"),
+        ((0.01, -0.01, 0.03), "too close", "about 1,600 rows would settle it"),
+        ((0.3, None, None), "unknown", "cannot tell"),
+    ],
+)
+def test_one_conclusion(numbers, conclusion, words):
+    improvement = Improvement("old", *numbers, "squared", 200)
+    assert improvement.conclusion == conclusion
+    assert words in improvement.advice
+    assert "certif" not in str(improvement)
+
+
+def test_95_per_cent_is_said_only_of_a_rival_named_in_advance():
+    assert "95%" in str(Improvement("old", 0.04, 0.01, 0.07, "log", 200))
+    assert "95%" not in str(Improvement("old", 0.04, 0.01, 0.07, "log", 200, named=False))
