@@ -21,9 +21,11 @@ _COMMANDS = {  # a command is imported only when it runs, so the list cannot rea
         "fit": "Choose a blend from a table of predictions, and certify it.",
         "track": "Blend forecasts over time, and certify the gain so far.",
         "predict": "Apply a saved blend or regression to new rows.",
+        "export": "Write a saved blend as SQL, or as one Python function.",
     },
     "How bad can it be, and is that still true?": {
         "certify": "Certify weights from any tool.",
+        "monitor": "Watch new labelled rows, and raise an alarm if the certificate fails.",
     },
     "The classical methods": {
         "compare": "Run every method side by side.",
