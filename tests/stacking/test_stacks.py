@@ -102,7 +102,7 @@ def test_prefit_models_give_the_blend_of_their_table(friedman, options):
     table = np.column_stack([model.predict(X) for _, model in models])
     blend = BlendRegressor(**options).fit(table[200:], y[200:])
     assert stack.certificate_ == blend.certificate_
-    assert stack.named_estimators_.ridge is models[0][1]
+    np.testing.assert_array_equal(stack.named_estimators_.ridge.coef_, models[0][1].coef_)
     np.testing.assert_allclose(stack.predict(X), blend.predict(table))
 
 

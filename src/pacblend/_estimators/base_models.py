@@ -2,17 +2,20 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from pacblend._data.arrays import gather_groups
-from pacblend._errors import InputError, RowError
+from pacblend._errors import InputError, RowError, warn
+from pacblend._estimators.training import fit_keywords, trained
 from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
 
@@ -53,6 +56,23 @@ def named_models(estimators: Any, reserved: Sequence[str]) -> dict[str, Any]:
     if models := {name: model for name, model in pairs if not _dropped(model)}:
         return models
     raise InputError("Every model is set to 'drop'. Keep at least one.")
+
+
+def check_trainable(models: Mapping[str, Any], weighted: bool) -> None:
+    """Refuse, or warn of, what the models cannot be given."""
+    tagged = {name: model for name, model in models.items() if isinstance(model, BaseEstimator)}
+    if square := [name for name, model in tagged.items() if get_tags(model).input_tags.pairwise]:
+        raise InputError(
+            f"The model {listed(square)} takes a precomputed kernel or distances, whose columns "
+            "are training rows too. Fit it on some rows yourself, and pass the others' kernel "
+            "against those to a stack with cv='prefit'."
+        )
+    deaf = [name for name, model in models.items() if not any(fit_keywords(model, "sample_weight"))]
+    if weighted and deaf:
+        warn(
+            f"The model {listed(deaf)} takes no sample_weight, so it is trained without the "
+            "weights. The blend and its certificate still use them."
+        )
 
 
 def name_pairs(estimators: Any) -> list[tuple[str, Any]]:
@@ -128,8 +148,9 @@ def numbered_as(rows: Ints) -> Iterator[None]:
 
 
 def predictions_of(name: str, model: Any, X: Any, ask: Ask) -> Array:
+    """The model gets a copy of X, since it may work in place."""
     with blamed(name, "predict"):
-        predictions = ask(model, X)
+        predictions = np.array(ask(model, deepcopy(X)))
         if len(predictions) != count_rows(X):
             raise ValueError(f"it gave {len(predictions):,} predictions for {count_rows(X):,} rows")
     return predictions
@@ -139,18 +160,21 @@ def fit_models(
     models: Sequence[dict[str, Any]],
     X: Any,
     y: Array,
+    per_row: Mapping[str, Array],
     splits: Sequence[Split],
     ask: Ask,
     n_jobs: int | None,
     verbose: bool,
 ) -> list[dict[str, Fitted]]:
-    """Each split's models, as fitted on its training rows."""
+    """Each split's models, as fitted on its training rows. ``per_row`` goes to those that ask."""
     tasks = [(fold, name) for fold in range(len(splits)) for name in models[fold]]
     places = [f" in fold {k + 1} of {len(splits)}" * (len(splits) > 1) for k in range(len(splits))]
-    # Models that are fitted already stay in this process, so that they stay the caller's own.
+    # Models that are fitted already stay in this process, as they need not pickle.
     prefer = "threads" if splits[0].training is None else None
     results = Parallel(n_jobs, return_as="generator", prefer=prefer)(
-        delayed(_fit_model)(name, models[fold][name], X, y, splits[fold], ask, places[fold])
+        delayed(_fit_model)(
+            name, models[fold][name], X, y, per_row, splits[fold], ask, places[fold]
+        )
         for fold, name in tasks
     )
     fitted: list[dict[str, Fitted]] = [{} for _ in splits]
@@ -163,12 +187,21 @@ def fit_models(
 
 
 def _fit_model(
-    name: str, model: Any, X: Any, y: Array, split: Split, ask: Ask, place: str
+    name: str,
+    model: Any,
+    X: Any,
+    y: Array,
+    per_row: Mapping[str, Array],
+    split: Split,
+    ask: Ask,
+    place: str,
 ) -> Fitted:
-    start = time.perf_counter()
-    if split.training is not None:
-        features, X = take_rows(X, split.training), take_rows(X, split.held)
+    start, rows = time.perf_counter(), split.training
+    if rows is None:
+        with blamed(name, "be copied, so that a later refit cannot change the stack"):
+            model = deepcopy(model)
+    else:
+        features, X = take_rows(X, rows), take_rows(X, split.held)
         with blamed(name, f"fit{place}"):
-            model = clone(model)
-            model.fit(features, y[split.training])
+            model = trained(model, features, y[rows], {k: v[rows] for k, v in per_row.items()})
     return Fitted(model, predictions_of(name, model, X, ask), time.perf_counter() - start)

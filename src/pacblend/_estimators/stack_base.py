@@ -24,6 +24,7 @@ from pacblend._errors import InputError, RowError
 from pacblend._estimators.base_models import (
     Ask,
     Split,
+    check_trainable,
     count_rows,
     fit_models,
     name_pairs,
@@ -96,6 +97,8 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         models = named_models(self.estimators, list(self.get_params(deep=False)))
         settings = self._settings()
         self._check_mode(settings, baseline)
+        if self.cv != "prefit":
+            check_trainable(models, weighted=False)
         (X,) = indexable(X)
         validate_data(self, X, skip_check_array=True)
         y = vector(y, count_rows(X), "y")
@@ -107,7 +110,10 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         rival = _rival(baseline, schema, X, self._asker(schema))
 
         own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
-        fitted = fit_models(own, X, y, splits, self._asker(schema), self.n_jobs, self.verbose)
+        per_row = {} if groups is None else {"groups": groups}
+        fitted = fit_models(
+            own, X, y, per_row, splits, self._asker(schema), self.n_jobs, self.verbose
+        )
         blends, runs = [], []
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])

@@ -54,7 +54,8 @@ class CertifiedStackingRegressor(RegressorMixin, Stack):
     weights_, model_names_, used_models_, estimate_, certificate_, gain_, warnings_, notes_
         As in `BlendRegressor`. With K folds, a model's weight is the total over its K copies.
     estimators_ : list
-        The fitted models. With K folds, each entry is the list of that model's K copies.
+        The stack's own copies of the fitted models; do not refit them. With K folds, each entry is
+        the list of that model's K copies.
     named_estimators_ : Bunch
         The same, by name.
     blends_ : list of BlendRegressor
