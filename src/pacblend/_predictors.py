@@ -1,7 +1,7 @@
 """What a fit ships: a function of the models' prepared predictions, and nothing else."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +10,8 @@ from pacblend._losses import Loss
 from pacblend._pickles import Portable
 from pacblend._types import Array, Floats, Ints
 
+EVEN = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor(Portable, ABC):
@@ -17,6 +19,8 @@ class Predictor(Portable, ABC):
 
     kind: ClassVar[str]  # its name in the saved format
     kinds: ClassVar[dict[str, type["Predictor"]]] = {}
+    # Of two classes, the second is predicted where its probability is above this.
+    threshold: float = field(default=EVEN, kw_only=True)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -41,7 +45,10 @@ class Predictor(Portable, ABC):
         return blend if loss.clip is None else np.clip(blend, *loss.clip)
 
     def to_document(self) -> dict[str, Any]:
-        return {"kind": self.kind} | {f.name: getattr(self, f.name) for f in fields(self)}
+        saved = {"kind": self.kind} | {f.name: getattr(self, f.name) for f in fields(self)}
+        if self.threshold == EVEN:
+            del saved["threshold"]
+        return saved
 
     @staticmethod
     def from_document(document: dict[str, Any]) -> "Predictor":
@@ -125,5 +132,9 @@ def predicted_classes(predictor: Predictor, loss: Loss, predictions: Array) -> I
     if loss.votes:
         assert isinstance(predictor, Weighted)
         return predictor.votes(predictions, int(predictions.max()) + 1).argmax(axis=1)
-    blend = predictor.apply(loss, predictions)
-    return (blend > 0.5).astype(np.intp) if blend.ndim == 1 else blend.argmax(axis=1)
+    return likeliest(predictor.apply(loss, predictions), predictor.threshold)
+
+
+def likeliest(chances: Floats, threshold: float | Floats) -> Ints:
+    """Class numbers, from the second of two classes' probability or from each class's."""
+    return (chances > threshold).astype(np.intp) if chances.ndim == 1 else chances.argmax(axis=1)

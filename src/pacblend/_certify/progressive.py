@@ -26,7 +26,24 @@ from pacblend._statements import Certificate, Gain
 
 SIGNED_MODELS = 1000
 
-Boarding = Callable[[StageFitter, ConvexStages], Rider]
+
+@dataclass(frozen=True, eq=False)
+class Staged:
+    """The fit before it is scored."""
+
+    task: Task
+    measured: Risks | GramsAndRisks
+    region: Region
+    fitter: StageFitter
+    stages: ConvexStages
+    size: int  # how many models the stages may use
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.stages.predictor(self.fitter.counts)
+
+
+Boarding = Callable[[Staged], Rider]
 
 
 @dataclass(frozen=True)
@@ -93,15 +110,10 @@ def statements(runs: Sequence[Run], region: Region, *more: str) -> tuple[Certifi
     return certificate, region.gain(task, gaps, pairs, orders, spend("gain"))
 
 
-def run(
-    source: Source,
-    task: Task,
-    claim: Claim,
-    signed: bool = False,
-    max_models: int | None = None,
-    boarding: Boarding | None = None,
-) -> Run:
-    """Fit and score. ``signed`` needs the squared loss, and ``source.threads`` is obeyed."""
+def fit_stages(
+    source: Source, task: Task, claim: Claim, signed: bool = False, max_models: int | None = None
+) -> Staged:
+    """``signed`` needs the squared loss, and ``source.threads`` is obeyed."""
     task, models = with_kernels(task, source), len(task.names)
     size = models if max_models is None else min(max_models, models)
     _refuse_too_large(source, task, signed, size)
@@ -114,16 +126,30 @@ def run(
     grams = measured if isinstance(measured, GramsAndRisks) else None
     fitter = stage_fitter(source, task, region.cut, signed, grams)
     stages = fitter.fit(smooth_schedule(task.loss, region.kept), size)
-    predictor = stages.predictor(fitter.counts)
+    return Staged(task, measured, region, fitter, stages, size)
 
-    watch, rider = Watch(region, predictor, measured.risks()), boarding and boarding(fitter, stages)
+
+def run(
+    source: Source,
+    task: Task,
+    claim: Claim,
+    signed: bool = False,
+    max_models: int | None = None,
+    boarding: Boarding | None = None,
+) -> Run:
+    """Fit and score."""
+    staged = fit_stages(source, task, claim, signed, max_models)
+    measured, region, stages = staged.measured, staged.region, staged.stages
+    predictor = staged.predictor
+    watch, rider = Watch(region, predictor, measured.risks()), boarding and boarding(staged)
     start_scores = partial(Scores, scorer=stages, region=region, watch=watch, rider=rider)
-    scores = run_pass(source, task, start_scores)
+    scores = run_pass(source, staged.task, start_scores)
     if rider and scores.rider:
         rider.merge(scores.rider)
-    spread = stages.spread(fitter.counts)
+    spread = stages.spread(staged.fitter.counts)
     diagnostics = scores.watch.diagnostics(measured.targets.constant_risk(), spread)
-    return Run(predictor, stages, region, scores, diagnostics, math.log(math.comb(models, size)))
+    log_choices = math.log(math.comb(len(task.names), staged.size))
+    return Run(predictor, stages, region, scores, diagnostics, log_choices)
 
 
 def with_kernels(task: Task, source: Source) -> Task:

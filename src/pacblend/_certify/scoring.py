@@ -18,13 +18,13 @@ class Rider(Protocol):
     """A mergeable summary that shares the scoring pass, and plays no part in any bound."""
 
     @property
-    def scorer(self) -> Scorer:
-        """Whose terms it is given."""
+    def blends(self) -> Floats:
+        """(BUCKETS, blends, models): weights whose terms it takes, if the kernel can add them."""
 
     def fresh(self) -> Self:
         """An empty one for a run of rows."""
 
-    def take(self, bucketed: Bucketed, terms: Floats) -> None: ...
+    def take(self, bucketed: Bucketed, blended: Floats | None) -> None: ...
 
     def merge(self, later: Self) -> None: ...
 
@@ -38,8 +38,9 @@ class Scores(Pass):
         super().__init__(task)
         self.scorer, self.cut, self.watch = scorer, region.cut, watch.fresh()
         self.rider = rider and rider.fresh()
-        blends = [scorer.blends] if rider is None else [scorer.blends, rider.scorer.blends]
-        self.blends = None if any(b is None for b in blends) else np.concatenate(blends, axis=1)  # type: ignore[arg-type]
+        self.blends = scorer.blends
+        if self.blends is not None and rider is not None:
+            self.blends = np.concatenate([self.blends, rider.blends], axis=1)
         self.losses = Histogram(region.scale, task.compiled)
         self.differences = Histogram(region.scale, task.compiled)
         self.pairs = 0.0  # in the histograms
@@ -49,9 +50,7 @@ class Scores(Pass):
         scored = self.scorer.scored
         own, riding = np.split(bucketed.terms, [scored.shape[1]], axis=2)
         if self.rider:
-            self.rider.take(
-                bucketed, riding if bucketed.blended else self.rider.scorer.terms(bucketed)
-            )
+            self.rider.take(bucketed, riding if bucketed.blended else None)
         losses = self.task.loss.value(own if bucketed.blended else self.scorer.terms(bucketed))
         differences = (
             None if bucketed.row_baseline is None else losses - bucketed.row_baseline[:, None]
