@@ -97,7 +97,8 @@ def test_layout_precision_and_compilation_do_not_matter(rule, make, shipped, mon
     single = np.asfortranarray(problem.predictions, dtype=np.float32)
     problem = replace(problem, predictions=np.ascontiguousarray(single, dtype=np.float64))
     expected = shipped(rule.fit(problem), problem)
-    monkeypatch.setattr(_base, "_COMPILED_CELLS", 0)
+    monkeypatch.setattr(_base, "COMPILED_CELLS", 0)
+    monkeypatch.setattr(_base, "_GRAM_ROWS", 1)
     monkeypatch.setattr(_base, "BLOCK_CELLS", 28)
     for predictions in (single, problem.predictions):
         found = shipped(rule.fit(replace(problem, predictions=predictions)), problem)

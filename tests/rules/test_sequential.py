@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 from pacblend import BlendRegressor, InputError, rules
 from pacblend._losses import Squared
 from pacblend.rules import Problem, _base, _indirect_mixture
-from pacblend.rules._online import MOST_PATH
+from pacblend.rules._exponential_weights import MOST_PATH
 
 STREAMING = [
     rules.Mixture([1, 2, 0, 4]),
@@ -44,10 +44,11 @@ def test_any_batching_equals_one_fit(rule, make, shipped):
 
 
 @streaming
-def test_reading_a_large_table_in_place_changes_no_bit(rule, make, monkeypatch):
+def test_reading_a_large_table_in_small_blocks_changes_no_bit(rule, make, monkeypatch):
     problem = make(n=700, shuffle=True)
     expected = rule.learn(problem)
-    monkeypatch.setattr(_base, "_COMPILED_CELLS", 0)
+    monkeypatch.setattr(_base, "COMPILED_CELLS", 0)
+    monkeypatch.setattr(_base, "BLOCK_CELLS", 100)
     np.testing.assert_array_equal(rule.learn(problem).path, expected.path)
 
 

@@ -7,13 +7,13 @@ direction does not depend on the state, so each leaves the density invariant. ``
 import math
 
 import numpy as np
-from numba import njit
 
+from pacblend._compiled import compiled
 from pacblend._types import Floats, Ints
 
 BOX, SIMPLEX, L1_BALL, L2_BALL = range(4)
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_compiled = compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_compiled

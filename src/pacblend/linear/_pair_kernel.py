@@ -2,14 +2,13 @@
 
 import math
 
-from numba import njit
-
+from pacblend._compiled import compiled
 from pacblend._types import Floats
 
 MOST_ROWS = 256  # each factor is at least 1/2, so a product of this many cannot underflow
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def add_comparisons(losses: Floats, table: Floats) -> None:
     """Add −Σᵢ log(1 − W + W²/2) to ``table[k, m]``, where W = losses[k, i] − losses[m, i].
 

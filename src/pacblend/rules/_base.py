@@ -1,23 +1,28 @@
 """What a rule is given, what it returns, and what it must provide."""
 
-import math
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property, reduce
+from typing import Any, ClassVar
 
 import numpy as np
 
+from pacblend._data.sources import Batch
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import COMPILED_CELLS, into_buckets
+from pacblend._engine.summaries import gram
 from pacblend._errors import InputError
-from pacblend._losses import Loss, Range, ResidualLoss, Squared
+from pacblend._losses import Loss, Squared
 from pacblend._pickles import Portable
 from pacblend._predictors import Predictor, Weighted
 from pacblend._statements import Theorem
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
-BLOCK_CELLS = 65_536  # a block of this many float64 values stays in the processor's cache
-_COMPILED_CELLS = 4_000_000  # from here on, a compiled pass repays the time taken to load it
+BLOCK_CELLS = 131_072  # a block of this many float64 values stays in the processor's cache
+_GRAM_ROWS = 512  # in one product, or adding the products costs more than forming them
 
 Prior = Sequence[float] | Mapping[str, float] | None
 
@@ -26,20 +31,6 @@ def spans(rows: int, width: int) -> Iterator[slice]:
     """Runs of rows that hold about `BLOCK_CELLS` values each."""
     step = max(1, BLOCK_CELLS // width)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
-
-
-class Piece(NamedTuple):
-    """Some rows of a table, not yet read, whose predictions are to be clipped to ``limits``."""
-
-    table: Array
-    y: Floats
-    rows: Ints
-    limits: Range
-
-    @classmethod
-    def of_errors(cls, errors: Floats) -> "Piece":
-        n = len(errors)
-        return cls(np.ascontiguousarray(errors), np.zeros(n), np.arange(n), (-math.inf, math.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,32 +87,32 @@ class Problem:
 
     def blocks(self, rows: Ints | None = None) -> Iterator[tuple[Array, Array]]:
         """Raw predictions and targets, a few rows at a time."""
-        for span in spans(
-            self.n if rows is None else len(rows), math.prod(self.predictions.shape[1:])
-        ):
-            chosen = span if rows is None else rows[span]
-            yield self.predictions[chosen], self.y[chosen]
+        return ((batch.predictions, batch.y) for batch in self._batches(rows))
 
     def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
         """The loss's terms, a few rows at a time."""
-        if not self.compiled:
-            return (self.loss.terms(*block) for block in self.blocks(rows))
-        from pacblend.rules._kernels import residuals
+        return map(self._terms, self._batches(rows))
 
-        return (residuals(*piece)[:, None] for piece in self.pieces(rows, self.d))
+    def _batches(self, rows: Ints | None = None, least: int = 1) -> Iterator[Batch]:
+        table = Batch(0, self.predictions, self.y)
+        step = max(least, BLOCK_CELLS // table.width)
+        if rows is None:
+            return table.pieces(step)
+        return (table.rows(rows[start : start + step]) for start in range(0, len(rows), step))
 
-    @property
-    def compiled(self) -> bool:
-        """Whether the table is large, and of a kind that the kernels read in place."""
-        return self.predictions.size >= _COMPILED_CELLS and isinstance(self.loss, ResidualLoss)
+    def _terms(self, batch: Batch) -> Floats:
+        if self.predictions.size < COMPILED_CELLS or not self.loss.quadratic:
+            return self.loss.terms(batch.predictions, batch.y)
+        return into_buckets(Task(self.loss, (), compiled=True), batch, sort=False).terms
 
-    def pieces(self, rows: Ints | None, width: int) -> Iterator[Piece]:
-        """Runs of rows for a kernel that writes ``width`` values for each."""
-        assert self.loss.clip is not None
-        chosen, y = np.arange(self.n) if rows is None else rows, np.asarray(self.y, np.float64)
-        low, high = map(float, self.loss.clip)
-        for span in spans(len(chosen), width):
-            yield Piece(self.predictions, y, chosen[span], (low, high))
+    def _mean_gram(self, terms: Callable[[Batch], Floats], rows: Ints | None = None) -> Floats:
+        grams = (gram(terms(batch)) for batch in self._batches(rows, _GRAM_ROWS))
+        return reduce(operator.iadd, grams) / (self.n if rows is None else len(rows))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        """The Gram matrix of the terms. All the rules that are given this problem share it."""
+        return self._mean_gram(self._terms)
 
     def risks(self, rows: Ints | None = None) -> Floats:
         """Each model's mean loss."""
@@ -183,7 +174,7 @@ class Rule(Portable, ABC):
         """Run the rule on a table."""
 
     def is_slow(self, n: int, d: int) -> bool:
-        """Whether one fit takes many seconds, so that `pacblend.compare` runs it only if named."""
+        """Whether one fit outlasts most others together, so `compare` runs it only if named."""
         return False
 
     def prior_weights(self, names: Sequence[str]) -> Floats:

@@ -12,7 +12,7 @@ from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, SequentialRule
 from pacblend.rules._checks import positive, table, whole
-from pacblend.rules._online import ExponentialWeights, need_range
+from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import scale
 
 

@@ -1,6 +1,7 @@
 """The progressive mixture over a grid of convex weights."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,12 +11,12 @@ from scipy.sparse import csr_array
 
 from pacblend._errors import InputError
 from pacblend._statements import Theorem
-from pacblend._types import Array, Floats, Ints
+from pacblend._types import Floats, Ints
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Piece, Problem, SequentialRule, spans
+from pacblend.rules._base import Problem, SequentialRule, spans
 from pacblend.rules._checks import table, whole
 from pacblend.rules._counting import refusable_count, subsets
-from pacblend.rules._online import ExponentialWeights, need_range
+from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import scale
 
 MOST_POINTS = 1_000_000
@@ -34,10 +35,10 @@ class GridLearner(ExponentialWeights):
         points = self._grid.shape[0]
         super().__init__(problem, np.full(points, 1 / points), 1 / (8 * self._half**2))
 
-    def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
-        for terms in Problem(predictions, y, self.loss).terms(order):
+    def _run(self, batch: Problem, order: Ints | None) -> Iterator[Floats]:
+        for terms in batch.terms(order):
             for span in spans(len(terms), len(self.prior)):
-                self._take(Piece.of_errors((self._grid @ terms[span, 0].T).T))
+                yield self._take((self._grid @ terms[span, 0].T).T)
 
     def theorem(self) -> Theorem | None:
         excess = self._half**2 * _bound(self.rows, self._grid.shape[1], self.m)

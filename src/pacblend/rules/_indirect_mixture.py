@@ -1,5 +1,6 @@
 """The progressive indirect mixture."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +12,13 @@ from pacblend._predictors import Predictor
 from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Piece, Prior, PriorRule, Problem, RuleFit, SequentialRule, spans
+from pacblend.rules._base import Prior, PriorRule, Problem, RuleFit, SequentialRule, spans
 from pacblend.rules._checks import matrix, table
-from pacblend.rules._online import ExponentialWeights, need_range
+from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import working_range
 
 MOST_WEIGHTS = 5_000_000  # rows × models: 40 MB in memory, and about 130 MB saved
-_TIMES = 1024  # weight vectors in one product
+_TIMES = 256  # each likelihood is at least exp(−2), so a product of this many cannot underflow
 
 
 class IndirectResult(NamedTuple):
@@ -47,8 +48,9 @@ class Substitution(Predictor):
         for span in spans(len(predictions), max(_TIMES, len(columns))):
             high, low = _end_likelihoods(predictions[span], self.limits)
             for start in range(0, len(posteriors), _TIMES):
-                weights = posteriors[start : start + _TIMES].T
-                total[span] += np.log((high @ weights) / (low @ weights)).sum(axis=1)
+                weights = posteriors[start : start + _TIMES]
+                ratios = (weights @ high.T).prod(axis=0) / (weights @ low.T).prod(axis=0)
+                total[span] += np.log(ratios)
         return _from_log_ratio(total / len(posteriors), self.limits)
 
 
@@ -71,14 +73,18 @@ class IndirectLearner(ExponentialWeights):
 
     def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
         _check_size(self.rows + len(y), len(self.prior))
-        for block, targets in Problem(predictions, y, self.loss).blocks(order):
+        super().update(predictions, y, order)
+
+    def _run(self, batch: Problem, order: Ints | None) -> Iterator[Floats]:
+        for block, targets in batch.blocks(order):
             values = np.clip(self.loss.prepare(block), *self._limits)
             before = self._posteriors[-1][-1]
-            self._take(Piece.of_errors(values - targets[:, None]))
+            self._posteriors.append(self._take(values - targets[:, None]))
             weights = np.vstack([before, self._posteriors[-1][:-1]])
             high, low = (weights * _end_likelihoods(values, self._limits)).sum(axis=2)
             errors = _from_log_ratio(np.log(high / low), self._limits) - targets
             self._substituted += float(errors @ errors)
+            yield self._posteriors[-1]
 
     def theorem(self) -> Theorem | None:
         rival = theorems.best_under(self.prior)
@@ -92,11 +98,6 @@ class IndirectLearner(ExponentialWeights):
     @property
     def regret(self) -> float:
         return self._substituted - float(self._model_losses.min())
-
-    def _advance(self, piece: Piece, stride: int) -> Floats:
-        first = stride - 1 - self.rows % stride
-        self._posteriors.append(super()._advance(piece, 1))
-        return self._posteriors[-1][first::stride]
 
 
 def _check_size(n: int, d: int) -> None:

@@ -1,117 +1,86 @@
-"""The loops that BLAS cannot express: gathering residuals, and exponential weights row by row."""
+"""Exponential weights row by row: the loops that BLAS cannot express.
+
+The rows of ``state`` are the weights, their sum over time, each expert's total loss, and the total
+that the weights are exponential in: of losses, or of gradients. ``out`` gets a row for each row of
+``errors``, and ends up with the weights after it.
+"""
 
 import math
 
-import numpy as np
-from numba import njit
+from pacblend._compiled import compiled
+from pacblend._types import Floats
 
-from pacblend._intrinsics import AHEAD, from_bits, prefetch, prefetch_row, to_bits
-from pacblend._losses import Range
-from pacblend._types import Array, Floats, Ints
+_LEAST_LOG = -500.0  # from here down a weight is 0, which keeps slow subnormal numbers away
+_NEGLIGIBLE = math.exp(_LEAST_LOG + 1e-9)
 
-_REORDER = {"reassoc", "contract", "nsz", "nnan", "arcp"}  # a prior of 0 needs infinities kept
-_NEGLIGIBLE = -500.0  # below this a weight is 0, which also keeps slow subnormal numbers away
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+# Sums may be reordered. Infinities stay, for a prior of 0.
+_loop = compiled(fastmath={"reassoc", "contract", "nsz", "nnan", "arcp"}, error_model="numpy")
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _read_row(table: Array, y: Floats, rows: Ints, i: int, limits: Range, out: Floats) -> None:
-    """The i-th chosen row's residuals. A later row is fetched meanwhile, as it may be anywhere."""
-    later = rows[min(i + AHEAD, len(rows) - 1)]
-    prefetch_row(table, later)
-    prefetch(np.int64(y.ctypes.data) + later * y.strides[0])
-    row, target = rows[i], y[rows[i]]
-    for j in range(len(out)):
-        out[j] = min(max(table[row, j], limits[0]), limits[1]) - target
+@_loop
+def _blend_error(errors: Floats, i: int, state: Floats) -> float:
+    error = 0.0
+    for j in range(errors.shape[1]):
+        error += state[0, j] * errors[i, j]
+    return error
 
 
-@njit(cache=True, nogil=True)
-def residuals(table: Array, y: Floats, rows: Ints, limits: Range) -> Floats:
-    """Clipped predictions minus y on these rows, in one pass."""
-    errors = np.empty((len(rows), table.shape[1]))
-    if table.strides[0] < table.strides[1]:
-        targets = y[rows]
-        for j in range(table.shape[1]):
-            for i in range(len(rows)):
-                errors[i, j] = min(max(table[rows[i], j], limits[0]), limits[1]) - targets[i]
-    else:
-        for i in range(len(rows)):
-            _read_row(table, y, rows, i, limits, errors[i])
-    return errors
+@_loop
+def _write_logs(i: int, step: float, log_prior: Floats, state: Floats, out: Floats) -> None:
+    """The logarithms of the next weights, with the greatest at 0."""
+    top = -math.inf
+    for j in range(len(log_prior)):
+        log = out[i, j] = log_prior[j] - step * state[3, j]
+        top = log if log > top else top
+    for j in range(len(log_prior)):
+        out[i, j] = max(out[i, j] - top, _LEAST_LOG)
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER, inline="always")
-def _exp(x: float) -> float:
-    """exp(x) for x ≤ 0, in arithmetic that the compiler can vectorise, unlike the C library's."""
-    cut = max(x, _NEGLIGIBLE)
-    twos = np.floor(cut * (1 / math.log(2)) + 0.5)
-    rest = cut - twos * math.log(2)
-    series = 0.0
-    for coefficient in _TAYLOR:
-        series = series * rest + coefficient
-    power: float = from_bits((np.int64(np.int32(twos)) + 1023) << 52)
-    return series * power if x > _NEGLIGIBLE else 0.0
+@_loop
+def _adopt(i: int, state: Floats, out: Floats) -> None:
+    mass = 0.0
+    for j in range(out.shape[1]):
+        mass += out[i, j]
+    for j in range(out.shape[1]):
+        state[0, j] = out[i, j] = out[i, j] / mass if out[i, j] > _NEGLIGIBLE else 0.0
+        state[1, j] += out[i, j]
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _ordered(bits: int) -> int:
-    """A float's bits as an integer that sorts as the floats do, and back again."""
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+@_loop
+def logs_by_loss(
+    errors: Floats, steps: Floats, log_prior: Floats, state: Floats, out: Floats
+) -> None:
+    """These do not depend on earlier weights, so NumPy can take all their exponentials at once."""
+    for i in range(len(errors)):
+        for j in range(len(log_prior)):
+            state[2, j] = state[3, j] = state[3, j] + errors[i, j] * errors[i, j]
+        _write_logs(i, steps[i], log_prior, state, out)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _greatest(values: Floats) -> float:
-    """The maximum, taken over integers because the compiler vectorises only that."""
-    key = _ordered(to_bits(values[0]))
-    for j in range(len(values)):
-        key = max(key, _ordered(to_bits(values[j])))
-    return from_bits(_ordered(key))
+@_loop
+def adopt_all(errors: Floats, state: Floats, out: Floats) -> float:
+    """Make weights of those exponentials. Returns the running blend's total squared error."""
+    incurred = 0.0
+    for i in range(len(errors)):
+        incurred += _blend_error(errors, i, state) ** 2
+        _adopt(i, state, out)
+    return incurred
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
-def advance(
-    table: Array,
-    y: Floats,
-    rows: Ints,
-    limits: Range,
-    steps: Floats,
-    by_gradient: bool,
-    log_prior: Floats,
-    state: Floats,
-    incurred: float,
-    history: Floats,
-    wait: int,
-    stride: int,
+@_loop
+def weights_by_gradient(
+    errors: Floats, steps: Floats, log_prior: Floats, state: Floats, out: Floats
 ) -> float:
-    """Take these rows of the table, and return the running blend's new total squared error.
-
-    The rows of ``state`` are the weights, their sum over time, each expert's total loss, and the
-    total that the weights are exponential in: of losses, or of gradients. After ``wait`` rows, and
-    then after every ``stride``, the weights are copied to ``history``.
-    """
-    weights, summed, losses, totals = state[0], state[1], state[2], state[3]
-    experts, kept = len(weights), 0
-    row = np.empty(experts)
-    for i in range(len(rows)):
-        _read_row(table, y, rows, i, limits, row)
-        error, step = 0.0, steps[i]
-        for j in range(experts):
-            error += weights[j] * row[j]
-            losses[j] += row[j] * row[j]
-        incurred += error * error
-        for j in range(experts):
-            totals[j] += row[j] * (2 * error if by_gradient else row[j])
-            weights[j] = log_prior[j] - step * totals[j]
-        top, mass = _greatest(weights), 0.0
-        for j in range(experts):
-            weights[j] = _exp(weights[j] - top)
-            mass += weights[j]
-        for j in range(experts):
-            weights[j] /= mass
-            summed[j] += weights[j]
-        wait -= 1
-        if wait == 0:
-            for j in range(experts):
-                history[kept, j] = weights[j]
-            kept, wait = kept + 1, stride
+    """Both steps at once, as each gradient needs the weights before it. Returns as `adopt_all`."""
+    incurred = 0.0
+    for i in range(len(errors)):
+        error = _blend_error(errors, i, state)
+        incurred += error**2
+        for j in range(len(log_prior)):
+            state[2, j] += errors[i, j] * errors[i, j]
+            state[3, j] += 2 * error * errors[i, j]
+        _write_logs(i, steps[i], log_prior, state, out)
+        for j in range(len(log_prior)):
+            out[i, j] = math.exp(out[i, j])
+        _adopt(i, state, out)
     return incurred

@@ -1,11 +1,12 @@
 """The mean of the Gibbs posterior under a uniform prior on a bounded set of coefficients."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from pacblend._data.sources import Batch
 from pacblend._errors import InputError, warn
 from pacblend._types import Floats, Ints
 from pacblend.linear._gibbs_sampler import MOST_COEFFICIENTS, TRUSTED_SIZE, gibbs_mean
@@ -13,7 +14,7 @@ from pacblend.linear._regions import L1Ball, Region, Simplex
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit
 from pacblend.rules._checks import positive
-from pacblend.rules._moments import check_models, gram
+from pacblend.rules._moments import check_models
 from pacblend.rules._scale import about_middle, scale
 
 SAMPLED = "It is for the exact posterior mean; details_ gives the sampler's Monte Carlo error."
@@ -56,7 +57,7 @@ class Linear(Rule):
         check_models(self.name, problem.d, MOST_COEFFICIENTS)
         half, reach = scale(problem).half, _reach(self.region, problem.d)
         lam = self.lam * half**2 if self.lam else temperature(problem.n, reach)
-        moments = gram(standardised(problem)) / problem.n
+        moments = standard_moments(problem)
         rng = np.random.default_rng(problem.seed)
         found = gibbs_mean(moments[:-1, :-1], moments[-1, :-1], lam, self.region, rng)
         mixed = check_mixing(found.effective_size)
@@ -74,14 +75,23 @@ class Linear(Rule):
         return RuleFit(about_middle(problem, found.mean), theorem, details)
 
 
-def standardised(
+def standardiser(problem: Problem, models: Ints | None = None) -> Callable[[Batch], Floats]:
+    """A batch's predictions with y as a last column, where the range has become [−1, 1]."""
+    (middle, half), columns = scale(problem), slice(None) if models is None else models
+
+    def standardise(batch: Batch) -> Floats:
+        prepared = problem.loss.prepare(batch.predictions[:, columns])
+        return (np.column_stack([prepared, batch.y]) - middle) / half
+
+    return standardise
+
+
+def standard_moments(
     problem: Problem, rows: Ints | None = None, models: Ints | None = None
-) -> Iterator[Floats]:
-    """Blocks of the predictions with y as a last column, where the range has become [−1, 1]."""
-    middle, half = scale(problem)
-    for predictions, y in problem.blocks(rows):
-        prepared = problem.loss.prepare(predictions if models is None else predictions[:, models])
-        yield (np.column_stack([prepared, y]) - middle) / half
+) -> Floats:
+    """The mean products of those columns."""
+    standardise = standardiser(problem, models)
+    return problem._mean_gram(lambda batch: standardise(batch)[:, None], rows)
 
 
 def temperature(n: int, bound: float) -> float:

@@ -1,9 +1,5 @@
 """Second moments of a table, and the quadratic programmes on them."""
 
-from collections.abc import Iterable
-
-import numpy as np
-
 from pacblend._errors import InputError, warn
 from pacblend._solvers.simplex import Solution, minimise_quadratic
 from pacblend._text import nearest
@@ -11,7 +7,6 @@ from pacblend._types import Floats, Ints
 from pacblend.rules._base import Problem
 
 MOST_MODELS = 5_000  # their matrix takes 200 MB
-_LEAST_ROWS = 512  # in one product, or adding the products costs more than forming them
 
 
 def check_models(method: str, d: int, most: int = MOST_MODELS) -> None:
@@ -22,27 +17,12 @@ def check_models(method: str, d: int, most: int = MOST_MODELS) -> None:
         )
 
 
-def gram(blocks: Iterable[Floats]) -> Floats:
-    """The sum of blockᵀ·block."""
-    total, waiting, rows = np.zeros((1, 1)), [], 0
-    for block in blocks:
-        waiting.append(block)
-        rows += len(block)
-        if rows >= _LEAST_ROWS:
-            total, waiting, rows = total + _square(waiting), [], 0
-    return total + _square(waiting) if waiting else total
-
-
-def _square(blocks: list[Floats]) -> Floats:
-    stacked = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
-    return stacked.T @ stacked
-
-
 def error_gram(problem: Problem, rows: Ints | None = None, models: Ints | None = None) -> Floats:
     """E such that θᵀEθ is the mean loss of convex weights θ, under a quadratic loss."""
-    blocks = (terms.reshape(-1, problem.d) for terms in problem.terms(rows))
-    total = gram(blocks if models is None else (block[:, models] for block in blocks))
-    return total / (problem.n if rows is None else len(rows))
+    if rows is None and (models is None or len(models) == problem.d):
+        return problem._errors
+    columns = slice(None) if models is None else models
+    return problem._mean_gram(lambda batch: problem._terms(batch)[:, :, columns], rows)
 
 
 def solve(matrix: Floats, linear: Floats | None = None) -> Solution:

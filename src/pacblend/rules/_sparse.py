@@ -20,8 +20,14 @@ from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, spans
 from pacblend.rules._checks import matrix, positive, table, two_rows, whole
 from pacblend.rules._counting import refusable_count, subsets
-from pacblend.rules._linear import SAMPLED, check_mixing, gibbs_excess, standardised, temperature
-from pacblend.rules._moments import gram
+from pacblend.rules._linear import (
+    SAMPLED,
+    check_mixing,
+    gibbs_excess,
+    standard_moments,
+    standardiser,
+    temperature,
+)
 from pacblend.rules._pair_means import pair_means
 from pacblend.rules._scale import about_middle, declared_range, scale
 from pacblend.rules._star import star_excess, star_of
@@ -153,11 +159,15 @@ def _too_many(d: int, size: int, count: str, most: int) -> InputError:
     )
 
 
+def _blocks(problem: Problem, rows: Ints) -> Iterator[Floats]:
+    return map(standardiser(problem), problem._batches(rows))
+
+
 def _forward_selection(problem: Problem, rows: Ints, count: int, ridge: float) -> Ints:
     """The models that in turn lower the ridge regression's error most, by pivoted Cholesky."""
 
     def mean(of: Callable[[Floats], Floats]) -> Floats:
-        return sum(map(of, standardised(problem, rows)), np.zeros(1))[:-1] / len(rows)
+        return sum(map(of, _blocks(problem, rows)), np.zeros(1))[:-1] / len(rows)
 
     def inner(column: int) -> Floats:
         return mean(lambda block: block[:, column] @ block)
@@ -177,7 +187,7 @@ def _support_moments(
     problem: Problem, rows: Ints, models: Ints, places: Ints
 ) -> tuple[Floats, Floats]:
     """For each row of places among these models, its Gram matrix and its products with y."""
-    moments = gram(standardised(problem, rows, models)) / len(rows)
+    moments = standard_moments(problem, rows, models)
     return moments[places[:, :, None], places[:, None, :]], moments[-1, places]
 
 
@@ -191,7 +201,7 @@ def _join(problem: Problem, rows: Ints, fits: csr_array) -> Floats:
     limit = math.inf if declared_range(problem) is None else 1.0
 
     def errors() -> Iterator[Floats]:
-        for block in standardised(problem, rows):
+        for block in _blocks(problem, rows):
             for span in spans(len(block), fits.shape[0] // 4 + 1):
                 values = (fits @ block[span, :-1].T).T
                 yield values.clip(-limit, limit) - block[span, -1:]

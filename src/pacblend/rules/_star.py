@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
-from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit, spans, vertex
+from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit, vertex
 from pacblend.rules._checks import table
 from pacblend.rules._scale import scale
 
@@ -66,10 +66,9 @@ def star_excess(half: float, models: int, n: int, delta: float) -> float:
 
 def _star_of(problem: Problem) -> StarResult:
     def differences(centre: int) -> Iterator[tuple[Floats, Floats]]:
-        own = problem.loss.prepare(problem.predictions[:, centre])
-        blocks = replace(problem, y=own).terms()
-        for span, terms in zip(spans(problem.n, problem.d), blocks, strict=True):
-            yield own[span] - problem.y[span], terms[:, 0]
+        for batch in problem._batches():
+            own = problem.loss.prepare(batch.predictions[:, centre])
+            yield own - batch.y, problem._terms(replace(batch, y=own))[:, 0]
 
     return star_of(problem.risks(), differences, problem.n)
 

@@ -1,6 +1,7 @@
 """Exponential weights averaged over time: what the five sequential rules share."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
-from pacblend.rules._base import Learner, Piece, Problem, RuleFit, SequentialRule, convex_fit
+from pacblend.rules._base import Learner, Problem, RuleFit, SequentialRule, convex_fit
 from pacblend.rules._scale import declared_range
 
 MOST_PATH = 512  # points, besides the first and the last
@@ -36,13 +37,14 @@ class ExponentialWeights(Learner):
         """The theorem for the rows taken so far."""
 
     def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
-        batch = Problem(predictions, y, self.loss)
-        if batch.compiled and predictions.flags.c_contiguous:  # reading then overlaps computing
-            pieces = batch.pieces(order, 4)
-        else:
-            pieces = (Piece.of_errors(terms[:, 0]) for terms in batch.terms(order))
-        for piece in pieces:
-            self._take(piece)
+        while self.rows + len(y if order is None else order) > MOST_PATH * self._stride:
+            self._path, self._stride = self._path[::2], 2 * self._stride
+        path = [self._path]
+        for weights in self._run(Problem(predictions, y, self.loss), order):
+            first = (len(weights) - self.rows - 1) % self._stride
+            if first < len(weights):
+                path.append(self._on_models(weights[first :: self._stride].copy()))
+        self._path = np.vstack(path)
 
     def result(self) -> RuleFit:
         return convex_fit(self.average, self.theorem(), **self._details())
@@ -78,32 +80,24 @@ class ExponentialWeights(Learner):
         """The step after each of the next rows."""
         return np.full(rows, self.eta)
 
-    def _take(self, piece: Piece) -> None:
-        while self.rows + len(piece.rows) > MOST_PATH * self._stride:
-            self._path, self._stride = self._path[::2], 2 * self._stride
-        if len(history := self._advance(piece, self._stride)):
-            self._path = np.vstack([self._path, self._on_models(history)])
+    def _run(self, batch: Problem, order: Ints | None) -> Iterator[Floats]:
+        """`_take` the rows, a few at a time."""
+        return (self._take(terms[:, 0]) for terms in batch.terms(order))
 
-    def _advance(self, piece: Piece, stride: int) -> Floats:
-        """Take rows; return the weights each time the count of rows is a multiple of ``stride``."""
-        from pacblend.rules._kernels import advance
+    def _take(self, errors: Floats) -> Floats:
+        """Take rows of the experts' errors, and return the weights after each."""
+        from pacblend.rules import _kernels as kernels
 
-        past = self.rows % stride
-        history = np.empty(((past + len(piece.rows)) // stride, len(self.prior)))
-        self._state = self._state.copy()  # a learner loaded from a memory map is read-only
-        self._incurred = advance(
-            *piece,
-            self._steps(len(piece.rows)),
-            self.by_gradient,
-            self._log_prior,
-            self._state,
-            self._incurred,
-            history,
-            stride - past,
-            stride,
-        )
-        self.rows += len(piece.rows)
-        return history
+        self._state = state = self._state.copy()  # a learner loaded from a memory map is read-only
+        errors, out = np.ascontiguousarray(errors), np.empty(errors.shape)
+        arguments = errors, self._steps(len(errors)), self._log_prior, state, out
+        if self.by_gradient:
+            self._incurred += kernels.weights_by_gradient(*arguments)
+        else:
+            kernels.logs_by_loss(*arguments)
+            self._incurred += kernels.adopt_all(errors, state, np.exp(out, out=out))
+        self.rows += len(errors)
+        return out
 
 
 def need_range(rule: SequentialRule, problem: Problem) -> None:
