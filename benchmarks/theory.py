@@ -144,7 +144,7 @@ def constants(rng):
                 fit = rules.resolve(method).fit(rules.Problem(table[rows], y[rows], LOSS))
                 risk = np.mean((fit.predictor.predict(table[:, fit.predictor.columns]) - y) ** 2)
                 used.append((risk - least) / fit.theorem.value)
-            shares[method].append(max(used) if fit.theorem.kind == "certificate" else np.mean(used))
+            shares[method].append(np.mean(used) if fit.theorem.kind == "expectation" else max(used))
     return {method: max(found) for method, found in shares.items()}
 
 

@@ -145,7 +145,7 @@ def test_draws_spread_like_the_posterior():
 def test_too_few_particles_void_the_bound():
     G, y = np.random.default_rng(0).uniform(-0.2, 0.2, (200, 20)), np.zeros(200)
     model = AudibertCatoniRegression(L2Ball(), sigma=0.2, H=2, particles=512)
-    assert model.fit(G, y).theorem_.kind == "certificate"
+    assert model.fit(G, y).theorem_.kind == "approximation"
     with pytest.warns(ConvergenceWarning, match="effective size is only"):
         model.set_params(particles=128).fit(G, y)
     assert model.theorem_.value is None

@@ -81,10 +81,10 @@ def test_awkward_data_give_a_finite_fit(estimator, trouble):
     [
         (LeastSquares(sigma=0.3), "expectation", 0.09 * 3),
         (ProjectionRegression(np.eye(2), sigma=0.3, H=0.6), "expectation", 0.45 * 2),
-        (GibbsRegression(L1Ball(), B=1, delta=0.1), "certificate", 214 + 98 * np.log(10)),
+        (GibbsRegression(L1Ball(), B=1, delta=0.1), "approximation", 214 + 98 * np.log(10)),
         (
             AudibertCatoniRegression(L1Ball(), sigma=0.3, H=2),
-            "certificate",
+            "approximation",
             17 * 2.6**2 * (2 + np.log(40)),
         ),
     ],

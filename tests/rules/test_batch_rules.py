@@ -13,7 +13,8 @@ from sklearn import linear_model
 from pacblend import InputError, PacblendWarning, rules
 from pacblend._losses import Absolute, Brier, LogLoss, Squared, Tandem
 from pacblend._predictors import ClippedMean
-from pacblend.rules import Problem, _entropic, _greedy, _linear, _sparse
+from pacblend.linear import _gibbs_sampler
+from pacblend.rules import Problem, _entropic, _greedy, _lasso, _sparse
 from pacblend.rules._pair_means import pair_means
 
 
@@ -93,6 +94,20 @@ def test_a_solver_that_stops_short_warns_and_bounds_the_weights_it_has(make, mon
     monkeypatch.setattr(_entropic, "_MOST_STEPS", 0)
     with pytest.warns(PacblendWarning, match="ran out of iterations"):
         assert rules.PacBayesConvex().fit(problem).theorem.value > least
+
+
+def test_a_lasso_that_stops_short_bounds_its_distance_from_the_least(make, monkeypatch):
+    problem = make(y_range=None)
+
+    def objective(fit):
+        errors = fit.predictor.predict(problem.predictions[:, fit.predictor.columns]) - problem.y
+        return np.mean(errors**2) / 2 + 0.001 * np.abs(fit.predictor.weights).sum()
+
+    least = objective(rules.Lasso(0.001).fit(problem))
+    monkeypatch.setattr(_lasso, "_MOST_STEPS", 2)
+    with pytest.warns(PacblendWarning, match="ran out of iterations up to"):
+        fit = rules.Lasso(0.001).fit(problem)
+    assert 0 < objective(fit) - least <= fit.details["gap"]
 
 
 def other_losses():
@@ -192,10 +207,10 @@ def test_the_linear_rule_is_the_gibbs_mean_about_the_middle_of_the_range(make, s
 
 def test_a_poorly_mixed_sampler_warns_and_claims_nothing_of_the_posterior(make, monkeypatch):
     assert rules.Linear().fit(make()).theorem is not None
-    monkeypatch.setattr(_linear, "TRUSTED_SIZE", 10**9)
-    with pytest.warns(PacblendWarning, match="worth only"):
+    monkeypatch.setattr(_gibbs_sampler, "TRUSTED_SIZE", 10**9)
+    with pytest.warns(PacblendWarning, match="can be trusted"):
         assert rules.Linear().fit(make()).theorem is None
-    with pytest.warns(PacblendWarning, match="worth only"):
+    with pytest.warns(PacblendWarning, match="can be trusted"):
         assert "made on the first half" in str(rules.Sparse(size=3).fit(make()).theorem)
 
 

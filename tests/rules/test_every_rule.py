@@ -107,7 +107,7 @@ def test_layout_precision_and_compilation_do_not_matter(rule, make, shipped, mon
 
 @pytest.mark.parametrize("name", ["star", "mixture", "exponentiated-gradient", "mirror-descent"])
 def test_the_table_is_never_copied_whole(name, make):
-    problem = make(n=30_000, d=60, shuffle=True)
+    problem = make(n=60_000, d=60, shuffle=True)
     rules.resolve(name).fit(make())
     tracemalloc.start()
     rules.resolve(name).fit(problem)

@@ -26,11 +26,12 @@ IN_UNITS_OF_B_SQUARED = [
     (rules.ExponentiatedGradient(), "expectation", 4 * sqrt(2 * log(D) / (N + 1))),
     (rules.ExponentiatedGradient(4 * N + 3), "expectation", 5 * sqrt(2 * log(D) / (N + 1))),
     (rules.MirrorDescent(), "expectation", 8 * sqrt(log(D) / (N + 1))),
-    (rules.Linear(), "certificate", LINEAR),
-    (rules.Linear(Simplex()), "certificate", LINEAR),
-    (rules.Linear(L1Ball(0.5)), "certificate", LINEAR),
-    (rules.Linear(L2Ball(1)), "certificate", 4 * LINEAR),
-    (rules.Linear(Box([-2, 0, 0, 0], 1)), "certificate", 25 * LINEAR),
+    (rules.Linear(), "approximation", LINEAR),
+    (rules.Linear(Simplex()), "approximation", LINEAR),
+    (rules.Linear(L1Ball(0.5)), "approximation", LINEAR),
+    (rules.Linear(L2Ball(1)), "approximation", 4 * LINEAR),
+    (rules.Linear(Box([-2, 0, 0, 0], 1)), "approximation", 25 * LINEAR),
+    (rules.Sparse(3), "approximation", (321 + 98 * log(20)) / 50 + 600 * log(8 / DELTA) / 50),
     (rules.Sparse(), "certificate", sum(SPARSE)),
     (rules.Sparse(radius=3), "certificate", 9 * SPARSE[0] + SPARSE[1]),
     (rules.Sparse(lam=10.0), "certificate", 600 * log(6 / DELTA) / 50),
@@ -49,7 +50,7 @@ def test_the_value_uses_half_the_range_and_the_rows_seen(rule, kind, value, shif
     theorem = rule.fit(shifted).theorem
     assert (theorem.kind, theorem.vacuous) == (kind, value >= 4)
     assert theorem.value == pytest.approx(25 * value)
-    assert theorem.delta == (DELTA if kind == "certificate" else None)
+    assert theorem.delta == (DELTA if kind != "expectation" else None)
 
 
 @pytest.mark.parametrize("name", ["convex", "q", "preselect"])

@@ -17,14 +17,14 @@ from pacblend.bounds import _checks as check
 from pacblend.bounds._divergence import Gibbs, tilt
 from pacblend.bounds._grid import Domain
 from pacblend.bounds._path import geometric, least_on_path, mcallester_minimiser, posterior
-from pacblend.bounds._result import UNIT, Bound, Posterior, Scale
+from pacblend.bounds._result import UNIT, Bound, LossRange, Posterior
 
 Inequality = Callable[..., Bound]
 _BETA_SHARES = (1 / 64, 1 / 16, 1 / 4)  # of λ, for the localised bound
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _Search:
     """The hypotheses and the bound to minimise. Losses and risks are in their own units."""
 
     bound: Inequality
@@ -36,8 +36,8 @@ class _Problem:
     delta: float
 
     @property
-    def scale(self) -> Scale:
-        return Scale.of(self.promises.get("loss_range", UNIT))
+    def scale(self) -> LossRange:
+        return LossRange.of(self.promises.get("loss_range", UNIT))
 
     @property
     def matrix(self) -> Floats:
@@ -108,7 +108,7 @@ def best_posterior(
         raise InputError(f"n is {n}, but losses has {len(losses)} rows, one for each example.")
     if losses.ndim == 1 and n is None:
         raise InputError("A vector of risks needs n, the number of examples behind each.")
-    problem = _Problem(
+    problem = _Search(
         inequality,
         promises,
         losses,
@@ -139,41 +139,41 @@ def _checked_losses(losses: ArrayLike, bound: Inequality, promises: dict[str, An
     if bound is _moments.zhang_second_moment:
         return check.nonnegative("losses", values)
     if bound is _moments.log_transform:
-        return Scale(0, float(check.positive("loss_max", promises["loss_max"]))).checked(
+        return LossRange(0, float(check.positive("loss_max", promises["loss_max"]))).checked(
             "losses", values
         )
-    return Scale.of(promises.get("loss_range", UNIT)).checked("losses", values)
+    return LossRange.of(promises.get("loss_range", UNIT)).checked("losses", values)
 
 
-def _mcallester(p: _Problem) -> Iterator[Posterior]:
+def _mcallester(p: _Search) -> Iterator[Posterior]:
     yield mcallester_minimiser(p.risks, p.prior, int(p.n), p.delta, loss_range=p.scale)
 
 
-def _tandem(p: _Problem) -> Iterator[Posterior]:
+def _tandem(p: _Search) -> Iterator[Posterior]:
     yield _vote.tandem_minimiser(p.matrix, p.prior, delta=p.delta)
 
 
-def _no_parameter(p: _Problem) -> Iterator[Posterior]:
+def _no_parameter(p: _Search) -> Iterator[Posterior]:
     """A bound that grows with the risk and the divergence is least at some Gibbs posterior."""
     yield least_on_path(p.gibbs, p.at, geometric(math.sqrt(p.n), 1000 * p.n, 1.15))
     limit = p.gibbs(math.inf)
     yield posterior(limit, replace(p.at(limit.risk, limit.kl), lam=math.inf))
 
 
-def _on_grid(p: _Problem, domain: Callable[[float], Domain] = Domain) -> Iterator[Posterior]:
+def _on_grid(p: _Search, domain: Callable[[float], Domain] = Domain) -> Iterator[Posterior]:
     lams = domain(p.n).values()
     for lam in lams:
         gibbs = p.gibbs(lam)
         yield posterior(gibbs, p.at(gibbs.risk, gibbs.kl, len(lams), lam=lam))
 
 
-def _zhang(p: _Problem) -> Iterator[Posterior]:
+def _zhang(p: _Search) -> Iterator[Posterior]:
     ((name, moment),) = p.promises.items()
     return _on_grid(p, partial(_moments.moment_domain, moment=check.positive(name, moment)))
 
 
 def _transformed(
-    p: _Problem, proxy: _moments.Proxy, domain: Callable[[float, Floats], Domain]
+    p: _Search, proxy: _moments.Proxy, domain: Callable[[float, Floats], Domain]
 ) -> Iterator[Posterior]:
     ((name, promise),) = p.promises.items()
     lams = domain(p.n, check.positive(name, promise)).values()
@@ -184,7 +184,7 @@ def _transformed(
         yield posterior(gibbs, bound)
 
 
-def _sample_variance(p: _Problem) -> Iterator[Posterior]:
+def _sample_variance(p: _Search) -> Iterator[Posterior]:
     """At each pair of temperatures the bound is linear in ρ and its divergence, so ρ is Gibbs.
 
     A multiplier of 0 stands for the variance at its cap.
@@ -201,7 +201,7 @@ def _sample_variance(p: _Problem) -> Iterator[Posterior]:
             yield posterior(gibbs, p.at(gibbs.risk, gibbs.kl, sample_variance=sample_variance))
 
 
-def _localised(p: _Problem) -> Iterator[Posterior]:
+def _localised(p: _Search) -> Iterator[Posterior]:
     """Only the pairs of λ and β at which the bound can approach 0 are tried, and paid for."""
     pairs = [
         (lam, share * lam)
@@ -217,7 +217,7 @@ def _localised(p: _Problem) -> Iterator[Posterior]:
         yield posterior(gibbs, bound, float(beta))
 
 
-_TABLE: list[tuple[Inequality, Callable[[_Problem], Iterator[Posterior]]]] = [
+_TABLE: list[tuple[Inequality, Callable[[_Search], Iterator[Posterior]]]] = [
     (_two_sided.mcallester, _mcallester),
     (_two_sided.seeger, _no_parameter),
     (_two_sided.seeger_pinsker, _no_parameter),

@@ -7,7 +7,7 @@ from pacblend._types import Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import Value
 from pacblend.bounds._grid import Domain, on_grid, tempered
-from pacblend.bounds._result import UNIT, Bound, Range, Setting
+from pacblend.bounds._result import UNIT, Arguments, Bound, Range
 from pacblend.bounds._scalar import phi_inverse, psi
 
 _LIMIT_2002 = 1.2564312086261697  # the root of exp(a) = 1 + 2a
@@ -45,7 +45,7 @@ def catoni_2007(
     >>> round(catoni_2007(risk=0.1, kl=5.0, n=1000, lam=400).upper, 4)
     0.1421
     """
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam)
     return tempered(s, phi_inverse, lam, Domain(s.n))
 
 
@@ -92,17 +92,10 @@ def catoni_2002(
 ) -> Bound:
     """Catoni's bound of 2002: R ≤ b/(1 − aΨ(a)), for a below 1.2564.
 
-    Parameters
-    ----------
-    risk, kl, n, delta, lam, loss_range
-        As in `catoni_2007`, which defines a and b and is never looser at the same λ.
-
-    Returns
-    -------
-    Bound
-        One-sided.
+    The arguments are as in `catoni_2007`, which defines a and b and is never looser at the same λ.
+    The bound is one-sided.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam)
     return tempered(s, lambda a, b: b / np.maximum(1 - a * psi(a), 1e-300), lam, domain_2002(s.n))
 
 
@@ -117,17 +110,10 @@ def catoni_2002_sharp(
 ) -> Bound:
     """`catoni_2002` sharpened by the loss being nonnegative: R ≤ ab/(1 − e⁻ᵃ), for any a.
 
-    Parameters
-    ----------
-    risk, kl, n, delta, lam, loss_range
-        As in `catoni_2007`, which defines a and b and is never looser at the same λ.
-
-    Returns
-    -------
-    Bound
-        One-sided.
+    The arguments are as in `catoni_2007`, which defines a and b and is never looser at the same λ.
+    The bound is one-sided.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam)
     return tempered(s, lambda a, b: b * (a / -np.expm1(-a)), lam, Domain(s.n))
 
 
@@ -166,7 +152,7 @@ def catoni_localised(
     """
     beta = check.nonnegative("beta", check.finite("beta", beta))
     kl = check.divergence("kl_local", kl_local)
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam, beta=beta)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam, beta=beta)
 
     def formula(lam: Floats, cost: Floats) -> Floats:
         u, v = -np.expm1(-lam / s.n), np.expm1(np.minimum(beta / s.n, 700))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pacblend._errors import InputError
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import plain
-from pacblend.bounds._result import UNIT, Bound, Range, Scale
+from pacblend.bounds._result import UNIT, Bound, LossRange, Range
 from pacblend.bounds._scalar import kl_inverse_upper
 
 
@@ -37,7 +37,7 @@ def sampled_risk(
     Bound
         One-sided.
     """
-    scale, draws, delta = Scale.of(loss_range), check.whole("draws", draws), check.level(delta)
+    scale, draws, delta = LossRange.of(loss_range), check.whole("draws", draws), check.level(delta)
     estimate = scale.to_unit("risk", estimate)
     check.common_shape(risk=estimate, draws=draws, delta=delta)
     return scale.bound(kl_inverse_upper(estimate, -np.log(delta) / draws), delta)

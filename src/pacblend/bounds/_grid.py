@@ -12,7 +12,7 @@ from pacblend._errors import InputError
 from pacblend._types import Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import Value, plain
-from pacblend.bounds._result import Bound, Setting
+from pacblend.bounds._result import Arguments, Bound
 
 
 class Domain(NamedTuple):
@@ -67,7 +67,7 @@ class Domain(NamedTuple):
 
 
 def tempered(
-    s: Setting, formula: Callable[[Floats, Floats], Floats], lam: ArrayLike | None, domain: Domain
+    s: Arguments, formula: Callable[[Floats, Floats], Floats], lam: ArrayLike | None, domain: Domain
 ) -> Bound:
     """The bound ``formula(a, b)``, where a = λ/n and b = risk + (KL + log(1/δ))/λ."""
     raw, lam = domain.least(

@@ -9,7 +9,7 @@ from scipy.special import betainc, betaincc
 
 from pacblend._types import Array, Floats
 from pacblend.bounds import _checks as check
-from pacblend.bounds._result import UNIT, Bound, Range, Scale
+from pacblend.bounds._result import UNIT, Bound, LossRange, Range
 from pacblend.bounds._wealth import default_stakes, log_growth, wealth_bound
 
 _TAIL_ERROR = 1e-12  # relative room for rounding in the tail probabilities
@@ -47,7 +47,7 @@ def binomial(errors: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05) -> Bound:
     upper = _bracket(lambda q: betaincc(errors + 1, np.maximum(n - errors, 1), q) <= delta)[1]
     lower = _bracket(lambda q: betainc(np.maximum(errors, 1), n - errors + 1, q) > delta)[0]
     upper = np.where(errors < n, np.minimum(upper * (1 + _TAIL_ERROR), 1), 1)
-    return Scale(*UNIT).bound(upper, delta, np.where(errors > 0, lower * (1 - _TAIL_ERROR), 0))
+    return LossRange(*UNIT).bound(upper, delta, np.where(errors > 0, lower * (1 - _TAIL_ERROR), 0))
 
 
 def _bracket(is_past: Callable[[Floats], Array]) -> tuple[Floats, Floats]:
@@ -83,7 +83,7 @@ def betting(losses: ArrayLike, delta: float = 0.05, loss_range: Range = UNIT) ->
     Bound
         One-sided. For a lower bound, negate the losses and the range.
     """
-    scale, delta = Scale.of(loss_range), check.single("delta", check.level(delta))
+    scale, delta = LossRange.of(loss_range), check.single("delta", check.level(delta))
     values = check.filled("losses", scale.to_unit("losses", losses), (1,), "a non-empty vector")
     n = len(values)
     stakes, prior = default_stakes(n, delta)

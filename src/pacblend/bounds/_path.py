@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pacblend._types import Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._divergence import Gibbs, tilt
-from pacblend.bounds._result import UNIT, Bound, Posterior, Range, Scale
+from pacblend.bounds._result import UNIT, Bound, LossRange, Posterior, Range
 from pacblend.bounds._two_sided import mcallester
 
 
@@ -77,7 +77,7 @@ def mcallester_minimiser(
     """
     from scipy.optimize import brentq
 
-    scale = Scale.of(loss_range)
+    scale = LossRange.of(loss_range)
     risks = check.filled("risks", scale.to_unit("risks", risks), (1,), "a vector")
     prior = check.distribution("prior", prior, len(risks))
     rows, delta = check.single("n", check.whole("n", n)), check.single("delta", check.level(delta))

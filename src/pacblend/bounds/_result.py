@@ -89,7 +89,7 @@ def capped(raw: ArrayLike, delta: ArrayLike, trivial: float, **more: ArrayLike |
     return Bound(upper=upper, raw=plain(raw), delta=plain(delta), trivial=trivial, **others)
 
 
-class Scale(NamedTuple):
+class LossRange(NamedTuple):
     """The range that every loss in the population is promised to lie in."""
 
     low: float
@@ -132,14 +132,14 @@ class Scale(NamedTuple):
             return capped(self.from_unit(raw) + rounding, delta, self.high, lower=lower, lam=lam)
 
 
-class Setting(NamedTuple):
+class Arguments(NamedTuple):
     """The checked arguments that most bounds share, with the risk mapped to [0, 1]."""
 
     risk: Floats
     kl: Floats
     n: Floats
     delta: Floats
-    scale: Scale
+    scale: LossRange
 
     @classmethod
     def of(
@@ -152,7 +152,7 @@ class Setting(NamedTuple):
         **others: ArrayLike | None,
     ) -> Self:
         """``others`` are the bound's further arguments, which must broadcast with these."""
-        scale = Scale.of(loss_range)
+        scale = LossRange.of(loss_range)
         checked = {
             "risk": scale.to_unit("risk", risk),
             "kl": check.divergence("kl", kl),

@@ -15,7 +15,7 @@ from pacblend.bounds import _catoni, _moments, _two_sided, _variance
 from pacblend.bounds import _checks as check
 from pacblend.bounds._checks import plain
 from pacblend.bounds._draws import sampled_risk
-from pacblend.bounds._result import UNIT, Bound, Range, Scale
+from pacblend.bounds._result import UNIT, Bound, LossRange, Range
 
 # Each is true whenever the bound that it maps to is true, so it needs no share of δ.
 RELAXATIONS = {
@@ -126,7 +126,7 @@ def _applicable(
                 "option."
             )
         return {"zhang_second_moment": zhang}
-    scale = Scale.of(loss_range)
+    scale = LossRange.of(loss_range)
     if ("kl_local" in given) != ("beta" in given):
         raise InputError("The localised bound needs both the local KL and the beta that it is at.")
     chosen: dict[Callable[..., Bound], dict[str, Any]] = {

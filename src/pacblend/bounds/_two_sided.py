@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._types import Floats
-from pacblend.bounds._result import UNIT, Bound, Range, Setting
+from pacblend.bounds._result import UNIT, Arguments, Bound, Range
 from pacblend.bounds._scalar import kl_inverse_lower, kl_inverse_upper
 
 
@@ -18,17 +18,9 @@ def mcallester(
 ) -> Bound:
     """McAllester's bound: |R − r| ≤ √((K + log(4n/δ))/(2n − 1)).
 
-    Parameters
-    ----------
-    risk, kl, n, delta, loss_range
-        As in `seeger`, which is never looser.
-
-    Returns
-    -------
-    Bound
-        ``upper`` and ``lower`` hold together.
+    The arguments are as in `seeger`, which is never looser. ``upper`` and ``lower`` hold together.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range)
+    s = Arguments.of(risk, kl, n, delta, loss_range)
     return _around(s, np.sqrt((s.kl + np.log(4 * s.n) - np.log(s.delta)) / (2 * s.n - 1)))
 
 
@@ -70,7 +62,7 @@ def seeger(
     >>> round(seeger(risk=0.1, kl=5.0, n=1000, delta=0.05).upper, 4)
     0.1531
     """
-    s = Setting.of(risk, kl, n, delta, loss_range)
+    s = Arguments.of(risk, kl, n, delta, loss_range)
     c = _budget(s)
     return s.scale.bound(kl_inverse_upper(s.risk, c), s.delta, kl_inverse_lower(s.risk, c))
 
@@ -87,17 +79,9 @@ def seeger_pinsker(
 
     Here c = (K + log(2√n/δ))/n. It holds whenever `seeger` does.
 
-    Parameters
-    ----------
-    risk, kl, n, delta, loss_range
-        As in `seeger`.
-
-    Returns
-    -------
-    Bound
-        ``upper`` and ``lower`` hold together.
+    The arguments are as in `seeger`. ``upper`` and ``lower`` hold together.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range)
+    s = Arguments.of(risk, kl, n, delta, loss_range)
     return _around(s, np.sqrt(_budget(s) / 2))
 
 
@@ -113,26 +97,18 @@ def seeger_bernstein(
 
     Here c = (K + log(2√n/δ))/n. It holds whenever `seeger` does.
 
-    Parameters
-    ----------
-    risk, kl, n, delta, loss_range
-        As in `seeger`.
-
-    Returns
-    -------
-    Bound
-        ``upper`` and ``lower`` hold together.
+    The arguments are as in `seeger`. ``upper`` and ``lower`` hold together.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range)
+    s = Arguments.of(risk, kl, n, delta, loss_range)
     c = _budget(s)
     # Past c = 1 the last term alone is trivial, and 0·∞ must not make it NaN.
     spread = 2 * s.risk * (1 - s.risk) * np.minimum(c, 1e300)
     return _around(s, np.sqrt(spread) + c / 0.75)
 
 
-def _budget(s: Setting) -> Floats:
+def _budget(s: Arguments) -> Floats:
     return (s.kl + np.log(2 * np.sqrt(s.n)) - np.log(s.delta)) / s.n
 
 
-def _around(s: Setting, radius: Floats) -> Bound:
+def _around(s: Arguments, radius: Floats) -> Bound:
     return s.scale.bound(s.risk + radius, s.delta, s.risk - radius)

@@ -10,7 +10,7 @@ from pacblend.bounds import _checks as check
 from pacblend.bounds._catoni import positive_root
 from pacblend.bounds._checks import Value, plain
 from pacblend.bounds._grid import Domain, tempered
-from pacblend.bounds._result import UNIT, Bound, Range, Scale, Setting, capped
+from pacblend.bounds._result import UNIT, Arguments, Bound, LossRange, Range, capped
 from pacblend.bounds._scalar import psi
 
 
@@ -45,8 +45,8 @@ def audibert_known_variance(
     Bound
         One-sided.
     """
-    variance = Scale.of(loss_range).variance_to_unit("variance", variance)
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam, variance=variance)
+    variance = LossRange.of(loss_range).variance_to_unit("variance", variance)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam, variance=variance)
     return tempered(s, lambda a, b: b + variance_price(a) * variance, lam, Domain(s.n))
 
 
@@ -61,17 +61,10 @@ def audibert_bernoulli_variance(
 ) -> Bound:
     """Audibert's bound with the greatest possible variance: the root of R = b + aΨ(a)R(1 − R).
 
-    Parameters
-    ----------
-    risk, kl, n, delta, lam, loss_range
-        As in `catoni_2007`, which defines a and b and is never looser at the same λ.
-
-    Returns
-    -------
-    Bound
-        One-sided.
+    The arguments are as in `catoni_2007`, which defines a and b and is never looser at the same λ.
+    The bound is one-sided.
     """
-    s = Setting.of(risk, kl, n, delta, loss_range, lam=lam)
+    s = Arguments.of(risk, kl, n, delta, loss_range, lam=lam)
 
     def formula(a: Floats, b: Floats) -> Floats:
         price = variance_price(a)
@@ -109,10 +102,10 @@ def variance_upper(
     Bound
         In the loss's units squared, capped at a quarter of the squared range.
     """
-    scale = Scale.of(loss_range)
+    scale = LossRange.of(loss_range)
     sample = scale.variance_to_unit("sample_variance", sample_variance)
     n = check.whole("n", n, 2)
-    s = Setting.of(scale.low, kl, n, delta, scale, lam=lam, sample_variance=sample)
+    s = Arguments.of(scale.low, kl, n, delta, scale, lam=lam, sample_variance=sample)
 
     def formula(lam: Floats, cost: Floats) -> Floats:
         return (sample + (s.kl + cost) / lam) / ((2 * (n - 1) - lam) / (2 * (n - 1)))

@@ -6,13 +6,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
+from pacblend._text import nearest
 from pacblend._types import Floats
 from pacblend.bounds import _checks as check
 from pacblend.bounds._divergence import Gibbs, tilt
 from pacblend.bounds._path import geometric, least_on_path
 from pacblend.bounds._result import Bound, Posterior, capped
 from pacblend.bounds._two_sided import seeger
+
+_MOST_STEPS = 15_000
 
 
 def first_order(risk: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05) -> Bound:
@@ -104,8 +107,14 @@ def _tandem_path(factor: Floats, prior: Floats) -> Callable[[float], Gibbs]:
 
     def solve(lam: float) -> Gibbs:
         nonlocal start
-        options = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30}
-        start = minimize(dual, start, (lam,), "L-BFGS-B", jac=True, options=options).x
+        options = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30, "maxiter": _MOST_STEPS}
+        found = minimize(dual, start, (lam,), "L-BFGS-B", jac=True, options=options)
+        start = found.x
+        if found.status == 1:  # the duality gap is the squared length of the dual's gradient
+            warn(
+                f"The solver ran out of iterations up to {nearest(found.jac @ found.jac)} above "
+                "the least objective. The bound is for the weights as they are."
+            )
         gibbs = tilt(start @ factor, prior, lam)
         return Gibbs(gibbs.weights, float(((factor @ gibbs.weights) ** 2).sum()), gibbs.kl)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,17 @@ from pacblend.linear._regions import Region
 
 
 def positive(name: str, value: Any, zero_ok: bool = False) -> float:
-    if not (
-        isinstance(value, Real) and math.isfinite(value) and (value or zero_ok) and not value < 0
-    ):
+    if not (isinstance(value, Real) and (0 < float(value) < math.inf or (zero_ok and value == 0))):
         least = "non-negative" if zero_ok else "positive"
         raise InputError(f"{name} must be a {least}, finite number; got {value!r}.")
     return float(value)
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        limits = f", at least {least}" if math.isinf(most) else f" from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number{limits}; got {value!r}.")
+    return int(value)
 
 
 def probability(name: str, value: Any) -> float:
@@ -29,12 +34,16 @@ def probability(name: str, value: Any) -> float:
     return float(value)
 
 
-def region_or_none(region: Any) -> Region | None:
-    if region is not None and not isinstance(region, Region):
+def a_region(region: Any) -> Region:
+    if not isinstance(region, Region):
         raise InputError(
             f"region must be a Box, L1Ball, L2Ball or Simplex from pacblend.linear; got {region!r}."
         )
     return region
+
+
+def region_or_none(region: Any) -> Region | None:
+    return None if region is None else a_region(region)
 
 
 def matrix(values: Any, what: str = "X", names: Sequence[str] | None = None) -> Floats:

@@ -1,5 +1,6 @@
 """Least squares and its classical relatives, each with its theorem."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from pacblend.linear._promises import IID, Promises, mean_exceeds
 from pacblend.linear._regions import Region
 
 
+@dataclass(eq=False, repr=False)
 class LeastSquares(LinearModel):
     """Least squares, on all coefficients or on a region.
 
@@ -43,16 +45,10 @@ class LeastSquares(LinearModel):
         An expectation if ``sigma`` is given and there is no region; otherwise a rate.
     """
 
-    def __init__(
-        self,
-        region: Region | None = None,
-        *,
-        fit_intercept: bool = True,
-        sigma: float | None = None,
-    ) -> None:
-        self.region = region
-        self.fit_intercept = fit_intercept
-        self.sigma = sigma
+    region: Region | None = None
+    _: KW_ONLY
+    fit_intercept: bool = True
+    sigma: float | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
@@ -82,6 +78,7 @@ class LeastSquares(LinearModel):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class TruncatedLeastSquares(LinearModel):
     """Least squares whose predictions are clipped to [−H, H].
 
@@ -105,9 +102,9 @@ class TruncatedLeastSquares(LinearModel):
         A rate.
     """
 
-    def __init__(self, H: float | None = None, *, fit_intercept: bool = True) -> None:
-        self.H = H
-        self.fit_intercept = fit_intercept
+    H: float | None = None
+    _: KW_ONLY
+    fit_intercept: bool = True
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
@@ -129,6 +126,7 @@ class TruncatedLeastSquares(LinearModel):
         return np.clip(super().predict(X), -self.limit_, self.limit_)
 
 
+@dataclass(eq=False, repr=False)
 class ProjectionRegression(LinearModel):
     """The projection estimator Q⁻¹Xᵀy/n, for features whose Gram matrix Q = E φφᵀ is known.
 
@@ -154,18 +152,11 @@ class ProjectionRegression(LinearModel):
         An expectation if ``Q``, ``sigma`` and ``H`` are given and the data do not contradict them.
     """
 
-    def __init__(
-        self,
-        Q: ArrayLike | None = None,
-        *,
-        sigma: float | None = None,
-        H: float | None = None,
-        fit_intercept: bool = False,
-    ) -> None:
-        self.Q = Q
-        self.sigma = sigma
-        self.H = H
-        self.fit_intercept = fit_intercept
+    Q: ArrayLike | None = None
+    _: KW_ONLY
+    sigma: float | None = None
+    H: float | None = None
+    fit_intercept: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
@@ -206,6 +197,7 @@ class ProjectionRegression(LinearModel):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class RidgeRegression(LinearModel):
     """Minimise the mean squared error plus ``penalty``·‖coef‖².
 
@@ -231,12 +223,10 @@ class RidgeRegression(LinearModel):
         A rate.
     """
 
-    def __init__(
-        self, penalty: float = 0.001, region: Region | None = None, *, fit_intercept: bool = True
-    ) -> None:
-        self.penalty = penalty
-        self.region = region
-        self.fit_intercept = fit_intercept
+    penalty: float = 0.001
+    region: Region | None = None
+    _: KW_ONLY
+    fit_intercept: bool = True
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._types import Floats
 from pacblend.linear._regions import Box, L1Ball, L2Ball, Region, Simplex
 
 CHAINS = 32
 MOST_COEFFICIENTS = 500
 TRUSTED_SIZE = 100  # below this effective size, the reported error is itself unreliable
+USUAL_SIZE = 1000
 _COOLING = 8.0  # the most that λ grows from one stage of the warm-up to the next
 
 
@@ -21,7 +22,7 @@ class PosteriorMean(NamedTuple):
     effective_size: float  # of the worst coordinate
 
 
-class Walker:
+class Chains:
     """Independent chains that start from the prior and are cooled to exp(−lam·r).
 
     After each stage of cooling the directions are set to be conjugate both for the Gram matrix
@@ -127,23 +128,40 @@ def gibbs_mean(
     lam: float,
     region: Region,
     rng: np.random.Generator,
-    effective_size: float = 1000,
+    effective_size: float = USUAL_SIZE,
 ) -> PosteriorMean:
     """The mean of exp(−lam·(θᵀ·gram·θ − 2·moment·θ)) on ``region``, by hit-and-run.
 
     The run doubles until every coordinate has the wanted effective size, or until it is 16 times
     as long as independent draws would need. The error is that between independent chains. The
-    caller should warn if the effective size is below `TRUSTED_SIZE`.
+    caller should pass the effective size to `check_size`.
     """
     if region._dimension(len(moment)) == 0:
         return PosteriorMean(np.ones(1), np.zeros(1), float(effective_size))
-    walker = Walker(gram, moment, lam, region, rng)
-    draws = walker.draw(max(8, math.ceil(2 * effective_size / CHAINS)))
+    chains = Chains(gram, moment, lam, region, rng)
+    draws = chains.draw(max(8, math.ceil(2 * effective_size / CHAINS)))
     for _ in range(3):
         if _summary(draws).effective_size >= effective_size:
             break
-        draws = np.concatenate([draws, walker.draw(draws.shape[1])], axis=1)
+        draws = np.concatenate([draws, chains.draw(draws.shape[1])], axis=1)
     return _summary(draws)
+
+
+def check_size(size: float, aim: float, remedy: str, category: type[Warning]) -> bool:
+    """Whether the draws can stand for the posterior. Warns if they are worth less than the aim."""
+    reached = f"The sampler is at its limit, and its effective size is only {math.floor(size):,}"
+    if size < TRUSTED_SIZE:
+        warn(
+            f"{reached}. Below {TRUSTED_SIZE}, neither the result nor its Monte Carlo error can "
+            f"be trusted. {remedy}",
+            category,
+        )
+    elif size < aim:
+        warn(
+            f"{reached} of the {aim:,} aimed for, so the Monte Carlo error is larger. {remedy}",
+            category,
+        )
+    return size >= TRUSTED_SIZE
 
 
 def _summary(draws: Floats) -> PosteriorMean:

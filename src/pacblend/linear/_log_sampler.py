@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 
 from pacblend._types import Floats
 from pacblend.linear._constrained import weighted_solve
-from pacblend.linear._gibbs_sampler import Walker
+from pacblend.linear._gibbs_sampler import Chains
 from pacblend.linear._regions import Region
 from pacblend.linear._truncation_sampler import Particles
 
@@ -30,18 +30,18 @@ def log_transform_particles(
 ) -> tuple[Particles, float]:
     """The weighted particles, and Σ pₖ log(m·pₖ/wₖ) for their weights p."""
     d = G.shape[1]
-    walker = Walker(*_quadratic_model(G, y, a, region), 1 / (1 + 0.3 / math.sqrt(d)), region, rng)
-    depth = max(walker.depth, 1.0)
-    cooling = np.expm1(np.linspace(0, math.log1p(depth), 1 + _COOLING_SWEEPS)) * walker.lam / depth
+    chains = Chains(*_quadratic_model(G, y, a, region), 1 / (1 + 0.3 / math.sqrt(d)), region, rng)
+    depth = max(chains.depth, 1.0)
+    cooling = np.expm1(np.linspace(0, math.log1p(depth), 1 + _COOLING_SWEEPS)) * chains.lam / depth
     points, work = region._uniform(count, d, rng), np.zeros(count)
     for lam, rise in zip(cooling[1:], np.diff(cooling), strict=True):
-        work += rise * walker.energy(points)
-        points = walker.walk(points, np.array([lam]))[:, -1]
-    points = walker.walk(points, np.full(_SETTLING_SWEEPS, cooling[-1]))[:, -1]
+        work += rise * chains.energy(points)
+        points = chains.walk(points, np.array([lam]))[:, -1]
+    points = chains.walk(points, np.full(_SETTLING_SWEEPS, cooling[-1]))[:, -1]
 
     # wₖ = exp(correction − work). The settled particles follow the quadratic model, so the mean
     # needs only the correction; leaving the noisy work out of p costs the bound a few nats.
-    corrections = cooling[-1] * walker.energy(points)
+    corrections = cooling[-1] * chains.energy(points)
     for start in range(0, len(y), 1024):
         rows = slice(start, start + 1024)
         corrections += np.log1p(-a * (y[rows] - points @ G[rows].T) ** 2).sum(axis=1)

@@ -1,7 +1,7 @@
 """Gibbs posteriors of the squared loss, and what the sampled estimators share."""
 
 import math
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +13,13 @@ from pacblend._statements import Theorem
 from pacblend._text import confidence, round_up
 from pacblend._types import Floats
 from pacblend.linear._base import LinearModel
-from pacblend.linear._checks import positive, probability, region_or_none
+from pacblend.linear._checks import positive, probability, region_or_none, whole
 from pacblend.linear._classical import ridge_theorem
 from pacblend.linear._functions import effective_dimension, gaussian_gibbs
-from pacblend.linear._gibbs_sampler import TRUSTED_SIZE, check_samplable, gibbs_mean
+from pacblend.linear._gibbs_sampler import TRUSTED_SIZE, check_samplable, check_size, gibbs_mean
 from pacblend.linear._promises import IID, Promises
 from pacblend.linear._regions import L2Ball, Region
 
-APART = "The Monte Carlo error of the coefficients is not covered; see monte_carlo_error_."
-EXACT = "The sampled coefficients stand for the exact posterior's, which they only approximate."
 UNTRUSTED = "the sampler cannot be trusted"
 FIXED = "The region and every promised constant were fixed before the data were seen."
 _LARGEST = 1e70  # squared losses are squared again
@@ -51,17 +49,12 @@ class SampledModel(LinearModel):
         seed = check_random_state(self.random_state).randint(2**31)
         return G, y, region, np.random.default_rng(seed)
 
-    def _trust_sampling(self, G: Floats, y: Floats, solution: Floats, remedy: str) -> bool:
-        """Whether the solution can stand for the exact posterior's; warns if not."""
-        if self.effective_size_ < TRUSTED_SIZE:
-            warn(
-                f"The sampler's effective size is only {math.floor(self.effective_size_)}, so "
-                f"neither the coefficients nor their Monte Carlo error can be trusted. {remedy}",
-                ConvergenceWarning,
-            )
+    def _trust_sampling(self, G: Floats, y: Floats, mean: Floats, aim: int, remedy: str) -> bool:
+        """Whether the mean can stand for the exact posterior's; warns if not."""
+        if not check_size(self.effective_size_, aim, remedy, ConvergenceWarning):
             return False
         # The errors of collinear coefficients cancel, so the fit itself must be bad as well.
-        noise, miss = np.linalg.norm(G * self.monte_carlo_error_), np.linalg.norm(y - G @ solution)
+        noise, miss = np.linalg.norm(G * self.monte_carlo_error_), np.linalg.norm(y - G @ mean)
         if min(noise, miss) > 2 * np.linalg.norm(y) > 0:
             warn(
                 "The Monte Carlo error of the predictions exceeds the target itself, because the "
@@ -77,12 +70,23 @@ class SampledModel(LinearModel):
         return tags
 
 
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}.")
-    return int(value)
+def approximation(
+    subject: str, value: float, largest: float, delta: float, *promised: str
+) -> Theorem:
+    """A bound on an exact posterior, which is no certificate for a sample from it."""
+    return Theorem(
+        "approximation",
+        f"With {confidence(delta)} confidence, {subject} has an excess risk of at most "
+        f"{round_up(value)} over the best predictor in the region. The coefficients are sampled, "
+        "so this does not certify them; monte_carlo_error_ says how far off they may be.",
+        value,
+        delta,
+        vacuous=bool(value >= largest),
+        assumptions=(IID, *promised, FIXED),
+    )
 
 
+@dataclass(eq=False, repr=False)
 class GibbsRegression(SampledModel):
     """The mean of the posterior ∝ exp(−λ·mean squared error), under a uniform prior on a region.
 
@@ -98,7 +102,7 @@ class GibbsRegression(SampledModel):
     B : float, optional
         A promise about the population. Without it, the data's is used and no bound is claimed.
     delta : float
-        The probability that the certificate is false.
+        The probability that the bound is false.
     lam : float, optional
         Another λ. No bound is claimed for it.
     effective_size : int
@@ -115,35 +119,25 @@ class GibbsRegression(SampledModel):
     monte_carlo_error_ : ndarray of shape (d,)
         The standard error of each coordinate, between independent chains.
     effective_size_ : float
-        That of the worst coordinate. Below 100 there is a warning.
+        That of the worst coordinate. If it falls short of the aim, there is a warning.
     theorem_ : Theorem
-        A certificate for the exact mean, if ``B`` is given, the data do not contradict it and the
-        sampler gave no warning.
+        An approximation, since the bound is for the exact mean: if ``B`` is given, the data do not
+        contradict it and the sampler can be trusted. Otherwise a rate.
     """
 
-    def __init__(
-        self,
-        region: Region | None = None,
-        *,
-        B: float | None = None,
-        delta: float = 0.05,
-        lam: float | None = None,
-        effective_size: int = 2000,
-        fit_intercept: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.region = region
-        self.B = B
-        self.delta = delta
-        self.lam = lam
-        self.effective_size = effective_size
-        self.fit_intercept = fit_intercept
-        self.random_state = random_state
+    region: Region | None = None
+    _: KW_ONLY
+    B: float | None = None
+    delta: float = 0.05
+    lam: float | None = None
+    effective_size: int = 2000
+    fit_intercept: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
         promises, delta = Promises({"B": self.B}), probability("delta", self.delta)
-        wanted = whole_number("effective_size", self.effective_size, TRUSTED_SIZE, 100_000)
+        wanted = whole("effective_size", self.effective_size, TRUSTED_SIZE, 100_000)
         G, y, region, rng = self._setting(X, y)
         n, d = len(y), region._dimension(G.shape[1])
         largest = max(np.abs(y).max(), region._support(G).max(), region._support(-G).max())
@@ -155,32 +149,22 @@ class GibbsRegression(SampledModel):
             G.T @ G / n, y @ G / n, self.lam_, region, rng, wanted
         )
         self._store(mean)
-        if not self._trust_sampling(G, y, mean, "Raise effective_size, or use fewer columns."):
+        remedy = "Raise effective_size, or use fewer columns."
+        if not self._trust_sampling(G, y, mean, wanted, remedy):
             promises.withhold(UNTRUSTED)
         value = B**2 * (107 * d - 98 * math.log(delta)) / n
-        theorem = Theorem(
-            "certificate",
-            f"With {confidence(delta)} confidence, the exact posterior mean's excess risk is "
-            f"at most {round_up(value)} over the best predictor in the region. {APART}",
-            value,
-            delta,
-            vacuous=bool(value >= 4 * B**2),
-            assumptions=(
-                IID,
-                f"|Y| and every prediction from the region are at most {B}.",
-                FIXED,
-                EXACT,
-            ),
-        )
+        promised = f"|Y| and every prediction from the region are at most {B}."
+        theorem = approximation("the exact posterior mean", value, 4 * B**2, delta, promised)
         self.theorem_ = promises.claim(theorem, "For bounded data the excess risk is of order d/n.")
         return self
 
 
+@dataclass(eq=False, repr=False)
 class GaussianGibbsRegression(LinearModel):
     """The posterior ∝ exp(−lam·mean squared error) under the prior N(0, tau²·I), in closed form.
 
     Its mean is ridge regression with the penalty 1/(2·lam·tau²), and has that estimator's rate.
-    The certificate of `GibbsRegression` needs the uniform prior, and does not carry over.
+    The bound of `GibbsRegression` needs the uniform prior, and does not carry over.
 
     Parameters
     ----------
@@ -204,12 +188,10 @@ class GaussianGibbsRegression(LinearModel):
         A rate.
     """
 
-    def __init__(
-        self, lam: float | None = None, tau: float = 1.0, *, fit_intercept: bool = False
-    ) -> None:
-        self.lam = lam
-        self.tau = tau
-        self.fit_intercept = fit_intercept
+    lam: float | None = None
+    tau: float = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""

@@ -1,5 +1,6 @@
 """The estimator to reach for."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from pacblend.linear._base import LinearModel
 from pacblend.linear._checks import positive
 from pacblend.linear._minmax import MinMaxFit, fit_minmax
 from pacblend.linear._promises import IID
+from pacblend.linear._verdict import regression_verdict
 
 _THEOREM = Theorem(
     "rate",
@@ -27,6 +29,7 @@ _THEOREM = Theorem(
 )
 
 
+@dataclass(eq=False, repr=False)
 class RobustLinearRegression(Summarised, Saveable, LinearModel):
     """The least-squares fit, without its bad days under heavy tails.
 
@@ -71,9 +74,9 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
     (array([2.]), array([4]))
     """
 
-    def __init__(self, *, fit_intercept: bool = True, penalty: float = 0.0) -> None:
-        self.fit_intercept = fit_intercept
-        self.penalty = penalty
+    _: KW_ONLY
+    fit_intercept: bool = True
+    penalty: float = 0.0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
@@ -98,8 +101,6 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
         )
 
     def _verdict(self) -> Verdict:
-        from pacblend.linear._verdict import regression_verdict
-
         return regression_verdict(self)
 
     def _to_document(self) -> dict[str, Any]:

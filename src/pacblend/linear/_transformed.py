@@ -1,6 +1,7 @@
 """Posteriors built on a logarithmic transform of the losses."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +9,17 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._statements import Theorem
 from pacblend._text import confidence, nearest, round_up
-from pacblend.linear._checks import positive, probability
+from pacblend.linear._checks import positive, probability, whole
 from pacblend.linear._constrained import solve
 from pacblend.linear._gibbs_sampler import CHAINS
 from pacblend.linear._log_sampler import log_transform_particles
-from pacblend.linear._posteriors import APART, EXACT, FIXED, UNTRUSTED, SampledModel, whole_number
+from pacblend.linear._posteriors import FIXED, UNTRUSTED, SampledModel, approximation
 from pacblend.linear._promises import IID, Promises
 from pacblend.linear._regions import Region
-from pacblend.linear._truncation_sampler import MOST_PARTICLES, truncation_particles
+from pacblend.linear._truncation_sampler import MOST_PARTICLES, aimed_size, truncation_particles
 
 
+@dataclass(eq=False, repr=False)
 class AudibertCatoniRegression(SampledModel):
     """The Audibert–Catoni estimator: an excess risk of order d/n from a second moment alone.
 
@@ -36,7 +38,7 @@ class AudibertCatoniRegression(SampledModel):
         Promises about the population; ``sigma`` covers both noise and model error. One that is
         left out is read from the data, and no bound is claimed.
     delta : float
-        The probability that the certificate is false.
+        The probability that the bound is false.
     draw : bool
         Return one draw in place of the mean, which has the lower risk on average.
     particles : int
@@ -53,38 +55,27 @@ class AudibertCatoniRegression(SampledModel):
         The standard error of each coordinate of the posterior mean.
     effective_size_ : float
         The least among the posterior's weights, those of the integral inside the energy, and the
-        coordinates of the mean. Below 100 there is a warning.
+        coordinates of the mean. Below 100, or an eighth of ``particles``, there is a warning.
     theorem_ : Theorem
-        A certificate for the exact posterior, if ``sigma`` and ``H`` are given, the data do not
-        contradict them and the sampler gave no warning.
+        An approximation, since the bound is for the exact posterior: if ``sigma`` and ``H`` are
+        given, the data do not contradict them and the sampler can be trusted. Otherwise a rate.
     """
 
-    def __init__(
-        self,
-        region: Region | None = None,
-        *,
-        sigma: float | None = None,
-        H: float | None = None,
-        delta: float = 0.05,
-        draw: bool = False,
-        particles: int = 1024,
-        fit_intercept: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.region = region
-        self.sigma = sigma
-        self.H = H
-        self.delta = delta
-        self.draw = draw
-        self.particles = particles
-        self.fit_intercept = fit_intercept
-        self.random_state = random_state
+    region: Region | None = None
+    _: KW_ONLY
+    sigma: float | None = None
+    H: float | None = None
+    delta: float = 0.05
+    draw: bool = False
+    particles: int = 1024
+    fit_intercept: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
         promises = Promises({"sigma": self.sigma, "H": self.H})
         delta = probability("delta", self.delta)
-        count = whole_number("particles", self.particles, 4 * CHAINS, MOST_PARTICLES)
+        count = whole("particles", self.particles, 4 * CHAINS, MOST_PARTICLES)
         G, y, region, rng = self._setting(X, y)
         widest = (region._support(G) + region._support(-G)).max()
         H = promises.bound("H", widest, "the gap between two predictions from the region")
@@ -95,32 +86,23 @@ class AudibertCatoniRegression(SampledModel):
         )
         mean, remedy = weights @ points, "Raise particles, or check that sigma is large enough."
         self._store(rng.choice(points, p=weights) if self.draw else mean)
-        if not self._trust_sampling(G, y, mean, remedy):
+        if not self._trust_sampling(G, y, mean, aimed_size(count), remedy):
             promises.withhold(UNTRUSTED)
         value = (
             17 * spread * (region._dimension(G.shape[1]) + math.log(2) - math.log(delta)) / len(y)
         )
         subject = "a draw from the exact posterior" if self.draw else "the exact posterior mean"
-        theorem = Theorem(
-            "certificate",
-            f"With {confidence(delta)} confidence, {subject} has an excess risk of at most "
-            f"{round_up(value)} over the best predictor in the region. {APART}",
-            value,
-            delta,
-            vacuous=bool(value >= H * (2 * sigma + H)),
-            assumptions=(
-                IID,
-                f"Two predictions from the region differ by at most {H}.",
-                f"At every x, the best of them has a root mean squared error of at most {sigma}.",
-                FIXED,
-                EXACT,
-            ),
+        promised = (
+            f"Two predictions from the region differ by at most {H}.",
+            f"At every x, the best of them has a root mean squared error of at most {sigma}.",
         )
+        theorem = approximation(subject, value, H * (2 * sigma + H), delta, *promised)
         rate = "With valid promises the excess risk is of order d/n."
         self.theorem_ = promises.claim(theorem, rate)
         return self
 
 
+@dataclass(eq=False, repr=False)
 class LogTransformRegression(SampledModel):
     """The mean of the posterior ∝ Πᵢ (1 − λ·ℓᵢ/n), under a uniform prior on a region.
 
@@ -161,29 +143,19 @@ class LogTransformRegression(SampledModel):
         A certificate if ``max_loss`` is given and the data do not contradict it.
     """
 
-    def __init__(
-        self,
-        region: Region | None = None,
-        *,
-        max_loss: float | None = None,
-        delta: float = 0.05,
-        lam: float | None = None,
-        particles: int = 512,
-        fit_intercept: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.region = region
-        self.max_loss = max_loss
-        self.delta = delta
-        self.lam = lam
-        self.particles = particles
-        self.fit_intercept = fit_intercept
-        self.random_state = random_state
+    region: Region | None = None
+    _: KW_ONLY
+    max_loss: float | None = None
+    delta: float = 0.05
+    lam: float | None = None
+    particles: int = 512
+    fit_intercept: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to an array or frame X of shape (n_samples, n_features) and a target y."""
         promises, delta = Promises({"max_loss": self.max_loss}), probability("delta", self.delta)
-        count = whole_number("particles", self.particles, 4 * CHAINS, MOST_PARTICLES)
+        count = whole("particles", self.particles, 4 * CHAINS, MOST_PARTICLES)
         G, y, region, rng = self._setting(X, y)
         n, d = G.shape
         seen = float(np.maximum(region._support(G) - y, region._support(-G) + y).max() ** 2)
@@ -198,7 +170,7 @@ class LogTransformRegression(SampledModel):
         particles, complexity = log_transform_particles(G, y, self.lam_ / n, region, count, rng)
         points, weights, self.monte_carlo_error_, self.effective_size_ = particles
         self._store(mean := weights @ points)
-        self._trust_sampling(G, y, mean, "Raise particles.")  # the bound holds either way
+        self._trust_sampling(G, y, mean, 0, "Raise particles.")  # the bound holds either way
         value = min(max((complexity - math.log(delta)) / self.lam_, 0.0), most)
         theorem = Theorem(
             "certificate",

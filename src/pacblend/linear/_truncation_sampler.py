@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from pacblend._types import Floats
 from pacblend.linear._constrained import weighted_solve
 from pacblend.linear._design import Design
-from pacblend.linear._gibbs_sampler import CHAINS, Walker
+from pacblend.linear._gibbs_sampler import CHAINS, Chains
 from pacblend.linear._regions import Region
 
 MOST_PARTICLES = 4096
@@ -37,10 +37,13 @@ def comparisons(G: Floats, y: Floats, points: Floats, a: float) -> Floats:
     for start in range(0, len(y), MOST_ROWS):
         rows = slice(start, start + MOST_ROWS)
         moves = offsets @ G[rows].T
-        add_comparisons(
-            a * moves * (moves - 2 * residuals[rows]), table
-        )  # losses less the centre's
+        with np.errstate(over="ignore"):  # expected there, and only NumPy's own numbers would warn
+            add_comparisons(a * moves * (moves - 2 * residuals[rows]), table)  # less the centre's
     return table
+
+
+def aimed_size(count: int) -> int:
+    return count // 8
 
 
 def truncation_particles(
@@ -51,13 +54,13 @@ def truncation_particles(
     gram, moment = weighted @ G, weighted @ y
     runs = []
     for widening in np.array([1, 3, 9]) * (1 + 0.7 / math.sqrt(G.shape[1])):
-        walker = Walker(gram, moment, a / widening, region, rng)
-        draws = walker.draw(_THINNING * math.ceil(count / CHAINS))[:, _THINNING - 1 :: _THINNING]
+        chains = Chains(gram, moment, a / widening, region, rng)
+        draws = chains.draw(_THINNING * math.ceil(count / CHAINS))[:, _THINNING - 1 :: _THINNING]
         points = draws.reshape(-1, G.shape[1])
         runs.append(
-            _weigh(points, comparisons(G, y, points, a), walker.lam * walker.energy(points))
+            _weigh(points, comparisons(G, y, points, a), chains.lam * chains.energy(points))
         )
-        if runs[-1].effective_size > count / 8:
+        if runs[-1].effective_size >= aimed_size(count):
             break
     return max(runs, key=lambda run: run.effective_size)
 

@@ -1,13 +1,32 @@
 """The verdict on a robust regression."""
 
+from typing import Protocol
+
+from pacblend._statements import Theorem
 from pacblend._text import counted, nearest
+from pacblend._types import Floats, Ints
 from pacblend._views.verdict import Listing, Tile, Verdict
-from pacblend.linear import RobustLinearRegression
 
 MOST_TERMS = 12
 
 
-def regression_verdict(model: RobustLinearRegression, target: str | None = None) -> Verdict:
+class RobustFit(Protocol):
+    """What the verdict reads from a fitted `RobustLinearRegression`."""
+
+    fit_intercept: bool
+    penalty: float
+    coef_: Floats
+    intercept_: float
+    least_squares_coef_: Floats
+    least_squares_intercept_: float
+    row_weights_: Floats
+    downweighted_: Ints
+    n_features_in_: int
+    rank_: int
+    theorem_: Theorem
+
+
+def regression_verdict(model: RobustFit, target: str | None = None) -> Verdict:
     rows, low, terms = len(model.row_weights_), len(model.downweighted_), coefficients(model)
     plain, dropped = terms[0][2], int((model.row_weights_ == 0).sum())
     of = "" if target is None else f" of {target!r}"
@@ -44,7 +63,7 @@ def regression_verdict(model: RobustLinearRegression, target: str | None = None)
     )
 
 
-def coefficients(model: RobustLinearRegression) -> list[list[str]]:
+def coefficients(model: RobustFit) -> list[list[str]]:
     """Each term under this fit and under least squares, with the header first."""
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)])
     terms = list(zip(names, model.coef_, model.least_squares_coef_, strict=True))

@@ -1,27 +1,13 @@
 """Checks of what users pass to a rule or to a plain function."""
 
-import math
-from numbers import Integral, Real
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
 from pacblend._losses import Squared
 from pacblend._types import Floats
+from pacblend.linear._checks import positive, probability
 from pacblend.rules._base import Problem, Rule
-
-
-def positive(name: str, value: Any, *, zero: bool = False) -> None:
-    if not (isinstance(value, Real) and (0 < float(value) < math.inf or (zero and value == 0))):
-        least = "at least 0" if zero else "above 0"
-        raise InputError(f"{name} must be a finite number, {least}; got {value!r}.")
-
-
-def whole(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number, at least 1; got {value!r}.")
 
 
 def two_rows(rule: Rule, problem: Problem) -> None:
@@ -45,8 +31,7 @@ def table(G: ArrayLike, y: ArrayLike, B: float | None = None, delta: float = 0.0
     predictions, targets = matrix("G", G), _finite("y", y)
     if targets.shape != predictions.shape[:1]:
         raise InputError(f"y must have the shape ({len(predictions)},); got {targets.shape}.")
-    if not (isinstance(delta, Real) and 0 < delta < 1):
-        raise InputError(f"delta must lie strictly between 0 and 1; got {delta!r}.")
+    probability("delta", delta)
     if B is None:
         return Problem(predictions, targets, Squared(), delta)
     positive("B", B)

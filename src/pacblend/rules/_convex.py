@@ -52,7 +52,7 @@ def convex_erm(G: ArrayLike, y: ArrayLike) -> Minimiser:
     return _minimiser(table(G, y))
 
 
-def least_squares(errors: Floats) -> Minimiser:
+def least_on_simplex(errors: Floats) -> Minimiser:
     solution = solve(errors)
     objective = max(0.0, float(solution.weights @ errors @ solution.weights))
     return Minimiser(solution.weights, objective, solution.gap)
@@ -60,4 +60,4 @@ def least_squares(errors: Floats) -> Minimiser:
 
 def _minimiser(problem: Problem) -> Minimiser:
     check_models(Convex.name, problem.d)
-    return least_squares(error_gram(problem))
+    return least_on_simplex(error_gram(problem))

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from pacblend._errors import InputError
 from pacblend._statements import Theorem
 from pacblend._types import Floats
+from pacblend.linear._checks import positive, whole
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, SequentialRule
-from pacblend.rules._checks import positive, table, whole
+from pacblend.rules._checks import table
 from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import scale
 
@@ -84,11 +85,8 @@ def exponentiated_gradient(G: ArrayLike, y: ArrayLike, B: float) -> GradientResu
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, B
+        As in `progressive_mixture`.
 
     Returns
     -------

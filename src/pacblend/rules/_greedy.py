@@ -8,8 +8,8 @@ import numpy as np
 
 from pacblend._losses import Loss
 from pacblend._types import Floats
+from pacblend.linear._checks import whole
 from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit
-from pacblend.rules._checks import whole
 from pacblend.rules._moments import error_gram
 
 _MOST_FOR_GRAM = 2_000  # past this many models, a pass for each step is cheaper than their matrix

@@ -12,9 +12,10 @@ from scipy.sparse import csr_array
 from pacblend._errors import InputError
 from pacblend._statements import Theorem
 from pacblend._types import Floats, Ints
+from pacblend.linear._checks import whole
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, SequentialRule, spans
-from pacblend.rules._checks import table, whole
+from pacblend.rules._checks import table
 from pacblend.rules._counting import refusable_count, subsets
 from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import scale
@@ -130,11 +131,8 @@ def grid_progressive_mixture(
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, B
+        As in `progressive_mixture`.
     m : int, optional
 
     Returns

@@ -142,12 +142,8 @@ def progressive_indirect_mixture(
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    prior : sequence of float, optional
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, prior, B
+        As in `progressive_mixture`.
     G_new : array of shape (m, d)
 
     Returns

@@ -9,13 +9,13 @@ from pacblend._errors import warn
 from pacblend._predictors import Weighted
 from pacblend._text import nearest
 from pacblend._types import Floats
+from pacblend.linear._checks import positive
 from pacblend.rules._base import Problem, Rule, RuleFit
-from pacblend.rules._checks import positive
 from pacblend.rules._scale import declared_range
 
 _FOLDS = 5
 _PENALTIES = np.geomspace(1, 1e-4, 33)  # as shares of the least penalty that keeps no model
-_LOOSE = 1e-3  # a duality gap above this share of the variance of y is worth a warning
+_MOST_STEPS = 50_000
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Lasso(Rule):
         values -= means
         values /= spread
         alpha = None if self.alpha is None else self.alpha / spread**2
-        weights, alpha, gap = _solve(values, (y - middle) / spread, alpha)
-        if gap > _LOOSE:
+        weights, alpha, gap, solved = _solve(values, (y - middle) / spread, alpha)
+        if not solved:
             warn(
                 f"The Lasso ran out of iterations up to {nearest(gap * spread**2)} above its least "
                 "objective. A larger alpha converges sooner."
@@ -61,23 +61,23 @@ class Lasso(Rule):
         return RuleFit(predictor, None, {"alpha": alpha * spread**2, "gap": gap * spread**2})
 
 
-def _solve(values: Floats, y: Floats, alpha: float | None) -> tuple[Floats, float, float]:
-    """The coefficients, the penalty and the duality gap, on centred data."""
+def _solve(values: Floats, y: Floats, alpha: float | None) -> tuple[Floats, float, float, bool]:
+    """The coefficients, the penalty, the duality gap and whether it is closed, on centred data."""
     from sklearn import linear_model
     from sklearn.exceptions import ConvergenceWarning
 
     n, d = values.shape
     largest = float(np.abs(y @ values).max()) / n
     if largest == 0:
-        return np.zeros(d), alpha or 0.0, 0.0
+        return np.zeros(d), alpha or 0.0, 0.0, True
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", ConvergenceWarning
-        )  # the final fit's gap is checked instead
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the caller words it
         if alpha is None:
             penalties = largest * (_PENALTIES if n > d else _PENALTIES[_PENALTIES >= 1e-2])
             search = linear_model.LassoCV(alphas=penalties, cv=min(_FOLDS, n))
             alpha = float(search.fit(values, y).alpha_)
-        model = linear_model.Lasso(alpha, fit_intercept=False, precompute=n > d, max_iter=50_000)
+        model = linear_model.Lasso(
+            alpha, fit_intercept=False, precompute=n > d, max_iter=_MOST_STEPS
+        )
         model.fit(values, y)
-    return model.coef_ + 0.0, alpha, float(model.dual_gap_)
+    return model.coef_ + 0.0, alpha, float(model.dual_gap_), model.n_iter_ < _MOST_STEPS

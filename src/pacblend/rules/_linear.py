@@ -7,17 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pacblend._data.sources import Batch
-from pacblend._errors import InputError, warn
+from pacblend._errors import PacblendWarning
 from pacblend._types import Floats, Ints
-from pacblend.linear._gibbs_sampler import MOST_COEFFICIENTS, TRUSTED_SIZE, gibbs_mean
+from pacblend.linear._checks import a_region, positive
+from pacblend.linear._gibbs_sampler import MOST_COEFFICIENTS, USUAL_SIZE, check_size, gibbs_mean
 from pacblend.linear._regions import L1Ball, Region, Simplex
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit
-from pacblend.rules._checks import positive
 from pacblend.rules._moments import check_models
 from pacblend.rules._scale import about_middle, scale
-
-SAMPLED = "It is for the exact posterior mean; details_ gives the sampler's Monte Carlo error."
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Linear(Rule):
     The blend is middle + Σθⱼ(gⱼ − middle), about the middle of the range. Let B be half the range,
     times the largest Σ|θⱼ| in the set if that exceeds 1. At λ = n/(20B²), with probability 1 − δ,
     the exact mean's risk exceeds the least in the set by at most B²(107d + 98·log(1/δ))/n. The
-    mean is found by sampling, for at most 500 models.
+    mean is found by sampling, for at most 500 models, so the theorem is an approximation.
 
     Parameters
     ----------
@@ -42,11 +40,7 @@ class Linear(Rule):
     lam: float | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.region, Region):
-            raise InputError(
-                "region must be a Box, L1Ball, L2Ball or Simplex from pacblend.linear; "
-                f"got {self.region!r}."
-            )
+        a_region(self.region)
         if self.lam is not None:
             positive("lam", self.lam)
 
@@ -63,7 +57,7 @@ class Linear(Rule):
         mixed = check_mixing(found.effective_size)
         excess = gibbs_excess(half * reach, problem.d, problem.n, problem.delta)
         rival = f"the best linear blend in {self.region}, about the middle of the range,"
-        theorem = theorems.certificate(problem.loss, excess, rival, problem.delta, SAMPLED)
+        theorem = theorems.approximation(problem.loss, excess, rival, problem.delta)
         theorem = theorem if mixed and not self.lam else None
         details = {
             "lam": lam / half**2,
@@ -104,13 +98,7 @@ def gibbs_excess(bound: float, d: int, n: int, delta: float) -> float:
 
 def check_mixing(effective_size: float) -> bool:
     """Whether the draws can stand for the posterior. If not, no theorem about it is claimed."""
-    if effective_size < TRUSTED_SIZE:
-        warn(
-            f"The sampler's draws are worth only {effective_size:.0f} independent ones, so the "
-            "weights may be far from the posterior mean, and its theorem is not claimed. Use "
-            "fewer models."
-        )
-    return effective_size >= TRUSTED_SIZE
+    return check_size(effective_size, USUAL_SIZE, "Use fewer models.", PacblendWarning)
 
 
 def _reach(region: Region, d: int) -> float:

@@ -59,7 +59,7 @@ def mirror_descent(G: ArrayLike, y: ArrayLike, B: float) -> MirrorResult:
     Parameters
     ----------
     G, y, B
-        As in `exponentiated_gradient`.
+        As in `progressive_mixture`.
 
     Returns
     -------

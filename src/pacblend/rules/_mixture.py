@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from pacblend._statements import Theorem
 from pacblend._types import Floats
+from pacblend.linear._checks import positive
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Prior, PriorRule, Problem, SequentialRule
-from pacblend.rules._checks import positive, table
+from pacblend.rules._checks import table
 from pacblend.rules._exponential_weights import ExponentialWeights, need_range
 from pacblend.rules._scale import scale
 

@@ -12,7 +12,7 @@ from pacblend._types import Floats
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Prior, PriorRule, Problem, RuleFit, convex_fit
 from pacblend.rules._checks import table
-from pacblend.rules._convex import least_squares
+from pacblend.rules._convex import least_on_simplex
 from pacblend.rules._entropic import minimise_entropic
 from pacblend.rules._moments import check_models, error_gram, warn_unsolved
 from pacblend.rules._scale import scale
@@ -61,7 +61,7 @@ class PacBayesConvex(PriorRule):
     def _minimise(self, problem: Problem) -> ProductSpaceResult:
         check_models(self.name, problem.d, MOST_MODELS)
         prior, errors = self.prior_weights(problem.names), error_gram(problem)
-        least = least_squares(errors)
+        least = least_on_simplex(errors)
         floor = max(0.0, least.objective - least.gap)
         lams = 0.5 ** np.arange(math.ceil(math.log2(problem.n) / 2) + 1)
         nats = math.log(len(lams) + 1) - math.log(problem.delta)
@@ -89,12 +89,8 @@ def product_space_aggregate(
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    prior : sequence of float, optional
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, prior, B
+        As in `progressive_mixture`.
     delta : float
 
     Returns

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._types import Floats, Ints
+from pacblend.linear._checks import positive
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit
-from pacblend.rules._checks import positive, table, two_rows
+from pacblend.rules._checks import table, two_rows
 from pacblend.rules._moments import check_models, error_gram, solve
 from pacblend.rules._scale import scale
 
@@ -39,7 +40,7 @@ class Preselect(Rule):
     c: float = 2.0
 
     def __post_init__(self) -> None:
-        positive("c", self.c, zero=True)
+        positive("c", self.c, zero_ok=True)
 
     def fit(self, problem: Problem) -> RuleFit:
         found = self._select(problem)
@@ -75,11 +76,8 @@ def preselect_then_convex_erm(
 
     Parameters
     ----------
-    G : array of shape (n, d)
-        Clipped to [−B, B].
-    y : array of shape (n,)
-    B : float
-        A bound on ``abs(y)``, promised in advance.
+    G, y, B
+        As in `progressive_mixture`.
     delta, c : float
 
     Returns

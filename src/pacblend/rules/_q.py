@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
 from pacblend._types import Floats
+from pacblend.linear._checks import positive, whole
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Prior, PriorRule, Problem, RuleFit, convex_fit
-from pacblend.rules._checks import positive, table, whole
+from pacblend.rules._checks import table
 from pacblend.rules._convex import Minimiser
 from pacblend.rules._moments import check_models, error_gram, solve
 from pacblend.rules._scale import scale
@@ -46,7 +47,7 @@ class QAggregation(PriorRule):
         if not (isinstance(self.nu, Real) and 0 <= self.nu <= 1):
             raise InputError(f"nu must lie between 0 and 1; got {self.nu!r}.")
         if self.beta is not None:
-            positive("beta", self.beta, zero=True)
+            positive("beta", self.beta, zero_ok=True)
         if self.steps is not None:
             whole("steps", self.steps)
 

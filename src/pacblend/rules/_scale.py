@@ -10,7 +10,7 @@ from pacblend._types import Floats
 from pacblend.rules._base import Problem
 
 
-class Scale(NamedTuple):
+class TargetScale(NamedTuple):
     middle: float
     half: float  # B in the theorems: after subtracting the middle, targets lie in [−B, B]
 
@@ -31,9 +31,9 @@ def working_range(problem: Problem) -> Range:
     return low - reach, high + reach
 
 
-def scale(problem: Problem) -> Scale:
+def scale(problem: Problem) -> TargetScale:
     low, high = working_range(problem)
-    return Scale(low / 2 + high / 2, high / 2 - low / 2)
+    return TargetScale(low / 2 + high / 2, high / 2 - low / 2)
 
 
 def about_middle(problem: Problem, coefficients: Floats) -> Weighted:

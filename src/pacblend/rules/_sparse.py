@@ -14,14 +14,14 @@ from pacblend._predictors import ClippedMean, Predictor
 from pacblend._statements import Theorem
 from pacblend._text import counted
 from pacblend._types import Array, Floats, Ints
+from pacblend.linear._checks import positive, whole
 from pacblend.linear._gibbs_sampler import gibbs_mean
 from pacblend.linear._regions import L1Ball
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, spans
-from pacblend.rules._checks import matrix, positive, table, two_rows, whole
+from pacblend.rules._checks import matrix, table, two_rows
 from pacblend.rules._counting import refusable_count, subsets
 from pacblend.rules._linear import (
-    SAMPLED,
     check_mixing,
     gibbs_excess,
     standard_moments,
@@ -50,7 +50,8 @@ class Sparse(Rule):
     `Linear` on an ℓ1 ball is fitted to every support on half the rows, and `Star` joins the fits on
     the other half, so at most 2·size models are shipped. With B half the range and B′ that times
     max(1, radius), with probability 1 − δ the excess over the best blend on any support is at most
-    B′²(107·size + 98·log(2/δ))/n₁ + 600B²·log(2·C(d, size)/δ)/n₂.
+    B′²(107·size + 98·log(2/δ))/n₁ + 600B²·log(2·C(d, size)/δ)/n₂. Supports of three or more
+    models are sampled, which makes that an approximation.
 
     Parameters
     ----------
@@ -149,7 +150,8 @@ class Sparse(Rule):
             f"the best linear blend of {counted(size, 'model')} in {L1Ball(self.radius)}, about "
             "the middle of the range,"
         )
-        return theorems.certificate(problem.loss, excess, rival, delta, *[SAMPLED] * (size > 2))
+        claim = theorems.approximation if size > 2 else theorems.certificate
+        return claim(problem.loss, excess, rival, delta)
 
 
 def _too_many(d: int, size: int, count: str, most: int) -> InputError:

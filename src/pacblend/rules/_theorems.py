@@ -1,6 +1,7 @@
 """Theorems as sentences. None is claimed unless the loss has a bound promised in advance."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from pacblend._losses import Loss
@@ -16,26 +17,38 @@ _ASSUMPTIONS = (
     "No model was trained or tuned on these rows.",
     "The loss, the method and its parameters were fixed before seeing these rows.",
 )
+_SAMPLED = (
+    " The weights are sampled, so this does not certify them; details_ gives their Monte Carlo "
+    "error."
+)
 
 
-class Rival(NamedTuple):
+class Benchmark(NamedTuple):
     """The models that a prior lets a rule compete with, and the most that finding one costs."""
 
     name: str
     nats: float
 
 
-def best_under(prior: Floats) -> Rival:
+def best_under(prior: Floats) -> Benchmark:
     name = BEST_MODEL if prior.all() else "the best model with a positive prior"
-    return Rival(name, abs(math.log(prior[prior > 0].min())))
+    return Benchmark(name, abs(math.log(prior[prior > 0].min())))
 
 
-def certificate(loss: Loss, value: float, rival: str, delta: float, *more: str) -> Theorem | None:
+def certificate(loss: Loss, value: float, rival: str, delta: float) -> Theorem | None:
     if loss.largest is None:
         return None
     statement = f"With {confidence(delta)} confidence, {_excess(loss, rival, round_up(value))}"
     vacuous = bool(value >= loss.largest)
-    return Theorem("certificate", statement, float(value), delta, vacuous, _assumed(loss) + more)
+    return Theorem("certificate", statement, float(value), delta, vacuous, _assumed(loss))
+
+
+def approximation(loss: Loss, value: float, rival: str, delta: float) -> Theorem | None:
+    """A certificate for an exact posterior mean is none for the sample that stands for it."""
+    if (exact := certificate(loss, value, rival, delta)) is None:
+        return None
+    statement = exact.statement.replace("the blend's", "the exact posterior mean's", 1) + _SAMPLED
+    return replace(exact, kind="approximation", statement=statement)
 
 
 def expectation(loss: Loss, value: float, rival: str) -> Theorem | None:
