@@ -1,14 +1,16 @@
 """Excess risk of RobustLinearRegression and its rivals, on real tables and on simulated noise."""
 
+import argparse
 import warnings
 
 import numpy as np
 from common import geometric_mean, populations, record
+from linear_tables import UNSEEN, built
 from sklearn.linear_model import HuberRegressor, RidgeCV
 
 from pacblend.linear import RobustLinearRegression
 
-DRAWS, SIZES, FURTHER_BLOCKS = 200, (300, 2000), 4
+DRAWS, SIZES = 200, (300, 2000)
 NOISES = {
     "Gaussian": lambda rng, X: rng.normal(size=len(X)),
     "Student t, 2.1": lambda rng, X: rng.standard_t(2.1, len(X)),
@@ -43,14 +45,14 @@ def summary(samples, best, gram, rivals=False):
     }
 
 
-def on_tables(block):
+def on_tables(tables, draws, rivals=False):
     cases = {}
-    for table in populations("linear"):
+    for table in tables:
         G = np.column_stack([table.predictions, np.ones(len(table.y))])
         best, gram = np.linalg.lstsq(G, table.y)[0], G.T @ G / len(G)
         for n in SIZES:
-            samples = (table.draw(n, block * DRAWS + seed) for seed in range(DRAWS))
-            cases[f"{table.name}, n = {n}"] = summary(samples, best, gram, rivals=block == 0)
+            samples = (table.draw(n, seed) for seed in range(draws))
+            cases[f"{table.name}, n = {n}"] = summary(samples, best, gram, rivals)
     return cases
 
 
@@ -64,11 +66,9 @@ def on_noise():
             cases[f"{name}, {n} x {d}"] = summary(samples, np.zeros(d), np.eye(d))
     for table in populations("linear"):  # real features have rows of high leverage
         G = np.column_stack([table.predictions, np.ones(len(table.y))])
-        for n in SIZES:
-            rng = np.random.default_rng(n)
-            samples = ((table.draw(n, seed)[0], rng.normal(size=n)) for seed in range(DRAWS))
-            case = summary(samples, np.zeros(G.shape[1]), G.T @ G / len(G))
-            cases[f"Gaussian, {table.name}, {n}"] = case
+        rng, n = np.random.default_rng(0), SIZES[0]
+        samples = ((table.draw(n, seed)[0], rng.normal(size=n)) for seed in range(DRAWS))
+        cases[f"Gaussian, {table.name}"] = summary(samples, np.zeros(G.shape[1]), G.T @ G / len(G))
     return cases
 
 
@@ -85,18 +85,33 @@ def show(cases):
         print(f"{label:36}", *cells, sep="  ")
 
 
-if __name__ == "__main__":
+def pooled(cases):
+    """Each estimator's pooled and worst ratios to least squares."""
+    found = {}
+    for name in list(next(iter(cases.values())))[1:]:
+        for figure in ("mean", "95%"):
+            ratios = [ratio(case, name, figure) for case in cases.values()]
+            found[f"{name}, {figure}"] = {"pooled": geometric_mean(ratios), "worst": max(ratios)}
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rivals", action="store_true", help="also Huber and ridge, which is slow")
+    rivals = parser.parse_args().rivals
     warnings.simplefilter("ignore")
     print("Median/mean/95th percentile of the excess risk, over that of least squares")
-    blocks, noise = [on_tables(block) for block in range(1 + FURTHER_BLOCKS)], on_noise()
-    show(blocks[0] | noise)
-    pooled = [
-        {
-            name: geometric_mean(ratio(case, name, "95%") for case in block.values())
-            for name in list(next(iter(block.values())))[1:]
-        }
-        for block in blocks
-    ]
-    worst = [max(ratio(case, "robust", "95%") for case in block.values()) for block in blocks]
-    print("Pooled 95th percentile, by block of seeds:", pooled, "\nWorst case:", worst)
-    record("linear_risk", {"tables": blocks[0], "noise": noise, "pooled": pooled, "worst": worst})
+    results = {
+        "tuning": on_tables(populations("linear"), 2 * DRAWS),
+        "unseen": on_tables(built(UNSEEN), DRAWS, rivals),
+        "noise": on_noise(),
+    }
+    for cases in results.values():
+        show(cases)
+    results["pooled"] = {name: pooled(results[name]) for name in ("tuning", "unseen")}
+    print(results["pooled"])
+    record("linear_risk", results)
+
+
+if __name__ == "__main__":
+    main()

@@ -47,6 +47,19 @@ def test_it_aims_at_the_mean_and_not_the_median():
     assert model.intercept_ == pytest.approx(4, abs=0.1)  # the median is 2.08 lower
 
 
+def test_a_tail_that_many_rows_share_is_kept():
+    """A feature acts only through rare large values, so capping them would erase its slope."""
+    risks = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2000, 6))
+        y = 30 * (rng.random(2000) < 0.01) * np.sign(X[:, 0]) + 0.1 * rng.normal(size=2000)
+        model, best = RobustLinearRegression().fit(X, y), np.eye(6)[0] * 0.3 * np.sqrt(2 / np.pi)
+        risks.append([((c - best) ** 2).sum() for c in (model.coef_, model.least_squares_coef_)])
+    robust, plain = np.mean(risks, axis=0)
+    assert robust < 1.1 * plain
+
+
 def test_the_fit_beats_least_squares_on_its_criterion():
     X, y = sample()
     model = RobustLinearRegression(fit_intercept=False).fit(X, y - 4)
@@ -180,7 +193,7 @@ def test_the_penalty_survives_an_outlier():
 
 def test_it_warns_if_the_refit_has_not_settled(monkeypatch):
     monkeypatch.setattr(_minmax, "_MOST_STEPS", 1)
-    with pytest.warns(ConvergenceWarning):
+    with pytest.warns(ConvergenceWarning, match=r"still moved the predictions by 0\."):
         RobustLinearRegression().fit(*sample())
 
 

@@ -1,8 +1,4 @@
-"""The min–max truncated estimator, over a short list of refits.
-
-The constants were chosen on simulated noise and on real tables together; benchmarks/linear_risk.py
-measures their effect.
-"""
+"""The min–max truncated estimator over a short list of refits, drawn back to least squares."""
 
 import math
 from collections.abc import Iterator
@@ -16,8 +12,8 @@ from pacblend._types import Floats, Ints
 from pacblend.linear._design import EPS, Design
 from pacblend.linear._gross_rows import MOST_DROPPED, gross_rows
 
-_CAPS = (0.8, 0.25)  # on a row's influence, in units of scale·√(n/(d + 3))
-_LEVEL_CAP = 1.2  # the same for the one direction that is refitted alone, where d = 1
+_CAPS = (0.8, 0.2)  # on a row's influence, in units of scale·√(n/(d + 3))
+_LEVEL_CAP = 0.8  # the same for the one direction that is refitted alone, where d = 1
 _ORDINARY = 2.0  # a residual within this many robust standard deviations is never capped
 _ALPHA = 6.0  # the criterion's α, in units of 1/scale²
 _MOST_STEPS = 1000
@@ -26,14 +22,15 @@ _MOST_STEPS = 1000
 class CappedFit(NamedTuple):
     shift: Floats
     weights: Floats
-    converged: bool
+    unsettled: float  # the length of the last step, or 0 if that was negligible
 
 
 class Candidate(NamedTuple):
     shift: Floats  # of the solution, from least squares on the kept rows
     moves: Floats  # the same for each row's prediction
     weights: Floats
-    converged: bool = True
+    chance: float = 1.0  # the share of the squared move that is chance, as opposed to bias
+    unsettled: float = 0.0  # as a root mean square of the predictions
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,7 @@ class MinMaxFit:
     weights: Floats
     influence: Floats
     rank: int
-    collinear: bool
-    exact: bool  # on every row that was not dropped
-    converged: bool
+    unsettled: float
 
 
 def soft_truncation(x: Floats) -> Floats:
@@ -65,7 +60,7 @@ def fit_minmax(X: Floats, y: Floats, intercept: bool, penalty: float) -> MinMaxF
     n = len(y)
     design = Design(X, intercept, n * penalty, standardised=True)
     plain, residuals = design.fit(y)
-    reach, rank, collinear = _reach(design.leverages), design.basis.shape[1], design.collinear
+    reach, rank = _reach(design.leverages), design.basis.shape[1]
     budget = min(MOST_DROPPED, int(n - design.leverages.sum() + 1e-6) // 2)
     solution, kept = plain, np.arange(n)
     # Refit after each find: a row of 1e15 leaves rounding in the residuals that hides one of 1e3.
@@ -77,23 +72,20 @@ def fit_minmax(X: Floats, y: Floats, intercept: bool, penalty: float) -> MinMaxF
 
     best = Candidate(np.zeros(len(plain)), np.zeros(n), np.zeros(n))
     best.weights[kept] = 1.0
-    exact = bool(np.abs(residuals[: len(kept)]).max() <= _noise(y[kept]))
-    if budget and not exact:
+    if budget and np.abs(residuals[: len(kept)]).max() > _noise(y[kept]):
         candidates, scale = [best], _scale(design, residuals)
         if len(kept) < n:
             shift = plain - solution
             candidates.insert(0, Candidate(shift, X @ shift[:-1] + shift[-1], np.ones(n)))
         candidates += [_on_all_rows(fit, X, kept) for fit in _refits(design, residuals, scale)]
-        best = _least_worst(candidates, errors, solution, scale, penalty)
+        best = _drawn_back(_least_worst(candidates, errors, solution, scale, penalty))
     return MinMaxFit(
         solution=plain if best.weights.min() == 1 else solution + best.shift,
         least_squares=plain,
         weights=best.weights,
         influence=np.abs(errors - best.moves) * reach,
         rank=rank,
-        collinear=collinear,
-        exact=exact,
-        converged=best.converged,
+        unsettled=best.unsettled,
     )
 
 
@@ -146,9 +138,33 @@ def _refits(design: Design, residuals: Floats, scale: float) -> Iterator[Candida
         level_caps = caps(_LEVEL_CAP * math.sqrt(n / 4), line[:n] ** 2)
         level = _capped_fit(line[:, None], line[:n] ** 2, rest + along * line, level_caps)
         rise = level.shift[0] - along
-        shift = scale * design.solution(fit.shift + rise * direction)
-        moves = scale * (residuals - rest + rise * line)[:n]
-        yield Candidate(shift, moves, fit.weights, fit.converged and level.converged)
+        move, moves = fit.shift + rise * direction, (residuals - rest + rise * line)[:n]
+        excess = (1 - fit.weights) * (residuals[:n] - moves)
+        yield Candidate(
+            scale * design.solution(move),
+            scale * moves,
+            fit.weights,
+            _chance(move @ move, leverages @ excess**2),
+            scale * max(fit.unsettled, level.unsettled) / math.sqrt(n),
+        )
+
+
+def _chance(total: float, own: float) -> float:
+    """The share of a refit's squared move from least squares that would not recur in a new sample.
+
+    The move is a sum of one term for each capped row. Its square is their ``own`` squares, which
+    estimate its variance, plus their products in pairs, which estimate its squared bias. So one
+    wild row is all chance, while many rows that pull the same way are a skewed target's real tail.
+    """
+    return float(own / total) if total > own else 1.0
+
+
+def _drawn_back(fit: Candidate) -> Candidate:
+    """Keep only the share of the move that is chance, as James and Stein would."""
+    if fit.chance == 1:
+        return fit
+    weights = np.where(fit.weights > 0, 1 - fit.chance * (1 - fit.weights), 0.0)
+    return fit._replace(shift=fit.chance * fit.shift, moves=fit.chance * fit.moves, weights=weights)
 
 
 def _on_all_rows(fit: Candidate, X: Floats, kept: Ints) -> Candidate:
@@ -176,11 +192,12 @@ def _capped_fit(basis: Floats, leverages: Floats, target: Floats, caps: Floats) 
         step = np.linalg.solve((1 + 1e-13) * identity - lost @ rows, -lost @ target[near])
         moved = step - coordinates
         coordinates += moved
-        if converged := math.sqrt(moved @ moved) <= 1e-5 * limits.min(initial=math.inf):
+        if (unsettled := math.sqrt(moved @ moved)) <= 1e-5 * limits.min(initial=math.inf):
+            unsettled = 0.0
             break
     weights = np.ones(len(caps))
     weights[near] = shares
-    return CappedFit(coordinates, weights, converged)
+    return CappedFit(coordinates, weights, unsettled)
 
 
 def _least_worst(

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from pacblend._errors import warn
 from pacblend._saved import Saveable, from_fields
 from pacblend._statements import Theorem
-from pacblend._text import counted
+from pacblend._text import counted, nearest
 from pacblend._types import Floats
 from pacblend._views.notebook import Summarised
 from pacblend._views.verdict import Verdict
@@ -36,7 +36,8 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
     It estimates the same coefficients as least squares, also when the noise is skewed. A row is
     weighed down only if it alone would move the fit about as much as chance does, and that limit
     rises with n. Least squares and a few such refits are compared by `minmax_criterion`, and the
-    one whose worst comparison is best is returned. There is nothing to tune.
+    one whose worst comparison is best is taken. As far as the rows that it weighs down agree with
+    each other, it is drawn back towards least squares. There is nothing to tune.
 
     It guards against heavy tails and against up to 10 gross rows. It does not look for a clean
     majority among many wrong rows.
@@ -141,9 +142,10 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
 
 
 def _warn_about(fit: MinMaxFit, y: Floats, penalty: float) -> None:
-    if not fit.converged:
+    if fit.unsettled:
         warn(
-            "The refit had not settled at its last step; the result is approximate.",
+            "The refit ran out of iterations, so the result is approximate: its last step still "
+            f"moved the predictions by {nearest(fit.unsettled)}.",
             ConvergenceWarning,
         )
     dropped = int(np.count_nonzero(fit.weights == 0))
