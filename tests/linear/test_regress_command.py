@@ -69,7 +69,7 @@ def test_predict_applies_the_saved_model(cli, table, frame, tmp_path):
 
 def test_collinear_columns_are_pointed_out(cli, frame, table):
     frame.assign(months=12 * frame.age).to_csv(table, index=False)
-    assert "Only 3 of these 4 terms" in cli("regress", table, "--target", "cost")[1]
+    assert "Only 3 of the 4 terms" in cli("regress", table, "--target", "cost")[1]
 
 
 def test_a_missing_cell_is_refused_with_its_place(cli, frame, table):

@@ -3,6 +3,7 @@ import pytest
 
 from pacblend._columns import non_model_reason
 from pacblend._errors import InputError
+from pacblend._tables import ReadOptions, open_table
 
 RNG = np.random.default_rng(0)
 Y = np.sort(RNG.integers(0, 10**6, 30))
@@ -47,12 +48,65 @@ def test_names_of_models(name):
         (["NA"] * 29 + [1.5], None),
         (["$5"] * 30, None),
         ([""] * 30, None),
+        ([f"tensor({value:.1f})" for value in RNG.random(30)], None),
+        ([f"[{value}]" for value in Y + 7], None),
+        ([f"EUR {value}" for value in Y + 7], None),
+        ([f"store {value}" for value in RNG.integers(1, 99, 30)], "text"),
+        (["v1.2", "v1.3"] * 15, "text"),
+        ([True, False] * 15, "True or False"),
     ],
 )
 def test_columns_judged_by_their_cells(table_of, cells, reason):
     choice = table_of(as_csv(y=Y, a=Y + 0.5, other=cells)).choose(["y"])
     assert choice.used == (["a"] if reason else ["a", "other"])
     assert (reason or "") in choice.left_out.get("other", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "used"),
+    [
+        ("lgbm_up_to_date", Y + 0.25, True),
+        ("lgbm_up_to_date", Y + 7, True),
+        ("order_date", 20240101 + RNG.integers(0, 28, 30), False),
+        ("sale_timestamp", 1.7e9 + RNG.random(30), False),
+        ("date", 45000.5 + RNG.integers(0, 99, 30), False),
+        ("kfold", Y + 0.25, True),
+        ("kfold", RNG.integers(0, 5, 30) * 1.0, False),
+        ("index", Y + 0.25, True),
+        ("id", Y + 0.25, False),
+    ],
+)
+def test_a_name_alone_leaves_out_no_model(table_of, name, cells, used):
+    table = table_of(as_csv(y=Y, a=Y + 0.5, **{name: cells}))
+    assert (name in table.choose(["y"]).used) == used
+
+
+def test_wrapped_numbers_are_refused_by_name(refusal_of):
+    cells = [f"np.float64({value}.5)" for value in Y]
+    assert "column 'b': 'np.float64(" in refusal_of(as_csv(y=Y, a=Y + 0.5, b=cells))
+
+
+def test_true_and_false_are_votes(numbers_of):
+    text = "y,a,b\nTrue,TRUE,0\nFalse,false,1\n"
+    assert numbers_of(text) == {"y": [1, 0], "a": [1, 0], "b": [0, 1]}
+
+
+def test_features_may_count_or_grow(table_of):
+    grows = 10**7 + np.cumsum(RNG.integers(1, 999, 30))
+    columns = {"no": range(1, 31), "year": range(1961, 1991), "population": grows}
+    table = table_of(as_csv(y=Y, rain=Y + 0.5, promotion=[True, False] * 15, **columns))
+    assert table.choose(["y"], features=True).left_out == {"no": "a row counter"}
+
+
+def test_a_declared_label_is_no_missing_value(table_of):
+    rows = "\nNA,0.5,0.5\nEU,0.25,0.75\n"
+    assert table_of(f"y,m:NA,m:EU{rows}").read([], ["y"])["y"].tolist() == ["NA", "EU"]
+    table = table_of(f"y,a,b{rows}")
+    with pytest.raises(InputError, match="list the classes with --classes"):
+        table.read([], ["y"])
+    flagged = open_table(["t.csv"], ReadOptions(), classes=["EU", "NA"])
+    table.declare(["NA"])
+    assert table.read([], ["y"])["y"][0] == flagged.read([], ["y"])["y"][0] == "NA"
 
 
 def test_hard_labels(table_of):

@@ -77,8 +77,3 @@ def test_refusals(text, message):
     with pytest.raises(InputError) as caught:
         joined({"truth.csv": TRUTH, "a.csv": text}).read(["y", "a"])
     assert message in str(caught.value)
-
-
-def test_files_are_never_joined_by_position():
-    with pytest.raises(InputError, match="--id"):
-        joined({"truth.csv": TRUTH, "a.csv": model("id,a", 1)}, id=None)

@@ -139,3 +139,101 @@ def test_bad_files(refusal_of):
     written({"a": [1]}, "log/1.parquet")
     written({"a": [1], "b": [2]}, "log/2.parquet")
     assert "only one has 'b'" in message_of(lambda: open_table(["log"], ReadOptions()))
+
+
+def folder_of(*parts, names=None, name="log"):
+    for k, columns in enumerate(parts):
+        Path(name).mkdir(exist_ok=True)
+        path = Path(name, names[k] if names else f"part.{k}.parquet")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), path)
+    return open_table([name], ReadOptions())
+
+
+def test_parts_come_in_their_writers_order():
+    assert folder_of(*({"a": [k]} for k in range(12))).read(["a"])["a"].tolist() == [*range(12)]
+
+
+def test_parts_are_known_by_their_contents():
+    Path("log").mkdir()
+    Path("log/README").write_text("Notes")
+    names = ["000001_0", "part-2.parquet.gzip", "part-3.c000"]
+    assert folder_of({"a": [1]}, {"a": [2]}, {"a": [3]}, names=names).rows == 3
+    assert "a.parquet.bak is Parquet under another suffix" in message_of(
+        lambda: folder_of({"a": [1]}, names=["a.parquet.bak"])
+    )
+
+
+def test_a_linked_folder_is_read_once():
+    folder_of({"a": [2]}, name="elsewhere")
+    folder_of({"a": [1]})
+    Path("log/z").symlink_to("../elsewhere")
+    Path("log/loop").symlink_to(".")
+    assert open_table(["log"], ReadOptions()).read(["a"])["a"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+@pytest.mark.parametrize("named", ["lake", "lake/sales", "lake/sales/day=1"])
+def test_folders_with_dead_rows_are_refused(log, kind, named):
+    written({"a": [1]}, "lake/sales/day=1/part-0.parquet")
+    Path("lake/sales", log).parent.mkdir()
+    Path("lake/sales", log).touch()
+    assert kind in message_of(lambda: open_table([named], ReadOptions()))
+
+
+def test_partitions_are_columns():
+    frame = pd.DataFrame({"y": [1.5, 2, 3], "a": 0.5, "fold": [2, 10, 1], "city": "São Paulo/SP"})
+    frame.to_parquet("log", partition_cols=["fold", "city"])
+    table = open_table(["log"], ReadOptions())
+    assert table.choose(["y"]).left_out == {
+        "fold": "a fold number",
+        "city": "a partition of the folder",
+    }
+    assert table.read(["y"])["y"].tolist() == [3, 1.5, 2]
+    labels = table.read([], ["fold", "city"])
+    assert (labels["fold"].tolist(), labels["city"][0]) == (["1", "2", "10"], "São Paulo/SP")
+
+
+NOON = datetime.datetime(2024, 1, 2, 12, 0, 0, 500)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ([10_000_000_001], [10_000_000_001.0], ["10000000001"], ["10000000001.0"]),
+        (pa.array([70], pa.int8()), [decimal.Decimal("70.00")], pa.array([70], pa.float32())),
+        (pa.array([0.1], pa.float32()), [0.1]),
+        (*(pa.array([NOON], pa.timestamp(unit)) for unit in ("ns", "us")), [NOON.isoformat()]),
+        [pa.array([NOON], pa.timestamp(*kind)) for kind in [("ns", "UTC"), ("us", "Asia/Tokyo")]],
+        ([NOON.date()], pa.array([datetime.datetime(2024, 1, 2)], pa.timestamp("ms"))),
+        (pa.array(["a"]).dictionary_encode(), pa.array(["a"], pa.large_string()), [b"a"]),
+        ([True], ["True"]),
+    ],
+)
+def test_a_key_means_the_same_in_every_part(keys):
+    labels = folder_of(*({"g": key} for key in keys)).read([], ["g"])["g"]
+    assert len(labels) == len(keys)
+    assert len(set(labels)) == 1
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [([2**53 + 1], [float(2**53 + 1)]), ([NOON], pa.array([NOON], pa.timestamp("us", "UTC")))],
+)
+def test_keys_that_cannot_be_matched_are_refused(keys):
+    table = folder_of(*({"g": key} for key in keys))
+    assert "cannot be matched exactly" in message_of(lambda: table.read([], ["g"]))
+
+
+def test_a_decimal_comma_leaves_stored_decimals_alone():
+    written({"id": [1], "a": [decimal.Decimal("1.234")]})
+    Path("t.csv").write_text("id;y\n1;1,5\n")
+    table = open_table(["t.csv", "t.parquet"], ReadOptions(decimal=","), "id")
+    assert table.read(["y", "a"]) == {"y": 1.5, "a": 1.234}

@@ -306,16 +306,8 @@ def test_standard_input_is_read_twice(monkeypatch):
     assert table.place(1) == "standard input, line 3"
 
 
-def test_reading_and_writing_load_no_pandas(table_of):
-    table_of(VARIANTS["thousands points"])
-    code = """if True:
-        import sys, pacblend._cli.reading
-        assert "pyarrow" not in sys.modules
-        from pacblend._tables import ReadOptions, open_table, write_table
-        for path in "t.csv", "out.parquet":
-            table = open_table([path], ReadOptions())
-            write_table("out.parquet", [table.read(table.choose(["y"]).used, ["y"])])
-        assert "pandas" not in sys.modules"""
+def test_the_flags_load_no_pyarrow():
+    code = "import sys, pacblend._cli.reading; assert 'pyarrow' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -3,7 +3,7 @@ import io
 import openpyxl
 import pytest
 
-from pacblend._tables import workbook
+from pacblend._tables import sheet_size
 
 ROWS = [["id", "y", "a"], [7, 1, 0.1 + 0.7], [3, 2, 1.234], [5, 3, -1e-9]]
 NUMBERS = {"y": [1, 2, 3], "a": [0.1 + 0.7, 1.234, -1e-9]}
@@ -55,11 +55,23 @@ def test_bad_rows(refusal_of, row, message):
     assert message in refusal_of(book(Data=[*ROWS, row]), "t.xlsx")
 
 
+def test_a_far_cell_is_named_before_the_sheet_is_loaded(numbers_of, refusal_of):
+    def with_far_cell(**attributes):
+        result, content = openpyxl.load_workbook(io.BytesIO(book(Data=ROWS))), io.BytesIO()
+        for name, value in attributes.items():
+            setattr(result["Data"]["IV100000"], name, value)
+        result.save(content)
+        return content.getvalue()
+
+    assert "as far as IV100000" in refusal_of(with_far_cell(value="x"), "t.xlsx")
+    assert numbers_of(with_far_cell(number_format="0.0"), "t.xlsx") == NUMBERS
+
+
 def test_bad_workbooks(refusal_of, monkeypatch):
     content = book(Data=ROWS)
     assert "Cannot read t.xlsx as a workbook" in refusal_of(content[:900], "t.xlsx")
     assert "is empty" in refusal_of(book(Data=[]), "t.xlsx")
-    monkeypatch.setattr(workbook, "MAX_SHEET_CELLS", 11)
+    monkeypatch.setattr(sheet_size, "MAX_SHEET_CELLS", 11)
     assert "more than 11 cells" in refusal_of(content, "t.xlsx")
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", len(content))
+    monkeypatch.setattr(sheet_size, "MAX_WORKBOOK_BYTES", len(content))
     assert "unpacks to" in refusal_of(content, "t.xlsx")

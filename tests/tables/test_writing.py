@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from pacblend._errors import InputError
@@ -12,7 +13,7 @@ IDS = np.array(["007", "a,b", 'say "x"', "é\tb", "-5", "two\nlines"])
 
 
 @pytest.mark.parametrize(
-    "path", ["o.csv", "o.tsv", "o.csv.gz", "o.tsv.zst", "o.bz2", "o.lz4", "o.parquet"]
+    "path", ["o.csv", "o.tsv", "o.csv.gz", "o.tsv.zst", "o.bz2", "o.lz4", "o.parquet", "o.feather"]
 )
 def test_round_trip(path):
     values = np.random.default_rng(0).normal(size=6) * 10.0 ** np.arange(-15, 15, 5)
@@ -50,6 +51,13 @@ def test_a_failure_leaves_the_old_file(path):
     assert [(file.name, file.read_text()) for file in Path().iterdir()] == [(path, "old")]
 
 
-def test_a_workbook_is_not_faked():
+@pytest.mark.parametrize("path", ["o.xlsx", "o.npy", "o.pkl", "o.jsonl", "o.parquet.gz", "o.zip"])
+def test_no_format_is_faked(path):
     with pytest.raises(InputError, match=r"use \.csv"):
-        write_table("o.xlsx", [{"p": np.ones(1)}])
+        write_table(path, [{"p": np.ones(1)}])
+
+
+def test_stored_keys_are_written_in_full(capsys):
+    when = pa.array([86_400_000], pa.timestamp("ms"))
+    write_table(None, [{"customer": pa.array([1e10 + 1]), "when": when, "gap": pa.nulls(1)}])
+    assert capsys.readouterr().out.splitlines()[1] == "10000000001,1970-01-02 00:00:00,"

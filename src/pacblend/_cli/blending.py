@@ -26,7 +26,7 @@ def open_supply(
 ) -> InFiles:
     if not paths:
         raise InputError("Name the table: a CSV, Parquet or xlsx file, or - for standard input.")
-    table = open_table(paths, reading, flags.id)
+    table = open_table(paths, reading, flags.id, target=flags.target, classes=flags.classes)
     return InFiles(table, flags.target, flags.models, flags.ignore, flags.group, **more)
 
 

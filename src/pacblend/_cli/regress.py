@@ -1,6 +1,6 @@
 """pacblend regress"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -62,8 +62,7 @@ def regress(
     Parameters
     ----------
     tables
-        The table, a folder of Parquet files, several files to join on --id, or - for standard
-        input.
+        The table, a folder of Parquet files, several files to join, or - for standard input.
     target
         The column to predict.
     features
@@ -90,7 +89,9 @@ def regress(
 
     check_outputs([out, plot, report], tables)
     model = RobustLinearRegression(fit_intercept=not no_intercept, penalty=penalty)
-    result = _fit(model, open_table(tables, reading, id), target, features, ignore or [])
+    result = _fit(
+        model, open_table(tables, reading, id, target=target), target, features, ignore or []
+    )
     if plot is not None:
         from pacblend._report.influence import plot_influence
         from pacblend._views.figure import save_plot
@@ -101,7 +102,7 @@ def regress(
     if json:
         say_json(_as_json(result))
     else:
-        _say_coefficients(result)
+        _say_verdict(result)
         _say_rows(result)
     if report is not None:
         from pacblend._cli.report import write_report
@@ -123,7 +124,7 @@ def _fit(
 
     target = table.resolve(target)
     try:
-        choice = table.choose([target], features, ignore)
+        choice = table.choose([target], features, ignore, features=True)
     except InputError as error:
         raise InputError(str(error).replace("--models", "--features")) from error
     columns = table.read([target, *choice.used])
@@ -156,38 +157,28 @@ def _as_json(result: Regression) -> dict[str, Any]:
         },
         "downweighted": result.weighed_down(),
         "left_out": result.left_out,
+        **({"notes": result.table.remarks} if result.table.remarks else {}),
         "theorem": model.theorem_,
     }
 
 
-def _say_coefficients(result: Regression) -> None:
-    model = result.model
-    rows = [*zip(model.feature_names_in_, model.coef_, model.least_squares_coef_, strict=True)]
-    say(
-        f"Robust regression of {result.target!r} on {counted(len(rows), 'feature')}, from "
-        f"{counted(len(result.y), 'row')} of {result.table.name}."
-    )
+def _say_verdict(result: Regression) -> None:
+    from pacblend._cli.verdict import say_verdict
+    from pacblend.linear._verdict import coefficients, regression_verdict
+
+    verdict, reading = regression_verdict(result.model, result.target), list(result.table.remarks)
     for reason in dict.fromkeys(result.left_out.values()):
         names = [name for name, why in result.left_out.items() if why == reason]
-        say(f"Left out {listed(names)}: {reason}.")
-    if model.fit_intercept:
-        rows.append(("(intercept)", model.intercept_, model.least_squares_intercept_))
-    say()
-    header = ("feature", "robust", "ridge" if model.penalty else "least squares")
-    say_table([header, *((name, nearest(a, 5), nearest(b, 5)) for name, a, b in rows)], "<>>")
-    say()
-    if model.rank_ < len(rows) and not model.penalty:
-        say(
-            f"Only {model.rank_:,} of these {len(rows):,} terms are independent, so other "
-            "coefficients would fit equally well."
-        )
+        reading.append(f"Left out {listed(names)}: {reason}.")
+    every_term = replace(verdict.recipe, rows=coefficients(result.model), remarks=())
+    say_verdict(replace(verdict, recipe=every_term, reading=reading))
 
 
 def _say_rows(result: Regression) -> None:
     count = len(result.model.downweighted_)
     if not count:
-        say("No row was weighed down, so the two fits are the same.")
         return
+    say()
     say(f"Weighed down {counted(count, 'row')}:")
     say()
     cells = [

@@ -1,8 +1,10 @@
 """Files to batches of numbers, and messages about bad files.
 
-``opening`` picks a source for each path: ``delimited``, ``parquet``, ``workbook``, or ``joined``
-for several. A source yields cells as Arrow arrays, and ``table`` checks them and makes NumPy
-arrays. Names load on first use, so that a command's ``--help`` does not wait for pyarrow.
+``opening`` picks a source for each path: ``delimited``, ``parquet``, ``workbook``, ``npy``,
+``held``, or ``joined`` for several. A source yields cells as Arrow arrays, and ``table`` checks
+them and makes NumPy arrays.
+
+Names load on first use, so that a command's ``--help`` does not wait for pyarrow.
 """
 
 from importlib import import_module

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._tables.arrays import flags_of, floats_of, is_text, text_array, values_of
+from pacblend._errors import RowError
 from pacblend._tables.numbers import MISSING_LABELS, Notation, parse_numbers
 from pacblend._tables.options import MAX_CELL_CHARACTERS
 from pacblend._tables.source import Chunk, Request
+from pacblend._tables.spelling import as_text, is_text, texts, to_numpy
 from pacblend._types import Array
 
 _STORED = (pa.float64(), pa.float32())
@@ -22,14 +23,20 @@ def convert(
     Without ``thorough``, stored floats pass unread, NaN and infinity included.
     """
     inspect = thorough and not edited  # floats from text or a workbook are finite
+    markers = [word for word in MISSING_LABELS if edited and word not in request.declared]
     columns, faults = {}, {}
-    for name, cells in chunk.numeric.items():
-        columns[name], bad = _numbers(cells, chunk.notation, name in request.missing_ok, inspect)
+    numeric = set(request.numeric)
+    for name in (*request.numeric, *request.labels):
+        cells, missing_ok = chunk.cells[name], name in request.missing_ok
+        try:
+            if name in numeric:
+                columns[name], bad = _numbers(cells, chunk.notation, missing_ok, inspect)
+            else:
+                columns[name], bad = _labels(cells, missing_ok, markers)
+        except pa.ArrowNotImplementedError:
+            cause = f"it holds {cells.type}, not numbers or text."
+            raise RowError(cause, chunk.start, name) from None
         if bad is not None and bad.any():
-            faults[name] = np.flatnonzero(bad)
-    for name, cells in chunk.labels.items():
-        columns[name], bad = _labels(cells, name in request.missing_ok, edited)
-        if bad.any():
             faults[name] = np.flatnonzero(bad)
     return columns, faults
 
@@ -37,42 +44,38 @@ def convert(
 def _numbers(
     cells: pa.Array, notation: Notation, missing_ok: bool, thorough: bool
 ) -> tuple[Array, Array | None]:
+    if cells.type not in _STORED:
+        cells, thorough = _floats_or_text(cells), True
     if is_text(cells.type):
-        values, missing = parse_numbers(_without_nulls(cells), notation)
+        values, missing = parse_numbers(cells.fill_null(""), notation)
         return values, ~np.isfinite(values) & ~(missing & missing_ok)
-    values = floats_of(cells if cells.type in _STORED else cells.cast(pa.float64(), safe=False))
+    values = to_numpy(cells)
     if not thorough and not cells.null_count:
         return values, None
-    return values, np.isinf(values) if missing_ok else ~np.isfinite(values)
+    finite = np.isfinite(values)
+    return values, None if finite.all() else np.isinf(values) if missing_ok else ~finite
 
 
-def _without_nulls(cells: pa.Array) -> pa.Array:
-    return cells.fill_null(text_array([""]).cast(cells.type)[0]) if cells.null_count else cells
+def _floats_or_text(cells: pa.Array) -> pa.Array:
+    kind = cells.type
+    if pa.types.is_decimal(kind):  # by way of its digits, which rounds correctly
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return cells.cast(pa.float64(), safe=False)
+    return as_text(cells)
 
 
-def _labels(cells: pa.Array, missing_ok: bool, edited: bool) -> tuple[Array, Array]:
+def _labels(cells: pa.Array, missing_ok: bool, markers: list[str]) -> tuple[Array, Array | None]:
     """Whole numbers or text, and which are unusable. Missing text comes out empty."""
     if pa.types.is_integer(cells.type) and not cells.null_count:
-        values = values_of(cells.cast(pa.int64(), safe=False))
+        values = to_numpy(cells.cast(pa.int64(), safe=False))
         if cells.type != pa.uint64() or values.min() >= 0:
-            return values, np.zeros(len(cells), bool)
-    coded = _as_text(cells).dictionary_encode()
-    distinct, codes = coded.dictionary, values_of(coded.indices)
-    missing = flags_of(
-        pc.is_in(distinct, text_array(MISSING_LABELS if edited else [""]).cast(distinct.type))
-    )
-    lengths = values_of(pc.utf8_length(distinct))
-    texts = np.array(distinct.to_pylist(), str if lengths.max() <= _FIXED_WIDTH else object)
-    texts[missing] = ""
+            return values, None
+    coded = as_text(cells).fill_null("").dictionary_encode()
+    distinct, codes = pc.utf8_trim_whitespace(coded.dictionary), to_numpy(coded.indices)
+    missing = to_numpy(pc.is_in(distinct, texts(["", *markers])))
+    lengths = to_numpy(pc.utf8_length(distinct))
+    labels = np.array(distinct.to_pylist(), str if lengths.max() <= _FIXED_WIDTH else object)
+    labels[missing] = ""
     bad = (lengths > MAX_CELL_CHARACTERS) | (missing & (not missing_ok))
-    return texts[codes], bad[codes]
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    if pa.types.is_floating(cells.type):  # whole numbers that pandas stored as floats
-        values = floats_of(cells if cells.type in _STORED else cells.cast(pa.float64()))
-        distinct, codes = np.unique(values, return_inverse=True)
-        texts = ["" if np.isnan(v) else str(int(v) if v.is_integer() else v) for v in distinct]
-        return text_array(np.array(texts)[codes].tolist())
-    text = cells if is_text(cells.type) else cells.cast(pa.string())
-    return pc.utf8_trim_whitespace(_without_nulls(text))
+    return labels[codes], bad[codes] if bad.any() else None

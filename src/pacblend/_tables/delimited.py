@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -10,15 +10,25 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from pacblend._errors import InputError, RowError
-from pacblend._tables.arrays import floats_of, text_array
 from pacblend._tables.files import File
-from pacblend._tables.layout import check_width, find_header, name_columns
+from pacblend._tables.layout import (
+    check_width,
+    find_header,
+    fit_header,
+    is_first_row,
+    name_columns,
+    no_header,
+    unnamed_columns,
+    without_comment_mark,
+)
 from pacblend._tables.numbers import MARKS, Notation, settled_notation
 from pacblend._tables.options import MAX_CELL_CHARACTERS, ReadOptions
 from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.spelling import texts, to_numpy
 from pacblend._tables.text import Text, count_lines, find_encoding, find_separator, wrong_encoding
 from pacblend._tables.totals import LAST_ROWS, summary_cause, summary_label
 from pacblend._text import counted
@@ -40,18 +50,26 @@ class DelimitedSource(Source):
         self._text = Text(file, encoding, find_separator(file, encoding, options.separator))
         records, rows = self._head()
         at = find_header(rows)
-        self._skipped_bytes = sum(map(len, records[: at + 1]))
-        self._skipped_lines = sum(map(count_lines, records[: at + 1]))
         place = f"{self.name}, line {1 + sum(map(count_lines, records[:at])):,}"
         if "\ufffd".encode() not in records[at] and "\ufffd" in "".join(rows[at]):
             raise wrong_encoding(place, encoding)
-        body = [i for i in range(at + 1, len(rows)) if not self._text.is_blank(records[i])]
+        header, start = without_comment_mark(rows[at], rows[-1]), at + 1
+        if is_first_row(header, rows[start:]):
+            header, start = unnamed_columns(self.name, len(header)), at
+            self.nameless = no_header(place)
+        self._skipped_bytes = sum(map(len, records[:start]))
+        self._skipped_lines = sum(map(count_lines, records[:start]))
+        body = [i for i in range(start, len(rows)) if not self._text.is_blank(records[i])]
         if not body:
             raise InputError(f"{self.name} has a header but no rows.")
         self._body = [rows[i] for i in body]
-        header = _fit_header(rows[at], self._body, records[body[0]].startswith(b'"'))
+        header = fit_header(header, self._body, records[body[0]].startswith(b'"'))
         self._width = len(header)
-        self._positions = name_columns(header, self._body, place)
+        self._positions = (
+            {name: j for j, name in enumerate(header) if name}
+            if self.nameless
+            else name_columns(header, self._body, place)
+        )
         self.names = list(self._positions)
         self._padded_quote = re.compile(rb'(?<![^%b\r\n]) +"' % re.escape(self._separator))
         self._pads_quotes = any(self._padded_quote.search(records[i]) for i in (at, body[0]))
@@ -104,7 +122,7 @@ class DelimitedSource(Source):
         """One notation for the whole file, from the first cells that allow only one."""
         if self._decimal:
             return MARKS[self._decimal]
-        if notation := settled_notation([text_array([c for row in self._body for c in row])]):
+        if notation := settled_notation([texts([c for row in self._body for c in row])]):
             return notation
         for block, _ in self._blocks():
             comma = b'"' if self._separator == b"," else b","
@@ -119,17 +137,15 @@ class DelimitedSource(Source):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         notation = self._notation if request.numeric else Notation.PLAIN
-        self._refuse_summaries(self._body, 0)
+        self._refuse_summaries(self._body, 0, request)
         start = 0
         for block, last, columns in self._parsed(request, notation):
             if last:
-                self._check_last_rows(block, start)
+                self._check_last_rows(block, start, request)
             if columns is None:
-                columns = self._as_text(block, [*request.numeric, *request.labels], start)
+                columns = self._as_text(block, request.names, start)
             if rows := len(next(iter(columns.values()))):
-                numeric = {name: columns[name] for name in request.numeric}
-                labels = {name: columns[name] for name in request.labels}
-                yield Chunk(start, rows, numeric, labels, notation)
+                yield Chunk(start, rows, columns, notation)
             start += rows
         self.rows = start
 
@@ -153,24 +169,22 @@ class DelimitedSource(Source):
         self, block: bytearray, request: Request, notation: Notation
     ) -> dict[str, pa.Array] | None:
         """The block's columns, unless some cell needs a closer look."""
-        kinds = dict.fromkeys(request.numeric, pa.float64())
-        if not kinds or self._pads_quotes:
+        numeric = [name for name in request.numeric if name not in request.kept]
+        if self._pads_quotes or (notation is Notation.WHOLE and b"." in block):
             return None
-        if notation is Notation.WHOLE and b"." in block:
-            return None
-        kinds |= dict.fromkeys(request.labels, pa.string())
+        kinds = dict.fromkeys(request.names, pa.string()) | dict.fromkeys(numeric, pa.float64())
         try:
             columns = self._parse(block, kinds, notation.mark)
         except pa.ArrowInvalid:
             return None
-        return columns if _are_usable(columns, request) else None
+        return columns if _are_usable(columns, numeric, request.missing_ok) else None
 
     def _as_text(self, block: bytearray, names: Sequence[str], start: int) -> dict[str, pa.Array]:
         records = [
             record for record in self._text.records(block) if not self._text.is_blank(record)
         ]
         if not records:
-            return dict.fromkeys(names, text_array([]))
+            return dict.fromkeys(names, texts([]))
         data = b"".join(records)
         if self._pads_quotes:
             data = self._padded_quote.sub(b'"', data)
@@ -233,20 +247,20 @@ class DelimitedSource(Source):
             return f"{cause} A cell that contains {self._text.separator!r} needs quotes around it."
         return f"{cause} Complete the row, or remove it if it is a note."
 
-    def _check_last_rows(self, block: bytearray, start: int) -> None:
+    def _check_last_rows(self, block: bytearray, start: int, request: Request) -> None:
         tail = bytes(block[-max(2**14, 100 * self._width) :]).splitlines()[1:]
         lines = [line for line in tail[-100:] if not self._text.is_blank(line)][-LAST_ROWS:]
         try:
             if any(summary_label(self._text.cells(line), self._body) for line in lines):
                 records = [r for r in self._text.records(block) if not self._text.is_blank(r)]
                 rows = [self._text.cells(record) for record in records[-LAST_ROWS:]]
-                self._refuse_summaries(rows, start + len(records) - len(rows))
+                self._refuse_summaries(rows, start + len(records) - len(rows), request)
         except csv.Error:  # a cell that long is no label
             return
 
-    def _refuse_summaries(self, rows: list[list[str]], start: int) -> None:
+    def _refuse_summaries(self, rows: list[list[str]], start: int, request: Request) -> None:
         for number, row in enumerate(rows, start):
-            if word := summary_label(row, self._body):
+            if (word := summary_label(row, self._body)) and word not in request.declared:
                 raise RowError(summary_cause(word), number)
 
     def place(self, row: int) -> str:
@@ -266,12 +280,19 @@ class DelimitedSource(Source):
 _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
 
 
-def _are_usable(columns: dict[str, pa.Array], request: Request) -> bool:
+def _are_usable(
+    columns: dict[str, pa.Array], numeric: list[str], missing_ok: frozenset[str]
+) -> bool:
     """Whether the only gaps are those allowed, and no row is so bare that it may be blank."""
+    if not numeric:
+        return (
+            pc.all(pc.match_substring_regex(next(iter(columns.values())), r"[[:graph:]]")).as_py()
+            is True
+        )
     bare: Array | bool = True
-    for name in request.numeric:
-        values = floats_of(columns[name])
-        if name not in request.missing_ok:
+    for name in numeric:
+        values = to_numpy(columns[name])
+        if name not in missing_ok:
             if not np.isfinite(values).all():
                 return False
             bare = False
@@ -284,18 +305,3 @@ def _are_usable(columns: dict[str, pa.Array], request: Request) -> bool:
 
 def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def _fit_header(header: list[str], body: list[list[str]], starts_quoted: bool) -> list[str]:
-    """The header with one name for each cell of a usual row, where the difference is harmless."""
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    usual = [row for row in body if len(row) == width]
-    if width <= len(header):
-        return header if any(header[width:]) else header[:width]
-    if not any(any(row[len(header) :]) for row in usual):  # a separator ends each row
-        return header + [""] * (width - len(header))
-    first = [row[0] for row in usual]
-    counts = len(first) >= 3 and first == [str(i + 1) for i in range(len(first))]
-    if width == len(header) + 1 and (counts or (starts_quoted and len(set(first)) == len(first))):
-        return ["", *header]  # R's write.table gives its row names no header
-    return header

@@ -34,7 +34,7 @@ def parts_of(folder: Path, name: str) -> list[str]:
     """The parts in their writer's order, so that part.2 comes before part.10."""
     parts = []
     for path in _files_in(folder, name):
-        if path.suffix.lower() in PARQUET_SUFFIXES or _is_parquet(folder / path):
+        if path.suffix.lower() in PARQUET_SUFFIXES or starts_as_parquet(folder / path):
             if not is_part_name(path):
                 raise InputError(
                     f"{os.path.join(name, path)} is Parquet under another suffix. End its name in "
@@ -87,7 +87,7 @@ def _refuse_logs(folder: Path, name: str) -> None:
             )
 
 
-def _is_parquet(path: Path) -> bool:
+def starts_as_parquet(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as stream:

@@ -1,141 +1,199 @@
-"""Several files as one table, matched on an id."""
+"""Several files as one table, matched on their ids or else by position."""
 
+import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pacblend._errors import InputError
-from pacblend._tables.arrays import flags_of, number_array, text_array, values_of
-from pacblend._tables.names import joined_names, qualified_names
+from pacblend._tables.classes import sorted_labels
+from pacblend._tables.file_names import stem_of, without_role
+from pacblend._tables.join_names import lay_out
+from pacblend._tables.matching import (
+    Keys,
+    check_lengths,
+    check_same_folds,
+    check_same_order,
+    find_keys,
+    order_by_keys,
+)
+from pacblend._tables.model_file import ModelFile
+from pacblend._tables.names import Names
 from pacblend._tables.numbers import Notation
 from pacblend._tables.source import Chunk, Request, Source
 from pacblend._tables.table import Table
 from pacblend._text import counted, listed
 from pacblend._types import Array
 
-_BATCH_ROWS = 65_536
+_MOST_CLASSES = 1000
 
 
 class JoinedSource(Source):
-    """The rows of the first file, in its order. The columns of a pass are held in memory."""
+    """The rows of the leading file, in its order. Each column is read once and kept."""
 
-    edited = False  # each file is checked on its own
+    edited, streams, checked = False, False, True  # each file is checked on its own
 
-    def __init__(self, sources: Sequence[Source], paths: Sequence[str], id: str) -> None:
-        self._sources, self._tables = sources, [Table(source, id) for source in sources]
-        self._ids = [table.resolve(id) for table in self._tables]
-        self.name = f"the join of {listed(paths)}"
+    def __init__(
+        self, sources: Sequence[Source], id: str | None, target: str | None, classes: Sequence[str]
+    ) -> None:
+        self.name = f"the join of {listed(source.path for source in sources)}"
         self.files = [file for source in sources for file in source.files]
-        columns = [
-            (path, [name for name in source.names if name != own_id])
-            for path, source, own_id in zip(paths, sources, self._ids, strict=True)
+        self._sources, target = _leader_first(sources, target)
+        self._tables = [Table(source, classes=classes) for source in self._sources]
+        self._read: dict[tuple[str, bool], tuple[pa.Array, bool]] = {}
+        self.remarks: list[str] = []
+        first, *others = self._sources
+        keys = [find_keys(first, other, id, target) for other in others]
+        self.keys = list(dict.fromkeys(name for own in keys for name in own.values()))
+        self.keys = self.keys if id is None else [Names(first).own(id)]
+        files = [
+            ModelFile(source, own, target)
+            for source, own in zip(self._sources, [self.keys, *keys], strict=True)
         ]
-        self._homes = {self._ids[0]: (0, self._ids[0])}
-        self.aliases = {}
-        for k, renamed in enumerate(joined_names(columns)):
-            for column, name in renamed.items():
-                if name in self._homes:
-                    raise InputError(
-                        f"{paths[self._homes[name][0]]} and {paths[k]} would both give a column "
-                        f"{name!r}. Name each file once, or rename a file or a column."
-                    )
-                self._homes[name] = (k, column)
-            own = {column: column for column in renamed} | qualified_names(*columns[k])
-            self.aliases = {alias: renamed[c] for alias, c in own.items()} | self.aliases
-        self.names = list(self._homes)
+        self._match(keys, id is not None, target)
+        self._name_classes(files, target, classes)
+        layout = lay_out(files, id is not None)
+        self._homes, self.names = layout.homes, list(layout.homes)
+        self.aliases, self.rivals, self.beside = layout.aliases, layout.rivals, layout.beside
         self.originals = {name: column for name, (_, column) in self._homes.items()}
         self.marked = {
-            name: sources[k].marked[column]
+            name: self._sources[k].marked[column]
             for name, (k, column) in self._homes.items()
-            if column in sources[k].marked
+            if column in self._sources[k].marked
         }
-        self.rows = len(self._orders[0])
 
-    @cached_property
-    def _orders(self) -> list[Array]:
-        """For each file, the position there of each row of the first."""
-        keys = [self._keys(k) for k in range(len(self._tables))]
-        for k in range(1, len(keys)):
-            self._check_covers(keys, 0, k)
-            if len(keys[k]) > len(keys[0]):
-                self._check_covers(keys, k, 0)
-        return [values_of(pc.index_in(keys[0], own)) for own in keys]
-
-    def _keys(self, k: int) -> pa.Array:
-        table, id = self._tables[k], self._ids[k]
-        keys = _as_cells(table.read([], [id])[id]).cast(pa.large_string())
-        firsts = values_of(pc.index_in(keys, keys))
-        repeats = np.flatnonzero(firsts != np.arange(len(keys)))
-        if len(repeats):
-            row = int(repeats[0])
-            raise InputError(
-                f"{table.place(row)}, column {id!r}: the id {keys[row].as_py()!r} is repeated from "
-                f"{table.place(int(firsts[row]))} ({counted(len(repeats), 'repeat')} in all). "
-                "Each id must appear once in each file."
+    def _match(self, keys: Sequence[dict[str, str]], id_given: bool, target: str | None) -> None:
+        """Find, for each file, the position there of each row of the first."""
+        first = self._tables[0]
+        keys_of_first = cache(lambda *names: Keys(first, names))
+        self._orders: list[Array | None] = [None] * len(self._tables)
+        self._in_step = [0]  # the files that are matched by position
+        for k, own in enumerate(keys, 1):
+            if own:
+                ours = keys_of_first(*own.values())
+                theirs = Keys(self._tables[k], list(own))
+                self._orders[k] = order_by_keys(ours.checked if id_given else ours, theirs)
+            if not own or not ours.are_distinct:
+                self._in_step.append(k)
+            elif target is not None:
+                check_same_folds(first.source, self._sources[k], self._orders[k])
+        headed = [k for k in self._in_step[1:] if not self._sources[k].nameless]
+        self.rows = self._count(sure=bool(headed))
+        for k in headed:
+            for earlier in {0, headed[0]} - {k}:
+                check_same_order(self._sources[earlier], self._sources[k], target)
+        if len(self._in_step) < len(self._tables) and not id_given:
+            self.remarks.append(f"The files are joined on {listed(self.keys)}.")
+        if paths := [self._sources[k].path for k in self._in_step[1:]]:
+            self.remarks.append(
+                f"No id is shared, so the rows of {listed(paths, 3)} are matched to those of "
+                f"{first.name} by position. They must be in the same order."
             )
-        return keys
 
-    def _check_covers(self, keys: Sequence[pa.Array], has: int, lacks: int) -> None:
-        absent = np.flatnonzero(~flags_of(pc.is_in(keys[has], keys[lacks])))
-        if len(absent):
-            row = int(absent[0])
-            hint = ""
-            if len(absent) == len(keys[has]):
-                hint = f" Ids are compared as text, and its first is {keys[lacks][0].as_py()!r}."
-            raise InputError(
-                f"{self._tables[lacks].name} has no row with the id {keys[has][row].as_py()!r} of "
-                f"{self._tables[has].place(row)} ({counted(len(absent), 'id')} missing in all). "
-                f"Every file must hold the same ids.{hint}"
+    def _count(self, sure: bool) -> int:
+        """Unless it must be ``sure``, a text file's length is checked only when it is read."""
+        tables = [self._tables[k] for k in self._in_step]
+        known = {table.rows for table in tables} - {None}
+        return (len(known) == 1 and not sure and known.pop()) or check_lengths(tables)
+
+    def _name_classes(
+        self, files: Sequence[ModelFile], target: str | None, classes: Sequence[str]
+    ) -> None:
+        several = [file for file in files if file.may_have_classes]
+        if several and target is not None and not classes:
+            in_names = [column for file in several for column in file.shares]
+            self._tables[0].declare([*in_names, *(re.split(r"[_.:]", c)[-1] for c in in_names)])
+            classes = sorted_labels(np.unique(self._tables[0].read([], [target])[target]))
+        if not 2 <= len(classes) <= _MOST_CLASSES:
+            return
+        for file in several:
+            file.name_classes(classes)
+            if file.source.nameless and file.shares and not file.by_class:
+                raise InputError(
+                    f"{file.source.name} has the probabilities of {len(file.shares):,} classes, "
+                    f"but there are {counted(len(classes), 'label')}: {listed(classes)}. Name "
+                    "the classes in the order of its columns with --classes."
+                )
+        if unnamed := [file for file in several if file.by_position]:
+            self.remarks.append(
+                f"The columns of {listed((file.source.path for file in unnamed), 3)} are taken for "
+                f"the classes {listed(unnamed[0].by_class, 12)}, in that order."
             )
 
     def sample(self) -> dict[str, list[str]]:
-        samples = [source.sample() for source in self._sources]
-        return {name: samples[k][column] for name, (k, column) in self._homes.items()}
+        return {name: self._sources[k].first_cells[c] for name, (k, c) in self._homes.items()}
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        numeric = self._gathered(request.numeric, request, as_numbers=True)
-        labels = self._gathered(request.labels, request, as_numbers=False)
-        total = len(self._orders[0])
-        for start in range(0, total, _BATCH_ROWS):
-            rows = slice(start, min(start + _BATCH_ROWS, total))
-            yield Chunk(
-                start,
-                rows.stop - start,
-                {name: cells[rows] for name, cells in numeric.items()},
-                {name: cells[rows] for name, cells in labels.items()},
-                Notation.PLAIN,
-            )
+        cells = self._gathered(request.numeric, request, as_numbers=True)
+        cells |= self._gathered(request.labels, request, as_numbers=False)
+        for k, own in self._by_file([name for name in request.kept if name not in cells]).items():
+            cells |= {own[c]: self._in_order(k, a) for c, a in self._tables[k].cells(own).items()}
+        assert self.rows is not None
+        for rows in request.runs(self.rows):
+            run = {name: column[rows] for name, column in cells.items()}
+            yield Chunk(rows.start, rows.stop - rows.start, run, Notation.PLAIN)
 
-    def _gathered(
-        self, names: Sequence[str], request: Request, as_numbers: bool
-    ) -> dict[str, pa.Array]:
-        """These columns from their files, in the first file's order."""
+    def _by_file(self, names: Sequence[str]) -> dict[int, dict[str, str]]:
         wanted: dict[int, dict[str, str]] = {}
         for name in names:
             k, column = self._homes[name]
             wanted.setdefault(k, {})[column] = name
-        gathered = {}
-        for k, own in wanted.items():
+        return wanted
+
+    def _gathered(
+        self, names: Sequence[str], request: Request, as_numbers: bool
+    ) -> dict[str, pa.Array]:
+        """These columns from their files. One with gaps is read anew, since they may be refused."""
+        unread = [name for name in names if not self._read.get((name, as_numbers), (0, False))[1]]
+        for k, own in self._by_file(unread).items():
             missing_ok = [column for column, name in own.items() if name in request.missing_ok]
             numeric, labels = (list(own), []) if as_numbers else ([], list(own))
+            self._tables[k].declare(request.declared)
             for column, values in self._tables[k].read(numeric, labels, missing_ok).items():
-                gathered[own[column]] = _as_cells(values[self._orders[k]])
-        return gathered
+                complete = column not in missing_ok or not _has_gaps(values)
+                self._read[own[column], as_numbers] = self._in_order(k, pa.array(values)), complete
+        return {name: self._read[name, as_numbers][0] for name in names}
+
+    def _in_order(self, k: int, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+        if isinstance(cells, pa.ChunkedArray):  # as pyarrow holds a long column of NumPy's text
+            cells = cells.cast(pa.large_string()).combine_chunks()
+        if len(cells) != self.rows:
+            check_lengths([self._tables[k] for k in self._in_step])
+        return cells if self._orders[k] is None else cells.take(self._orders[k])
 
     def place(self, row: int) -> str:
         return self._tables[0].place(row)
 
     def place_of_cell(self, row: int, column: str) -> str:
         k, _ = self._homes[column]
-        return self._tables[k].place(int(self._orders[k][row]))
+        order = self._orders[k]
+        return self._tables[k].place(row if order is None else int(order[row]))
 
     def check_unchanged(self) -> None:
         for source in self._sources:
             source.check_unchanged()
 
 
-def _as_cells(values: Array) -> pa.Array:
-    return number_array(values) if values.dtype.kind in "fi" else text_array(values.tolist())
+def _leader_first(sources: Sequence[Source], target: str | None) -> tuple[list[Source], str | None]:
+    """Put first the file with the target that is least like one model's, and spell its target."""
+    tables = [Table(source) for source in sources]
+    holders = [k for k, table in enumerate(tables) if target and table.find(target)]
+
+    def likeness(k: int) -> tuple[bool, bool]:
+        file, stem = ModelFile(sources[k]), stem_of(sources[k].path)
+        says_model = without_role(stem) not in ("", stem)
+        if not holders or not target:
+            return bool(file.source.nameless), says_model and bool(file.main or file.shares)
+        if not k and file.main not in (None, tables[k].column(target)):
+            return False, False  # it was put first, and has the target beside its predictions
+        return file.says_predictions, says_model
+
+    leader = min(holders or range(len(sources)), key=likeness)
+    spelled = tables[leader].column(target) if holders and target else None
+    return [sources[leader], *sources[:leader], *sources[leader + 1 :]], spelled
+
+
+def _has_gaps(values: Array) -> bool:
+    return bool((np.isnan(values) if values.dtype.kind in "fi" else values == "").any())

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pacblend._errors import InputError
+from pacblend._tables.classes import are_probabilities
+from pacblend._tables.file_names import model_names
 from pacblend._tables.numbers import is_meant_as_number, is_missing, is_number
 from pacblend._tables.options import MAX_COLUMNS
 from pacblend._text import listed
@@ -55,15 +57,35 @@ def _numbers(row: Row) -> int:
     return sum(map(is_meant_as_number, row[:200]))
 
 
+def fit_header(header: list[str], body: list[list[str]], starts_quoted: bool) -> list[str]:
+    """The header with one name for each cell of a usual row, where the difference is harmless."""
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    usual = [row for row in body if len(row) == width]
+    if width <= len(header):
+        return header if any(header[width:]) else header[:width]
+    if not any(any(row[len(header) :]) for row in usual):  # a separator ends each row
+        return header + [""] * (width - len(header))
+    first = [row[0] for row in usual]
+    counts = len(first) >= 3 and first == [str(i + 1) for i in range(len(first))]
+    if width == len(header) + 1 and (counts or (starts_quoted and len(set(first)) == len(first))):
+        return ["", *header]  # R's write.table gives its row names no header
+    return header
+
+
+def without_comment_mark(header: list[str], row: Row) -> list[str]:
+    """np.savetxt puts "# " before its header. A column called "# of rooms" keeps its name."""
+    if header[0] == "#" and len(header) == len(row) + 1:
+        return header[1:]
+    if row and re.fullmatch(r"-?\d\.\d{18}e[-+]\d+", row[0]):
+        return [header[0].removeprefix("# "), *header[1:]]
+    return header
+
+
 def name_columns(header: Row, body: Sequence[Row], place: str) -> dict[str, int]:
     """Each column's position by name. A column with neither a name nor cells is left out."""
     check_width(len(header), place)
-    named = [cell for cell in header if cell]
-    if all(map(is_number, named)) and not _are_class_numbers(named):
-        raise InputError(
-            f"{place}: the first row holds numbers, not names. Add a header that names each "
-            "column, or check --separator."
-        )
+    if not names_columns(header, body):
+        raise InputError(no_header(place))
     names = [tidy_name(cell) or f"Unnamed: {j}" for j, cell in enumerate(header)]
     check_distinct(names, place)
     return {
@@ -73,9 +95,34 @@ def name_columns(header: Row, body: Sequence[Row], place: str) -> dict[str, int]
     }
 
 
-def _are_class_numbers(names: Row) -> bool:
-    """Whether these are the names 0, 1, 2, … that pandas gives to an array's columns."""
-    return list(names) == [str(j) for j in range(len(names))]
+def names_columns(row: Row, body: Sequence[Row]) -> bool:
+    """Numbers do so only as pandas' 0, 1, 2, …, or as the classes above their probabilities."""
+    named = [j for j, cell in enumerate(row) if cell]
+    names = [row[j] for j in named]
+    if not all(map(is_number, names)) or names == [str(j) for j in range(len(names))]:
+        return True
+    columns = [[cells[j] for cells in body if len(cells) == len(row)] for j in named]
+    return are_probabilities(columns) and not are_probabilities([[name] for name in names])
+
+
+def is_first_row(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row of numbers is plainly data, as np.savetxt writes it."""
+    if names_columns(row, body) or not all(row):
+        return False
+    below = (cell for cells in body for cell in cells)
+    return not all(map(str.isdigit, row)) or all(cell.lstrip("-").isdigit() for cell in below)
+
+
+def no_header(place: str) -> str:
+    return (
+        f"{place}: the first row holds numbers, not names. Add a header that names each column, "
+        "or check --separator."
+    )
+
+
+def unnamed_columns(path: str, count: int) -> list[str]:
+    """Names as an array's columns get them in Python. A single one is named after its file."""
+    return model_names(path)[:1] if count == 1 else [f"x{j}" for j in range(count)]
 
 
 def tidy_name(cell: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._tables.arrays import flags_of, values_of
+from pacblend._tables.spelling import to_numpy
 from pacblend._types import Array, Floats
 
 _MINUS = "−–‒﹣－"
@@ -50,6 +50,9 @@ _INFINITE = re.compile(f"(?i){_SIGN}(inf|infinity|∞)")
 _DECORATED = re.compile(
     rf"\(?{_SIGN}[$€£¥₹]? ?{_SIGN}\d[\d,.{_GAPS}]*(\s?[%$€£¥₹]|\s[^\W\d]{{1,4}}|-)?\)?"
 )
+_WRAPPED = re.compile(
+    r"([A-Za-z][\w.]*\(\[*|\D*?)([-+]?\d+(\.\d*)?([eE][-+]?\d+)?)(\D*|,\s*\w+=.*\))"
+)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-\d\d"
     r"|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}|\d\d?:\d\d(:[\d.]+)?)([T ].*)?"
@@ -75,6 +78,13 @@ def is_meant_as_number(cell: str) -> bool:
     return bool(_DECORATED.fullmatch(cell)) and not is_date(cell)
 
 
+def wrapped_numbers(cells: Iterable[str]) -> list[str]:
+    """The numbers in cells that all wrap one alike, as "tensor(1.5)" or "EUR 2", or else none."""
+    matches = list(map(_WRAPPED.fullmatch, cells))
+    wrappers = {match and (match[1].rstrip(), match[5].lstrip()) for match in matches}
+    return [match[2] for match in matches if match] if len(wrappers) == 1 else []
+
+
 def settled_notation(columns: Iterable[pa.Array]) -> Notation | None:
     """The notation of most of the cells that have only one reading, if there are any."""
     points = commas = 0
@@ -98,16 +108,16 @@ def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Array]:
     good = pc.replace_substring_regex(good, f"[{_MINUS}]", "-")
     good = pc.replace_substring(good, ",", ".")
     values = np.full(len(cells), np.nan)
-    values[flags_of(fits)] = values_of(good.cast(pa.float64()))
+    values[to_numpy(fits)] = to_numpy(good.cast(pa.float64()))
     if len(good) == len(cells):
         return values, np.zeros(len(cells), bool)
     for word, value in (("true", 1.0), ("false", 0.0)):
-        values[flags_of(pc.match_substring_regex(cells, f"(?i)^{word}$"))] = value
-    return values, flags_of(pc.match_substring_regex(cells, _MISSING.pattern))
+        values[to_numpy(pc.match_substring_regex(cells, f"(?i)^{word}$"))] = value
+    return values, to_numpy(pc.match_substring_regex(cells, _MISSING.pattern))
 
 
 def _fits(cells: pa.Array, notation: Notation) -> Array:
-    return flags_of(pc.match_substring_regex(cells, f"^({notation.value})$"))
+    return to_numpy(pc.match_substring_regex(cells, f"^({notation.value})$"))
 
 
 def why_not_a_number(cell: str, notation: Notation) -> str:
@@ -126,6 +136,6 @@ def why_not_a_number(cell: str, notation: Notation) -> str:
         return f"does not fit the file's decimal mark, {notation.mark!r} (--decimal sets it)"
     if is_date(cell):
         return "is a date or a time, not a number"
-    if _DECORATED.fullmatch(cell):
+    if _DECORATED.fullmatch(cell) or _WRAPPED.fullmatch(cell):
         return "is not a plain number; save it without units, brackets or other formatting"
     return "is not a number"

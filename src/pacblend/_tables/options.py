@@ -1,8 +1,12 @@
 """What a user can say about a file, and the limits on what is read."""
 
 from dataclasses import dataclass
+from pathlib import PurePath
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+FEATHER_SUFFIXES = (".feather", ".ftr", ".arrow", ".ipc")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TAB_SUFFIXES = (".tsv", ".tab")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
@@ -11,6 +15,14 @@ MAX_CELL_CHARACTERS = 100_000
 MAX_LINE_BYTES = 8 * 2**20
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 MAX_SHEET_CELLS = 30_000_000
+
+
+def suffixes_of(path: str | PurePath) -> tuple[str, str]:
+    """The suffix of the format and that of any compression, such as ".csv" and ".gz"."""
+    name = PurePath(PurePath(path).name.lower())
+    if name.suffix in (*CODECS, ".xz", ".zip"):
+        return PurePath(name.stem).suffix, name.suffix
+    return name.suffix, ""
 
 
 @dataclass(frozen=True)

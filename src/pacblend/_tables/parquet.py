@@ -8,22 +8,33 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pacblend._columns import AN_INDEX
+from pacblend._columns import AN_INDEX, PARTITION
 from pacblend._errors import InputError
-from pacblend._tables.arrays import is_text
 from pacblend._tables.files import File, changed
+from pacblend._tables.folders import partition_of, parts_of
 from pacblend._tables.layout import check_distinct, check_width
-from pacblend._tables.numbers import MARKS, Notation
-from pacblend._tables.options import PARQUET_SUFFIXES, ReadOptions
+from pacblend._tables.options import ReadOptions
 from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.spelling import as_key, has_lost_digits
+from pacblend._tables.stored import (
+    is_wrapped,
+    marked_columns,
+    numbered_index,
+    shown_cells,
+    stored_notation,
+    unwrapped,
+)
 from pacblend._text import listed
 
 PART_ROWS = 500_000
 _BATCH_ROWS = 32_768
 _BATCH_CELLS = 4_000_000
+
+Implied = str | range | None
 
 
 class _Piece(Source):
@@ -31,12 +42,12 @@ class _Piece(Source):
 
     edited = False
 
-    def __init__(
-        self, table: "ParquetSource", file: File, groups: range, start: int, rows: int
-    ) -> None:
-        self.name, self.names, self.files = table.name, table.names, [file]
-        self.start, self.rows, self._file, self._groups = start, rows, file, list(groups)
+    def __init__(self, table: "ParquetSource", part: int, groups: range, start: int, rows: int):
+        self._file, self._implied = table.files[part], table.implied[part]
+        self.name, self.names, self.files = table.name, table.names, [self._file]
+        self.start, self.rows, self._groups = start, rows, list(groups)
         self._notation, self._mixed, self._reopen = table.notation, table.mixed, table.reopen
+        self._first = start - table.starts[part]
 
     def whole(self) -> Source:
         return self._reopen()
@@ -48,39 +59,47 @@ class _Piece(Source):
         return self.whole().sample()
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[dict[str, pa.Array]]:
+        stored = [name for name in names if name not in self._implied]
         with _opened(self._file, len(names)) as parquet:
-            for batch in parquet.iter_batches(size, self._groups, names, use_threads=False):
+            schema, first = parquet.schema_arrow, self._first
+            wanted = stored or schema.names[:1]  # some column must count the rows
+            wrapped = [field for name in stored if is_wrapped(field := schema.field(name))]
+            for batch in parquet.iter_batches(size, self._groups, wanted, use_threads=False):
                 self._file.check_unchanged()
-                yield dict(zip(batch.schema.names, batch.columns, strict=True))
+                cells = dict(zip(batch.schema.names, batch.columns, strict=True))
+                cells |= {field.name: unwrapped(cells[field.name], field) for field in wrapped}
+                for name in self._implied.keys() & names:
+                    cells[name] = _implied_cells(self._implied[name], first, batch.num_rows)
+                first += batch.num_rows
+                yield cells
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        names = [*request.numeric, *request.labels]
-        start = self.start
-        for columns in self.batches(names, min(_BATCH_ROWS, max(256, _BATCH_CELLS // len(names)))):
-            numeric = {name: self._cells(columns[name], name) for name in request.numeric}
-            labels = {name: self._cells(columns[name], name) for name in request.labels}
-            for name in self._mixed.intersection(labels):
-                labels[name] = labels[name].cast(pa.string())
-            rows = len(columns[names[0]])
-            yield Chunk(start, rows, numeric, labels, self._notation)
+        names, start = request.names, self.start
+        for cells in self.batches(names, min(_BATCH_ROWS, max(256, _BATCH_CELLS // len(names)))):
+            for name in self._mixed.keys() & {*request.labels, *request.kept} - {*request.numeric}:
+                cells[name] = self._as_key(cells[name], name)
+            rows = len(cells[names[0]])
+            yield Chunk(start, rows, cells, self._notation)
             start += rows
 
-    def _cells(self, array: pa.Array, name: str) -> pa.Array:
-        """The column as numbers or as text."""
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        if (
-            pa.types.is_floating(array.type)
-            or pa.types.is_integer(array.type)
-            or is_text(array.type)
-        ):
-            return array
-        try:
-            return array.cast(pa.string())
-        except pa.ArrowException:
+    def _as_key(self, cells: pa.Array, name: str) -> pa.Array:
+        """One spelling for a column that the parts store in several types, if there is one."""
+        kinds = self._mixed[name]
+        zoned = {kind.tz is not None for kind in kinds if pa.types.is_timestamp(kind)}
+        if len(zoned) > 1 or has_lost_digits(cells) or pa.types.is_nested(cells.type):
             raise InputError(
-                f"{self._file.name}, column {name!r}: it holds {array.type}, not numbers or text."
-            ) from None
+                f"{self._file.name}, column {name!r}: the parts store it as "
+                f"{listed(sorted(map(str, kinds)))}, whose values cannot be matched exactly. Save "
+                "it as one type."
+            )
+        return as_key(cells)
+
+
+def _implied_cells(values: Implied, first: int, rows: int) -> pa.Array:
+    if isinstance(values, range):
+        run = values[first : first + rows]
+        return pa.array(np.arange(run.start, run.stop, run.step))
+    return pa.repeat(pa.scalar(values, pa.large_string()), rows)
 
 
 class ParquetSource(Source):
@@ -89,39 +108,50 @@ class ParquetSource(Source):
     def __init__(self, name: str, path: Path, options: ReadOptions) -> None:
         self.name, self._folder = name, path if path.is_dir() else None
         self.reopen: Callable[[], Source] = partial(ParquetSource, name, path, options)
-        self._found = _files_in(self._folder) if self._folder else []
+        self._found = parts_of(path, name) if self._folder else []
         if self._folder and not self._found:
-            raise InputError(f"{name} is a folder with no Parquet files. Name the table's file.")
+            raise InputError(
+                f"{name} is a folder with no Parquet files. Name the table's file, or each "
+                f"model's, as in {os.path.join(name, '*.npy')}."
+            )
         self.files = [File.at(os.path.join(name, p), path / p) for p in self._found] or [
             File.at(name, path)
         ]
         schemas, sizes = zip(*map(_describe, self.files), strict=True)
-        self._schema, self.names = schemas[0], schemas[0].names
+        self.implied = list(map(_implied, self._found or [""], schemas, map(sum, sizes)))
+        self.names = [*schemas[0].names, *self.implied[0]]
         self.mixed = self._compare(schemas)
-        self._starts = [0, *accumulate(map(sum, sizes))]
-        self.rows = self._starts[-1]
-        if not self.rows or not self.names:
+        self.starts = [0, *accumulate(map(sum, sizes))]
+        self.rows = self.starts[-1]
+        if not self.rows or not schemas[0].names:
             raise InputError(f"{name} has no rows.")
-        self.notation = MARKS[options.decimal] if options.decimal else Notation.PLAIN
+        self.notation = stored_notation(options)
         self._pieces = [
-            _Piece(self, file, groups, start + offset, rows)
-            for file, start, counts in zip(self.files, self._starts, sizes, strict=False)
+            _Piece(self, part, groups, self.starts[part] + offset, rows)
+            for part, counts in enumerate(sizes)
             for groups, offset, rows in _runs(counts)
         ]
-        self.marked = _marked(self._schema)
+        self.marked = {
+            name: AN_INDEX if isinstance(values, range) else PARTITION
+            for name, values in self.implied[0].items()
+        }
+        for schema in reversed(schemas) if self.mixed else schemas[:1]:
+            self.marked |= marked_columns(schema)
 
-    def _compare(self, schemas: Sequence[pa.Schema]) -> frozenset[str]:
-        """Refuse files with other columns; return the columns that have several types."""
-        mixed = set()
-        kinds = dict(zip(self.names, self._schema.types, strict=True))
-        for file, schema in zip(self.files[1:], schemas[1:], strict=True):
-            if odd := sorted(kinds.keys() ^ set(schema.names)):
+    def _compare(self, schemas: Sequence[pa.Schema]) -> dict[str, set[pa.DataType]]:
+        """Refuse files with other columns; return the types of the columns that have several."""
+        kinds: dict[str, set[pa.DataType]] = {name: set() for name in self.names}
+        for file, schema, implied in zip(self.files, schemas, self.implied, strict=True):
+            own = dict(zip(schema.names, schema.types, strict=True))
+            own |= {name: _implied_cells(values, 0, 0).type for name, values in implied.items()}
+            if odd := sorted(kinds.keys() ^ own.keys()):
                 raise InputError(
                     f"{file.name} and {self.files[0].name} have different columns: only one has "
                     f"{listed(odd)}. The files of a folder must be pieces of one table."
                 )
-            mixed |= {field.name for field in schema if field.type != kinds[field.name]}
-        return frozenset(mixed)
+            for name, kind in own.items():
+                kinds[name].add(kind)
+        return {name: own for name, own in kinds.items() if len(own) > 1}
 
     def sample(self) -> dict[str, list[str]]:
         sample: dict[str, list[str]] = {name: [] for name in self.names}
@@ -129,7 +159,7 @@ class ParquetSource(Source):
         wanted = sample_rows(len(names))
         for piece in self._pieces if names else ():
             for name, column in next(piece.batches(names, wanted)).items():
-                sample[name] += ["" if v is None else str(v).strip() for v in column.to_pylist()]
+                sample[name] += shown_cells(column)
             if len(sample[names[0]]) >= wanted:
                 break
         return sample
@@ -142,24 +172,20 @@ class ParquetSource(Source):
             yield from piece.chunks(request)
 
     def place(self, row: int) -> str:
-        at = min(bisect_right(self._starts, row), len(self.files)) - 1
-        return f"{self.files[at].name}, row {row - self._starts[at] + 1:,}"
+        at = min(bisect_right(self.starts, row), len(self.files)) - 1
+        return f"{self.files[at].name}, row {row - self.starts[at] + 1:,}"
 
     def check_unchanged(self) -> None:
         super().check_unchanged()
-        if self._folder and _files_in(self._folder) != self._found:
+        if self._folder and parts_of(self._folder, self.name) != self._found:
             raise changed(self.name)
 
 
-def _files_in(folder: Path) -> list[str]:
-    """The data files, without the markers and checksums that Spark and Dask leave beside them."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        str(path)
-        for path in paths
-        if path.suffix.lower() in PARQUET_SUFFIXES
-        and not any(p.startswith(("_", ".")) for p in path.parts)
-    )
+def _implied(part: str, schema: pa.Schema, rows: int) -> dict[str, Implied]:
+    """The columns that a file does not store: its folders' names, and an index that counts."""
+    implied: dict[str, Implied] = dict(partition_of(part))
+    implied |= {name: own for name, own in numbered_index(schema).items() if len(own) == rows}
+    return {name: values for name, values in implied.items() if name not in schema.names}
 
 
 @contextmanager
@@ -194,15 +220,3 @@ def _runs(sizes: Sequence[int]) -> Iterator[tuple[range, int, int]]:
         if rows >= PART_ROWS or (rows and end == len(sizes)):
             yield range(first, end), offset, rows
             first, offset, rows = end, offset + rows, 0
-
-
-def _marked(schema: pa.Schema) -> dict[str, str]:
-    """The columns that their type, or pandas' metadata, shows to be no model."""
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    marked = {name: AN_INDEX for name in index if isinstance(name, str)}  # a range is not stored
-    for field in schema:
-        if pa.types.is_temporal(field.type):
-            marked[field.name] = "dates or times"
-        elif pa.types.is_nested(field.type) or "binary" in str(field.type):
-            marked[field.name] = "neither numbers nor text"
-    return marked

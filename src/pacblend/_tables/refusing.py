@@ -8,7 +8,12 @@ import pyarrow as pa
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
 from pacblend._tables.files import changed
-from pacblend._tables.numbers import is_meant_as_number, is_missing, why_not_a_number
+from pacblend._tables.numbers import (
+    MISSING_LABELS,
+    is_meant_as_number,
+    is_missing,
+    why_not_a_number,
+)
 from pacblend._tables.options import MAX_CELL_CHARACTERS
 from pacblend._tables.source import Chunk, Request, Source
 from pacblend._tables.totals import is_summary_word, summary_cause
@@ -32,21 +37,23 @@ def refusal(source: Source, request: Request) -> InputError:
         return changed(source.name)
     chunk, name, at = found[0]
     row = chunk.start + at
-    if source.edited and (cause := _row_cause(chunk, name, at, alone=counts[name] < rows)):
+    if source.edited and (cause := _row_cause(chunk, request, name, at, counts[name] < rows)):
         return InputError(f"{source.place(row)}: {cause}")
     cause = (
         f"{_cell_cause(chunk, name, at) or source.empty_cell}. The column has "
         f"{counted(counts[name], 'unusable cell')} in {counted(rows, 'row')}. "
         "Nothing is dropped or filled in: correct the file, or leave the column out."
     )
+    if name in request.labels and _shown(chunk.cells[name], at) in MISSING_LABELS[1:]:
+        cause += " If it is the name of a class, list the classes with --classes."
     return InputError(RowError(cause, row, name).at(source.place(row)))
 
 
 def unfinite_refusal(source: Source, row: int, column: str) -> InputError | None:
     """The refusal of a stored NaN or infinity that a caller found, if that is what is there."""
-    for chunk in source.chunks(Request([], [column], frozenset())):
+    for chunk in source.chunks(Request([column])):
         if row < chunk.start + chunk.rows:
-            value = chunk.labels[column][row - chunk.start].as_py()
+            value = chunk.cells[column][row - chunk.start].as_py()
             if not isinstance(value, float) or np.isfinite(value):
                 break
             allowed = [] if np.isnan(value) else [column]  # the caller may have accepted NaN
@@ -54,21 +61,21 @@ def unfinite_refusal(source: Source, row: int, column: str) -> InputError | None
     return None
 
 
-def _row_cause(chunk: Chunk, name: str, at: int, alone: bool) -> str | None:
+def _row_cause(chunk: Chunk, request: Request, name: str, at: int, alone: bool) -> str | None:
     """What the row is, if it is no row of data at all."""
-    if name not in chunk.numeric or not alone:
+    if name not in request.numeric or not alone:
         return None
-    cell = _shown(chunk.numeric[name], at)
+    cell = _shown(chunk.cells[name], at)
     if is_summary_word(cell):
         return summary_cause(cell)
     if cell == name:
         return "the header is repeated here. Remove the row."
     if cell.startswith("#") and not is_missing(cell):
         return "a row that starts with # is not a comment. Remove it."
-    words = [c for column in chunk.numeric.values() if not is_missing(c := _shown(column, at))]
+    words = [c for n in request.numeric if not is_missing(c := _shown(chunk.cells[n], at))]
     if (
         chunk.start + at == 0
-        and len(chunk.numeric) > 1
+        and len(request.numeric) > 1
         and words
         and not any(map(is_meant_as_number, words))
     ):
@@ -77,7 +84,7 @@ def _row_cause(chunk: Chunk, name: str, at: int, alone: bool) -> str | None:
 
 
 def _cell_cause(chunk: Chunk, name: str, at: int) -> str | None:
-    cell = _shown((chunk.labels | chunk.numeric)[name], at)
+    cell = _shown(chunk.cells[name], at)
     if not cell:
         return None
     if len(cell) > MAX_CELL_CHARACTERS:

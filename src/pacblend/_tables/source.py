@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
+from functools import cached_property
 
 import pyarrow as pa
 
 from pacblend._tables.files import File
 from pacblend._tables.numbers import Notation
+
+_BATCH_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,18 @@ class Request:
     numeric: Sequence[str]
     labels: Sequence[str] = ()
     missing_ok: frozenset[str] = frozenset()
+    kept: Sequence[str] = ()  # wanted just as the file has them
+    declared: frozenset[str] = frozenset()  # real labels, whatever they look like
+    at_once: bool = False  # whether the caller will hold all the rows anyway
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.numeric, *self.labels, *self.kept]))
+
+    def runs(self, rows: int) -> Iterator[slice]:
+        """The chunks in which to hand over a table that is in memory."""
+        size = rows if self.at_once else _BATCH_ROWS
+        return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
 @dataclass(frozen=True)
@@ -26,8 +40,7 @@ class Chunk:
 
     start: int
     rows: int
-    numeric: dict[str, pa.Array]
-    labels: dict[str, pa.Array]
+    cells: dict[str, pa.Array]
     notation: Notation
 
 
@@ -39,12 +52,24 @@ class Source(ABC):
     rows: int | None = None
     #: Whether people edit this format, so that it may spell out "NA" or end in a row of totals.
     edited: bool = True
+    #: Whether the cells that it gives have been checked already.
+    checked: bool = False
     empty_cell = "the cell is empty"
+    #: Whether a pass needs less memory than the columns that it reads.
+    streams: bool = True
+    #: For a file that does not name its columns, a sentence that says so.
+    nameless: str | None = None
     #: Columns that the file itself marks as no model, with the reason.
-    marked: Mapping[str, str] = MappingProxyType({})
-    #: In a join: further names for columns, and each column's name in its own file.
-    aliases: Mapping[str, str] = MappingProxyType({})
-    originals: Mapping[str, str] = MappingProxyType({})
+    marked: Mapping[str, str] = {}
+    #: What the user should know of how the rows were put together.
+    remarks: Sequence[str] = ()
+    #: In a join: the columns that it is on, further names for columns, the files that share such a
+    #: name, each column's name in its own file, and why a column's file shows it to be no model.
+    keys: Sequence[str] = ()
+    aliases: Mapping[str, str] = {}
+    rivals: Mapping[str, Sequence[str]] = {}
+    originals: Mapping[str, str] = {}
+    beside: Mapping[str, str] = {}
 
     @abstractmethod
     def sample(self) -> dict[str, list[str]]:
@@ -57,6 +82,10 @@ class Source(ABC):
     @abstractmethod
     def place(self, row: int) -> str:
         """The file, and where its own editor shows this row of data (counted from 0)."""
+
+    @cached_property
+    def first_cells(self) -> dict[str, list[str]]:
+        return self.sample()
 
     @property
     def path(self) -> str:

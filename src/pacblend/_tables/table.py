@@ -4,17 +4,19 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from pacblend._columns import AN_ID, non_model_reason
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
-from pacblend._tables.choosing import Choice, reason_from_cells
-from pacblend._tables.names import folded, not_found, qualified_names
+from pacblend._tables.choosing import Choice, bookkeeping_reason, left_out_columns
+from pacblend._tables.model_file import own_aliases
+from pacblend._tables.names import Names
 from pacblend._tables.refusing import refusal, unfinite_refusal
 from pacblend._tables.source import Request, Source
 from pacblend._tables.totals import RunningTotals
@@ -28,48 +30,69 @@ class TableBatch:
 
     start: int
     columns: dict[str, Array]
+    kept: dict[str, pa.Array] = field(default_factory=dict)  # as the file has them
 
 
 class Table:
     """One source of rows, with the checks and messages that all formats share."""
 
-    def __init__(self, source: Source, id: str | None = None) -> None:
-        self._source, self.name, self.names = source, source.name, source.names
-        self.start = source.start
-        self._id = None if id is None else self._own_name(id)
+    def __init__(self, source: Source, id: str | None = None, classes: Sequence[str] = ()) -> None:
+        self.source, self.name, self.names = source, source.name, source.names
+        self.start, self.streams, self.remarks = source.start, source.streams, list(source.remarks)
+        self._id, self._classes = None if id is None else Names(source).own(id), classes
+        self.keys = list(source.keys) if self._id is None else [self._id]  # given, or joined on
+        self._names = Names(source, partial(own_aliases, source, self.keys, classes))
+        in_header = {name.rpartition(":")[2] for name in self.names if ":" in name}
+        self._declared = frozenset(in_header.union(classes))
+
+    def declare(self, labels: Iterable[object]) -> None:
+        """Take these for real labels from now on, even if they are spelled NA or Total."""
+        self._declared = self._declared.union(map(str, labels))
 
     @cached_property
     def id_column(self) -> str | None:
         """The column given as the id, or else the first whose name says that it is one."""
-        return self._id or next((n for n in self.names if non_model_reason(n) == AN_ID), None)
+        named = (name for name in self.names if non_model_reason(name) == AN_ID)
+        return self._id or next((n for n in named if bookkeeping_reason(self.source, n)), None)
 
-    @cached_property
-    def _known(self) -> frozenset[str]:
-        return frozenset(self.names)
+    @property
+    def sample(self) -> dict[str, list[str]]:
+        """The first cells of each column, as text. Columns of dates or lists may have none."""
+        return self.source.first_cells
 
     @property
     def rows(self) -> int | None:
         """The number of rows, or None for text that has not been read through."""
-        return self._source.rows
+        return self.source.rows
 
     @property
     def bytes(self) -> int:
-        return sum(file.size for file in self._source.files)
+        return sum(file.size for file in self.source.files)
 
     def place(self, row: int) -> str:
         """Where the user's editor shows this row of data, counted from 0."""
-        return self._source.place(row)
+        return self.source.place(row)
 
     def digest(self) -> str:
         """The file's SHA-256; for several files, that of their digests, one to a line."""
-        digests = [file.digest() for file in self._source.files]
+        digests = [file.digest() for file in self.source.files]
         self.check_unchanged()
         if len(digests) == 1:
             return digests[0]
         return hashlib.sha256("".join(f"{d}\n" for d in digests).encode()).hexdigest()
 
     def check_unchanged(self) -> None:
-        self._source.check_unchanged()
+        self.source.check_unchanged()
+
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        """Further names for the columns, each with the one of ``names`` that it means."""
+        return self._names.aliases
+
+    def count_rows(self) -> int:
+        if self.rows is not None:
+            return self.rows
+        return len(self.cells(self.names[:1])[self.names[0]])
 
     def resolve(self, name: str) -> str:
         """The name to ask for, given one that may differ in case, spaces or underscores.
@@ -77,38 +100,15 @@ class Table:
         Besides ``names``, a column answers to every name that a join could give it, such as the
         stem of a file with one model.
         """
-        if name in self._known or (name in self._aliases and folded(name) not in self._by_key):
-            return name
-        if folded(name) not in self._by_key:
-            for alias in self._aliases:
-                if folded(alias) == folded(name):
-                    return alias
-        return self._own_name(name)
+        return self._names.resolve(name)
 
-    def _own_name(self, name: str) -> str:
-        matches = [name] if name in self._known else self._by_key.get(folded(name))
-        if not matches:
-            raise not_found(self.name, "column", name, self.names)
-        if len(matches) > 1:
-            raise InputError(f"{self.name}: {name!r} could be {listed(matches)}. Spell it exactly.")
-        return matches[0]
+    def find(self, name: str) -> str | None:
+        """The same, or None if there is no such column."""
+        return self._names.find(name)
 
-    @cached_property
-    def _by_key(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.names:
-            names[folded(name)].append(name)
-        return names
-
-    @cached_property
-    def _aliases(self) -> Mapping[str, str]:
-        values = [name for name in self.names if name != self._id]
-        return self._source.aliases or qualified_names(self._source.path, values)
-
-    def _column(self, name: str) -> str:
-        """The source's own name for the column."""
-        name = self.resolve(name)
-        return name if name in self._known else self._aliases[name]
+    def column(self, name: str) -> str:
+        """The one of ``names`` that this name means."""
+        return self._names.column(name)
 
     def choose(
         self,
@@ -116,14 +116,18 @@ class Table:
         models: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
         text_ok: bool = False,
+        features: bool = False,
     ) -> Choice:
-        """The models among the columns that are not ``reserved``, such as the target."""
-        taken = set(map(self._column, reserved))
-        left_out = {self._column(name): "named in --ignore" for name in ignore}
+        """The models among the columns that are not ``reserved``, such as the target.
+
+        A regression's ``features`` may be anything that is a number and no bookkeeping.
+        """
+        taken = set(map(self.column, reserved))
+        left_out = {self.column(name): "named in --ignore" for name in ignore}
         free = [name for name in self.names if name not in taken]
         if models:
             used = [
-                name for name in dict.fromkeys(map(self._column, models)) if name not in left_out
+                name for name in dict.fromkeys(map(self.column, models)) if name not in left_out
             ]
             if clash := taken.intersection(used):
                 raise InputError(
@@ -131,7 +135,8 @@ class Table:
                 )
             left_out = dict.fromkeys(set(free) - set(used), "not named in --models") | left_out
         else:
-            left_out = dict(self._reasons(free, taken, text_ok)) | left_out
+            ids = {self.id_column, *self.keys}
+            left_out = left_out_columns(self.source, taken, ids, text_ok, features) | left_out
             used = [name for name in free if name not in left_out]
         left_out = {name: left_out[name] for name in free if name in left_out}
         if not used:
@@ -140,76 +145,77 @@ class Table:
             raise InputError(f"{self.name} has no columns to use besides {listed(reserved)}.{hint}")
         return Choice(used, left_out)
 
-    def _reasons(
-        self, names: Iterable[str], taken: set[str], text_ok: bool
-    ) -> Iterator[tuple[str, str]]:
-        sample = self._source.sample()
-        targets = [sample[name] for name in taken]
-        originals = self._source.originals
-        roles = {folded(originals.get(name, name)) for name in taken}
-        for name in names:
-            original = originals.get(name, name)
-            reason = non_model_reason(original) or self._source.marked.get(name)
-            if name == self.id_column:
-                reason = reason or AN_ID
-            if name.endswith((f".{original}", f":{original}")) and folded(original) in roles:
-                reason = f"another file's copy of {original!r}"
-            if reason := reason or reason_from_cells(original, sample[name], targets, text_ok):
-                yield name, reason
-
     def batches(
-        self, numeric: Sequence[str], labels: Sequence[str] = (), missing_ok: Sequence[str] = ()
+        self,
+        numeric: Sequence[str],
+        labels: Sequence[str] = (),
+        missing_ok: Sequence[str] = (),
+        kept: Sequence[str] = (),
     ) -> Iterator[TableBatch]:
         """One pass in bounded memory. Missing cells are refused outside ``missing_ok``.
 
-        Floats stored in Parquet are not inspected, so NaN and infinity reach the caller. A
-        ``RowError`` for one, raised under ``located``, gets the message that ``read`` gives.
+        Stored floats are not inspected, so NaN and infinity reach the caller. A ``RowError`` for
+        one, raised under ``located``, gets the message that ``read`` gives.
         """
-        return self._batches(numeric, labels, missing_ok, thorough=False)
+        return self._batches(numeric, labels, missing_ok, kept, at_once=False)
 
     def read(
         self, numeric: Sequence[str], labels: Sequence[str] = (), missing_ok: Sequence[str] = ()
     ) -> dict[str, Array]:
-        """The whole of these columns, with every cell checked."""
+        """The whole of these columns, with every cell checked. They may be read-only."""
         pieces = defaultdict(list)
-        for batch in self._batches(numeric, labels, missing_ok, thorough=True):
+        for batch in self._batches(numeric, labels, missing_ok, (), at_once=True):
             for name, values in batch.columns.items():
                 pieces[name].append(values)
-        return {
-            name: np.concatenate(pieces.pop(name)) for name in dict.fromkeys([*numeric, *labels])
-        }
+        whole = ((name, pieces.pop(name)) for name in dict.fromkeys([*numeric, *labels]))
+        return {name: own[0] if len(own) == 1 else np.concatenate(own) for name, own in whole}
+
+    def cells(self, names: Iterable[str]) -> dict[str, pa.Array]:
+        """The whole of these columns, unchecked and just as the file has them."""
+        batches = [batch.kept for batch in self._batches((), (), (), list(names), at_once=True)]
+        return {name: pa.concat_arrays([kept[name] for kept in batches]) for name in batches[0]}
 
     def parts(self) -> list["Part"]:
         """Picklable runs of rows for threads or workers. Only Parquet splits."""
         self.check_unchanged()
-        return [Table(piece, self._id) for piece in self._source.pieces()] or [self]
+        return [Table(piece, self._id, self._classes) for piece in self.source.pieces()] or [self]
 
     def _batches(
         self,
         numeric: Sequence[str],
         labels: Sequence[str],
         missing_ok: Sequence[str],
-        thorough: bool,
+        kept: Sequence[str],
+        at_once: bool,
     ) -> Iterator[TableBatch]:
-        source = self._source
-        own = {name: self._column(name) for name in (*numeric, *labels, *missing_ok)}
+        source = self.source
+        own = {name: self.column(name) for name in (*numeric, *labels, *missing_ok, *kept)}
         if both := {own[name] for name in numeric}.intersection(own[name] for name in labels):
             raise InputError(f"{self.name}: {listed(sorted(both))} cannot have two roles at once.")
         request = Request(
             list(dict.fromkeys(own[name] for name in numeric)),
             list(dict.fromkeys(own[name] for name in labels)),
             frozenset(own[name] for name in missing_ok),
+            list(dict.fromkeys(own[name] for name in kept)),
+            self._declared,
+            at_once,
         )
         totals = RunningTotals(request.numeric if source.edited else ())
         with self.located():
             for chunk in source.chunks(request):
-                columns, faults = convert(chunk, request, source.edited, thorough)
+                columns, faults = convert(
+                    chunk, request, source.edited, at_once and not source.checked
+                )
                 if faults:
                     raise refusal(source.whole(), request)
                 if source.edited:
                     source.check_unchanged()
                 totals.add(columns)
-                yield TableBatch(chunk.start, {n: columns[own[n]] for n in (*numeric, *labels)})
+                yield TableBatch(
+                    chunk.start,
+                    {name: columns[own[name]] for name in (*numeric, *labels)},
+                    {name: chunk.cells[own[name]] for name in kept},
+                )
             totals.check()
 
     @contextmanager
@@ -226,8 +232,8 @@ class Table:
         self.check_unchanged()
 
     def _placed(self, error: RowError) -> InputError:
-        source, name = self._source.whole(), error.column or ""
-        column = name if name in self._known else self._aliases.get(name)
+        source, name = self.source.whole(), error.column or ""
+        column = name if name in self._names.known else self.aliases.get(name)
         if column is None:
             return InputError(error.at(source.place(error.row)))
         if not source.edited and (refused := unfinite_refusal(source, error.row, column)):

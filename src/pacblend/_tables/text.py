@@ -16,7 +16,14 @@ import pyarrow as pa
 
 from pacblend._errors import InputError
 from pacblend._tables.files import File
-from pacblend._tables.options import CODECS, MAX_CELL_CHARACTERS, MAX_LINE_BYTES
+from pacblend._tables.numbers import is_number
+from pacblend._tables.options import (
+    CODECS,
+    MAX_CELL_CHARACTERS,
+    MAX_LINE_BYTES,
+    TAB_SUFFIXES,
+    suffixes_of,
+)
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -24,7 +31,7 @@ _DAMAGE = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @contextmanager
-def _opened(file: File, encoding: str = "utf-8") -> Iterator[Any]:
+def opened(file: File, encoding: str = "utf-8") -> Iterator[Any]:
     """The file's bytes, unpacked and turned from ``encoding`` into UTF-8."""
     suffix = PurePath(file.name).suffix.lower()
     try:
@@ -68,12 +75,12 @@ def find_encoding(file: File, given: str | None) -> str:
     if given is None:
         import chardet
 
-        with _opened(file) as stream:
+        with opened(file) as stream:
             given = chardet.detect(stream.read(200_000), include_encodings=_ENCODINGS)["encoding"]
         if given is None:
             raise InputError(
-                f"{file.name} does not look like text. Parquet, workbooks and compressed files "
-                "need their usual suffix, and text in a rare encoding needs --encoding."
+                f"{file.name} does not look like text. Other formats and compressed files need "
+                "their usual suffix, and text in a rare encoding needs --encoding."
             )
         given = "utf-8" if given == "ascii" else given
     try:
@@ -89,18 +96,38 @@ def find_separator(file: File, encoding: str, given: str | None) -> str:
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
             raise InputError(f'--separator must be one character, "tab" or "space", not {given!r}.')
         return separator
+    with opened(file, encoding) as stream:
+        lines = stream.read(2**20).removeprefix(codecs.BOM_UTF8).splitlines()[:100]
+    rows = [line.decode(errors="replace").replace("\0", "") for line in lines if line.strip()][:16]
+    if not any(rows):
+        raise InputError(f"{file.name} is empty.")
+    if suffixes_of(file.name)[0] in TAB_SUFFIXES and any("\t" in row for row in rows):
+        return "\t"
+    if separator := _even_separator(rows):
+        return separator
     from clevercsv import Detector
 
-    with _opened(file, encoding) as stream:
-        lines = stream.read(2**20).removeprefix(codecs.BOM_UTF8).splitlines()[:100]
-    lines = [line[:240] for line in lines if line.strip()][:16]
-    sample = b"\n".join(lines).decode(errors="replace").replace("\0", "")
-    if not sample:
-        raise InputError(f"{file.name} is empty.")
+    sample = "\n".join(row[:240] for row in rows)  # the detector is slow on long lines
     dialect = Detector().detect(sample, delimiters=",;\t|")
     if dialect is None:
         raise InputError(f"Cannot tell what separates the cells of {file.name}. Use --separator.")
     return dialect.delimiter or ","  # a single column has none
+
+
+def _even_separator(rows: list[str]) -> str | None:
+    """The only separator that gives every line the same number of cells, if there is one."""
+    rows = [rows[0].removeprefix("# "), *rows[1:]]  # as np.savetxt starts a header
+    spaced = rows[-1].split(" ")
+    numbers = all(map(is_number, spaced)) and not is_number(rows[-1])  # but 1 234 is one number
+    try:
+        widths = {
+            mark: {len(cells) for cells in csv.reader(rows, delimiter=mark)}
+            for mark in (",;\t| " if numbers else ",;\t|")
+        }
+    except csv.Error:
+        return None
+    even = [mark for mark, own in widths.items() if len(own) == 1 and own != {1}]
+    return even[0] if len(even) == 1 else None
 
 
 class Text:
@@ -118,7 +145,7 @@ class Text:
 
     def blocks(self, size: int) -> Iterator[tuple[bytearray, bool]]:
         """Whole records, about ``size`` bytes at a time, and whether they are the last."""
-        with _opened(self.file, self.encoding) as stream:
+        with opened(self.file, self.encoding) as stream:
             rest = bytearray(stream.read(3).removeprefix(codecs.BOM_UTF8))
             done = 0
             while True:
@@ -159,7 +186,7 @@ class Text:
         return InputError(f"{place}: the line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
 
     def _line_at(self, offset: int) -> int:
-        with _opened(self.file, self.encoding) as stream:
+        with opened(self.file, self.encoding) as stream:
             line, previous = 1, stream.read(3).removeprefix(codecs.BOM_UTF8)
             piece, previous = previous[:offset], b""
             while offset > 0:

@@ -6,21 +6,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from pacblend._errors import InputError, RowError
-from pacblend._tables.arrays import number_array, text_array
 from pacblend._tables.files import File
 from pacblend._tables.layout import find_header, name_columns
 from pacblend._tables.names import folded, not_found
 from pacblend._tables.numbers import MARKS, Notation, is_number, settled_notation
-from pacblend._tables.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
+from pacblend._tables.options import ReadOptions
+from pacblend._tables.sheet_size import check_cells, check_size, check_span
 from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.spelling import texts
 from pacblend._tables.totals import summary_cause, summary_label
 from pacblend._text import listed
 
 
 class WorkbookSource(Source):
+    streams = False
     empty_cell = "the cell is empty, or holds an error such as #N/A"  # calamine gives both as ""
 
     def __init__(self, file: File, options: ReadOptions) -> None:
@@ -37,9 +45,9 @@ class WorkbookSource(Source):
         self._positions = name_columns(head[at], self._head, f"{self.name}, row {at:,}")
         self._numbers, self._body = zip(*(pair for pair in numbered if pair[0] > at), strict=True)
         self.names, self.rows = list(self._positions), len(self._body)
-        texts = text_array([cell for row in self._body for cell in row if isinstance(cell, str)])
+        written = texts([cell for row in self._body for cell in row if isinstance(cell, str)])
         given = MARKS[options.decimal] if options.decimal else None
-        self._notation = given or settled_notation([texts]) or Notation.PLAIN
+        self._notation = given or settled_notation([written]) or Notation.PLAIN
 
     @property
     def path(self) -> str:
@@ -51,13 +59,12 @@ class WorkbookSource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for number, row in enumerate(self._body):
             first = next(cell for cell in row if cell != "")
-            if isinstance(first, str) and summary_label(
-                _shown(row[: row.index(first) + 1]), self._head
-            ):
+            is_word = isinstance(first, str) and first not in request.declared
+            if is_word and summary_label(_shown(row[: row.index(first) + 1]), self._head):
                 raise RowError(summary_cause(first.strip()), number)
-        numeric = {name: self._as_numbers(self._column(name)) for name in request.numeric}
-        labels = {name: _as_labels(self._column(name)) for name in request.labels}
-        yield Chunk(0, len(self._body), numeric, labels, self._notation)
+        cells = {name: _as_labels(self._column(name)) for name in (*request.labels, *request.kept)}
+        cells |= {name: self._as_numbers(self._column(name)) for name in request.numeric}
+        yield Chunk(0, len(self._body), cells, self._notation)
 
     def _column(self, name: str) -> list[Any]:
         j = self._positions[name]
@@ -65,9 +72,9 @@ class WorkbookSource(Source):
 
     def _as_numbers(self, cells: list[Any]) -> pa.Array:
         if all(map(_is_stored_number, cells)):
-            return number_array(np.array(cells, float))
+            return pa.array(np.array(cells, float))
         mark = self._notation.mark  # stored numbers join the text in its own notation, exactly
-        return text_array(
+        return texts(
             [f"{c:.17e}".replace(".", mark) if _is_stored_number(c) else str(c) for c in cells]
         )
 
@@ -89,22 +96,17 @@ def _shown(cells: Sequence[Any]) -> list[str]:
 
 def _as_labels(cells: list[Any]) -> pa.Array:
     if all(map(_is_whole, cells)):
-        return number_array(np.array(cells, np.int64))
-    return text_array(_shown(cells))
+        return pa.array(np.array(cells, np.int64))
+    return texts(_shown(cells))
 
 
 def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[tuple[int, list[Any]]]]:
     """The sheet's name, and its rows that hold anything, each with its number."""
     try:
-        _check_size(file)
+        check_size(file)
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             name = _only_table(workbook, file) if wanted is None else _named(workbook, file, wanted)
-            sheet = workbook.get_sheet_by_name(name)
-            if sheet.height * sheet.width > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"{file.name}, sheet {name!r}: it spans more than {MAX_SHEET_CELLS:,} cells, "
-                    "the limit. Save it as CSV or Parquet."
-                )
+            sheet = _sheet(workbook, file, name)
             rows = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
@@ -114,16 +116,11 @@ def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[tuple[int, li
     return name, [(n, row) for n, row in rows if any(str(cell).strip() for cell in row)]
 
 
-def _check_size(file: File) -> None:
-    size = file.size
-    if zipfile.is_zipfile(file.path):
-        with zipfile.ZipFile(file.path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    if size > MAX_WORKBOOK_BYTES:
-        raise InputError(
-            f"{file.name} unpacks to {size >> 20:,} MB, over the limit of "
-            f"{MAX_WORKBOOK_BYTES >> 20:,} MB for a workbook. Save it as CSV or Parquet."
-        )
+def _sheet(workbook: CalamineWorkbook, file: File, name: str) -> CalamineSheet:
+    check_span(file, name)
+    sheet = workbook.get_sheet_by_name(name)
+    check_cells(file, name, sheet.height * sheet.width)
+    return sheet
 
 
 def _named(workbook: CalamineWorkbook, file: File, wanted: str) -> str:
@@ -142,7 +139,9 @@ def _only_table(workbook: CalamineWorkbook, file: File) -> str:
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    tables = names if len(names) == 1 else [n for n in names if _has_numbers(workbook, n)]
+    tables = (
+        names if len(names) == 1 else [n for n in names if _has_numbers(_sheet(workbook, file, n))]
+    )
     if len(tables) != 1:
         raise InputError(
             f"{file.name} has the sheets {listed(workbook.sheet_names)}. Choose one with --sheet."
@@ -150,6 +149,6 @@ def _only_table(workbook: CalamineWorkbook, file: File) -> str:
     return tables[0]
 
 
-def _has_numbers(workbook: CalamineWorkbook, name: str) -> bool:
-    rows = workbook.get_sheet_by_name(name).to_python(nrows=60)
+def _has_numbers(sheet: CalamineSheet) -> bool:
+    rows = sheet.to_python(nrows=60)
     return sum(any(map(is_number, _shown(row))) for row in rows) >= 3

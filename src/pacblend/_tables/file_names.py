@@ -1,0 +1,51 @@
+"""The model that a file's name stands for: oof_lgbm.npy and lgbm-test.csv are both lgbm."""
+
+import re
+from pathlib import Path, PurePath
+
+_SUFFIXES = re.compile(
+    r"(?i)(\.(csv|tsv|tab|txt|parquet|parq|pq|feather|ftr|arrow|ipc|jsonl?|ndjson|npy|xls[xmb]?|ods"
+    r"|gz|bz2|zst|lz4|xz|zip))+$"
+)
+_PREDICTIONS = (
+    r"(oof|test|val|train)?(y[-_]?)?(oofs?|preds?|predictions?|predicted|hat|probs?|probas?"
+    r"|probabilit(y|ies))|out[-_ ]of[-_ ]folds?|subs?|submissions?"
+)
+_ROWS = r"train|test|val|valid|validation|holdout"
+
+
+def _words(words: str) -> re.Pattern[str]:
+    """These as whole words, in snake_case or camelCase, with one separator beside them."""
+    word = rf"((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{words})(?![a-z])((?<![A-Z])|(?![A-Z]))"
+    return re.compile(rf"{word}[-_. ]?")
+
+
+_SAYS_PREDICTIONS, _SAYS_ROWS, _CV = _words(_PREDICTIONS), _words(_ROWS), _words("cv")
+
+
+def without_role(name: str) -> str:
+    """A name without the words that say which rows were predicted, or just that they were."""
+    bare = _SAYS_ROWS.sub("", _SAYS_PREDICTIONS.sub("", name))
+    if bare == name and name.lower().startswith("cv"):  # but ridge_cv is a model
+        bare = _CV.sub("", name)
+    return name if bare == name else bare.strip("-_. ")
+
+
+def stem_of(path: str) -> str:
+    return _SUFFIXES.sub("", Path(path).absolute().name)
+
+
+def says_predictions(path: str) -> bool:
+    """Whether the file, or its folder, is called oof, preds or the like. train.csv is not."""
+    return any(map(_SAYS_PREDICTIONS.search, (stem_of(path), PurePath(path).parent.name)))
+
+
+def model_names(path: str) -> list[str]:
+    """The names that the file's model answers to, shortest first. They depend on no other file."""
+    stem, folder = stem_of(path), Path(path).absolute().parent.name
+    short = [without_role(stem)]
+    if short[0]:
+        short.append(f"{without_role(folder) or folder}/{short[0]}")
+    elif PurePath(path).parent.name == folder:  # lgbm/oof.npy
+        short = [without_role(folder)]
+    return list(dict.fromkeys(filter(None, [*short, stem, f"{folder}/{stem}"])))
