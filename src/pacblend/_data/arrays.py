@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
+from pacblend._data.labels import group_key, is_missing
 from pacblend._data.sources import GRAM_MODELS, Columns
-from pacblend._errors import InputError, RowError
+from pacblend._errors import InputError, RowError, warn
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
@@ -26,9 +28,96 @@ def column_names(table: Any) -> list[str] | None:
     return names
 
 
+def is_numbered(table: Any) -> bool:
+    """Whether a frame's columns are 0, 1, 2 and so on, as they are if nobody named them."""
+    labels = list(table.columns) if hasattr(table, "iloc") and table.ndim == 2 else []
+    return bool(labels) and all(
+        isinstance(label, Integral) and label == place for place, label in enumerate(labels)
+    )
+
+
+def as_text(label: Any) -> str:
+    """A column's name. The levels (model, class) of a pandas MultiIndex become "model:class"."""
+    return ":".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def with_text_names(table: Any) -> Any:
+    """A pandas or Dask frame with its columns named by text. No cell is copied."""
+    if not hasattr(table, "iloc") or table.ndim != 2 or column_names(table) is not None:
+        return table
+    renamed = table.copy(deep=False)
+    renamed.columns = list(map(as_text, table.columns))
+    return renamed
+
+
+def plain(values: Any) -> Any:
+    """With masked cells made missing. A query that is yet to run is refused."""
+    if hasattr(type(values), "collect"):
+        raise InputError(
+            f"A {type(values).__name__} may give its rows in another order each time it runs. "
+            "Call collect() once, and take the predictions and the target from the result."
+        )
+    if not np.ma.is_masked(values):
+        return values
+    cells = values.data if values.dtype.kind in "iufb" else values.data.astype(object)
+    return np.where(np.ma.getmaskarray(values), np.nan, cells)
+
+
+def aligned(X: Any, **columns: Any) -> list[Any]:
+    """These per-row arguments, each in the order of X's rows if pandas indexes tell another.
+
+    Anything without an index comes back as it is. If X has none, the first that has one leads.
+    """
+    leaders = [] if (index := _index(X)) is None else [("X", index)]
+    found = []
+    for name, values in columns.items():
+        if _index(values) is not None:
+            values = _following(leaders, name, values)
+            if all(_is_default(index) for _, index in leaders):
+                leaders.append((name, _index(values)))
+        found.append(values)
+    return found
+
+
+def _index(values: Any) -> Any:
+    return values.index if hasattr(values, "iloc") and not is_lazy(values) else None
+
+
+def _is_default(index: Any) -> bool:
+    """Whether it only counts the rows, as a new frame's does."""
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def _following(leaders: list[tuple[str, Any]], name: str, values: Any) -> Any:
+    own = values.index
+    if any(own.equals(index) for _, index in leaders):
+        return values
+    for leader, index in leaders:
+        if len(own) != len(index):  # refused later, with the counts
+            continue
+        named = not _is_default(own) and not _is_default(index)
+        same = own.nlevels == index.nlevels and own.isin(index).all() and index.isin(own).all()
+        if same and named and own.is_unique:
+            return values.iloc[own.get_indexer(index)]
+        if same:
+            doubt = "labels repeat" if named else "one of them may only count its rows"
+            raise InputError(
+                f"The index of {name} has the labels of {leader}'s in another order, but {doubt}, "
+                f"so it is not clear which rows go together. Pass {name}.to_numpy() to match them "
+                f"by position, or {name}.loc[{leader}.index] to match them by a unique label."
+            )
+        if named:
+            warn(
+                f"The index of {name} has other labels than that of {leader}, so their rows are "
+                f"matched by position. If that is right, pass {name}.to_numpy()."
+            )
+    return values
+
+
 def as_array(table: Any, labels: bool = False) -> Array:
     """Two or three dimensions; float32 and float64 stay as they are. Cells are checked later."""
     dtype = None if labels else [np.float64, np.float32]
+    table = plain(table)
     array = check_array(table, dtype=dtype, ensure_all_finite=False, allow_nd=True, input_name="X")
     if array.ndim > 3:
         raise InputError(f"The predictions have {array.ndim} dimensions; pass rows × models.")
@@ -68,7 +157,7 @@ def vector(values: Any, rows: int | None, what: str) -> Array:
     """One value for each row, by position."""
     if values is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    array = column_or_1d(values, warn=what == "y")
+    array = column_or_1d(plain(values), warn=what == "y")
     if rows is not None and len(array) != rows:
         raise InputError(
             f"There are {counted(rows, 'row')} of predictions but {len(array):,} of {what}."
@@ -85,27 +174,26 @@ def numbers(values: Array, what: str) -> Floats:
         ) from error
 
 
-def is_missing(values: Array) -> Array:
-    """Which labels are None, NaN, pandas' NA or empty."""
-    if values.dtype.kind in "iub":
-        return np.zeros(values.shape, dtype=bool)
-    if values.dtype.kind in "fmM":
-        return ~np.isfinite(values)
-    return np.isin(values.astype(str), ["", "nan", "<NA>", "NaT"]) | np.equal(
-        values.astype(object), None
-    )  # type: ignore[call-overload]
-
-
 def gather_groups(groups: Array) -> tuple[Ints, Ints]:
     """The order that makes each group's rows adjacent, and the groups' sizes in that order."""
     if (missing := is_missing(groups)).any():
         cause = f"the group is missing. It affects {counted(int(missing.sum()), 'row')}."
         raise RowError(cause, int(missing.argmax()))
-    keys = groups.astype(str) if groups.dtype == object else groups
     _, first, codes, sizes = np.unique(
-        keys, return_index=True, return_inverse=True, return_counts=True
+        group_codes(groups), return_index=True, return_inverse=True, return_counts=True
     )
     return np.argsort(first[codes], kind="stable"), sizes[np.argsort(first)]
+
+
+def group_codes(groups: Array) -> Array:
+    """Values that are equal exactly where the groups are the same, in whatever type or spelling."""
+    if groups.dtype.kind in "iubfmM":
+        return groups
+    values, seen = groups.tolist(), dict[str, int]()
+    if any(type(value).__hash__ is None for value in values):
+        values = list(map(str, values))
+    codes = {v: seen.setdefault(group_key(v), len(seen)) for v in dict.fromkeys(values)}
+    return np.array([codes[value] for value in values], dtype=np.intp)
 
 
 def is_lazy(table: Any) -> bool:

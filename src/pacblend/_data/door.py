@@ -47,6 +47,7 @@ class Supply(ABC):
 
     target = "y"
     grouped = False
+    numbered = False
 
     @abstractmethod
     def layout(self, votes: bool) -> Layout: ...
@@ -99,7 +100,7 @@ def _schema(supply: Supply, intent: Intent) -> Schema:
     if intent.loss.classifies:
         labels = supply.labels(votes)
         make = partial(classification_schema, seen=labels, given=intent.classes, votes=votes)
-    return replace(make(names, shape), target=supply.target)
+    return replace(make(names, shape), target=supply.target, numbered=supply.numbered)
 
 
 def _grouped(data: Dataset, groups: Array) -> Dataset:
@@ -116,6 +117,14 @@ def baseline_position(schema: Schema, baseline: Any) -> int | None:
                 f"The baseline {baseline!r} is not one of the models: {listed(schema.models)}."
             )
         return schema.models.index(baseline)
+    if isinstance(baseline, Integral) and (name := str(baseline)) in schema.models:
+        position = schema.models.index(name)
+        if position != baseline and 0 <= int(baseline) < len(schema.models):
+            raise InputError(
+                f"The baseline {name} is the name of one column and the position of another. "
+                f"Pass its name as text, such as {name!r}."
+            )
+        return position
     if isinstance(baseline, Integral):
         if not 0 <= int(baseline) < len(schema.models):
             raise InputError(

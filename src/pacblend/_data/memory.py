@@ -1,22 +1,29 @@
 """Arrays and frames as a supply, and finding a fitted blend's columns among new rows."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pacblend._columns import non_model_reason
 from pacblend._data.arrays import (
+    aligned,
     as_array,
     column_names,
     distinct_labels,
     frame_columns,
     is_lazy,
+    is_numbered,
+    plain,
     vector,
+    with_text_names,
 )
 from pacblend._data.dataset import Noticed
 from pacblend._data.door import Intent, Layout, Supplied, Supply, baseline_position
 from pacblend._data.guessing import Glimpse
-from pacblend._data.schema import Schema, label_key, labels_like
+from pacblend._data.labels import label_key
+from pacblend._data.schema import Schema, labels_like
 from pacblend._data.sources import ArraySource
 from pacblend._errors import InputError, warn
 from pacblend._text import counted, listed
@@ -34,9 +41,11 @@ def supply_of(X: Any, y: Any, baseline: Any = None, groups: Any = None) -> "InMe
 
 class InMemory(Supply):
     def __init__(self, X: Any, y: Any, baseline: Any = None, groups: Any = None) -> None:
-        self.X, self.y, self.baseline, self.groups = X, y, baseline, groups
-        self.grouped = groups is not None
-        names = column_names(X)
+        X = plain(X)
+        self.y, self.baseline, self.groups = aligned(X, y=y, baseline=baseline, groups=groups)
+        self.grouped, self.numbered = groups is not None, is_numbered(X)
+        self.X = X if self.numbered else with_text_names(X)
+        names = column_names(self.X)
         self.left_out = {name: why for name in names or () if (why := non_model_reason(name))}
         self.names = None if names is None else [n for n in names if n not in self.left_out]
 
@@ -93,7 +102,9 @@ class InMemory(Supply):
 
 def rival_cells(baseline: Any, schema: Schema, rows: int) -> Array:
     """The predictions of a baseline that is not among the models."""
-    shape = (rows, schema.per_model)
+    baseline, shape = plain(baseline), (rows, schema.per_model)
+    if schema.per_model > 1 and hasattr(baseline, "columns") and not is_numbered(baseline):
+        baseline = _by_class(with_text_names(baseline), schema)
     if np.shape(baseline) not in (shape, shape[:1] if shape[1] == 1 else shape):
         raise InputError(
             f"The baseline has the shape {np.shape(baseline)}, but must be a model's name, or "
@@ -102,10 +113,28 @@ def rival_cells(baseline: Any, schema: Schema, rows: int) -> Array:
     return as_array(np.reshape(np.asarray(baseline), shape), schema.votes)
 
 
+def _by_class(frame: Any, schema: Schema) -> Any:
+    """One model's probabilities, from columns that are named by their classes or end in them."""
+    assert schema.classes is not None
+    names, chosen = column_names(frame) or [], []
+    for key in map(label_key, schema.classes):
+        exact = [name for name in names if label_key(name) == key]
+        ending = [name for name in names if re.search(rf"[\W_]{re.escape(key)}$", name)]
+        chosen += (exact or ending) if len(exact or ending) == 1 else []
+    if not len(set(chosen)) == len(schema.classes) == len(names):
+        raise InputError(
+            f"The baseline has the columns {listed(names)}, but the classes are "
+            f"{listed(schema.classes)}. Name them by class, or pass an array in that order."
+        )
+    return np.asarray(frame_columns(frame, chosen))
+
+
 def cells_of(X: Any, schema: Schema, models: Ints) -> Any:
     """The columns of these models: by name if both tables have names, or else by position."""
-    if schema.named and column_names(X) is not None:
-        return frame_columns(X, schema.columns_of(models), schema.votes)
+    X = plain(X)
+    if (names := _names_in(X, schema)) is not None:
+        own = replace(schema, columns=names).columns_of(models)
+        return frame_columns(with_text_names(X), own, schema.votes)
     cells = as_array(X, schema.votes)
     cube = cells.ndim == 3 and cells.shape[1:] == (len(schema.models), schema.per_model)
     if not cube and (cells.ndim == 3 or cells.shape[1] != len(schema.columns)):
@@ -117,6 +146,26 @@ def cells_of(X: Any, schema: Schema, models: Ints) -> Any:
     if schema.per_model > 1:
         cells = cells.reshape(len(cells), -1, schema.per_model)
     return _Chosen(cells, models) if len(models) < len(schema.models) else cells
+
+
+def _names_in(X: Any, schema: Schema) -> tuple[str, ...] | None:
+    """What a frame calls the schema's columns, or None if only their positions can tell."""
+    names = column_names(with_text_names(X))
+    if names is None:
+        return None
+    if set(schema.columns) <= set(names) or (schema.named and not is_numbered(X)):
+        return schema.columns
+    if schema.named or (is_numbered(X) and len(names) == len(schema.columns)):
+        return None
+    numbers = tuple(map(str, range(len(schema.columns))))
+    if schema.numbered and (column_names(X) is None or set(names) >= set(numbers)):
+        return numbers
+    if column_names(X) is None and set(names) == set(numbers):
+        raise InputError(
+            f"The columns are numbered {listed(names)}, out of order, and the fit saw no names. "
+            "Put them in the order that fit saw, and pass an array."
+        )
+    return None
 
 
 class _Chosen:

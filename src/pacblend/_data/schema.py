@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pacblend._data.arrays import is_missing, numbers
+from pacblend._data.arrays import numbers
 from pacblend._data.checks import Audit, model_checks
+from pacblend._data.labels import is_missing, is_null, label_key
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._errors import InputError, RowError
@@ -17,15 +18,6 @@ from pacblend._losses import Brier, Loss
 from pacblend._pickles import Portable
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
-
-_WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]0*")
-
-
-def label_key(label: object) -> str:
-    """One spelling for a label, so that 1, 1.0, "1" and True agree: files and frames mix them."""
-    text = str(label).strip()
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +28,7 @@ class Schema(Portable):
     classes: Array | None = None
     votes: bool = False  # whether the cells are labels
     target: str = "y"
+    numbered: bool = False  # whether it came from a frame with the columns 0, 1, 2 and so on
 
     @property
     def per_model(self) -> int:
@@ -105,6 +98,7 @@ class Schema(Portable):
         )
         known = [self._class_numbers.get(label_key(label), np.nan) for label in distinct]
         codes = np.array(known, dtype=np.float64)[places].reshape(labels.shape)
+        codes[is_null(labels)] = np.nan  # even if a class is called "None" or "nan"
         unknown = np.isnan(codes)
         if unknown.any():
             row, column = divmod(int(unknown.argmax()), labels.shape[1])
@@ -122,7 +116,8 @@ class Schema(Portable):
     def from_document(cls, saved: dict[str, Any]) -> Self:
         classes = None if saved["classes"] is None else np.array(saved["classes"])
         models, columns = tuple(saved["models"]), tuple(saved["columns"])
-        return cls(models, columns, saved["named"], classes, saved["votes"], saved["target"])
+        more = {name: saved[name] for name in ("votes", "target", "numbered") if name in saved}
+        return cls(models, columns, saved["named"], classes, **more)
 
 
 def one_column_each(names: Sequence[str] | None, width: int, **more: Any) -> Schema:
