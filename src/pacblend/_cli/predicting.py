@@ -100,11 +100,10 @@ class Predicting:
         numeric, labels = ([], columns) if model.votes else (columns, [])
         kept = kept or ([] if columns else table.names[:1])  # a constant needs the rows counted
         for batch in table.batches(numeric, labels, columns if model.absent else [], kept):
-            rows = len(next(iter((batch.columns or batch.kept).values())))
-            cells = np.array([batch.columns[name] for name in columns]).reshape(-1, rows).T
+            cells = np.array([batch.columns[name] for name in columns]).reshape(-1, batch.rows).T
             yield batch, cells
             if advance is not None:
-                advance(1, rows)
+                advance(1, batch.rows)
 
     def _outputs(self, cells: Array, start: int) -> dict[str, Array]:
         found = {"prediction": self._apply(predictions, cells, start)}

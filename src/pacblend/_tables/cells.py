@@ -22,6 +22,8 @@ def convert(
 
     Without ``thorough``, stored floats pass unread, NaN and infinity included.
     """
+    if chunk.checked is not None:
+        return chunk.checked, {}
     inspect = thorough and not edited  # floats from text or a workbook are finite
     markers = [word for word in MISSING_LABELS if edited and word not in request.declared]
     columns, faults = {}, {}
@@ -75,7 +77,8 @@ def _labels(cells: pa.Array, missing_ok: bool, markers: list[str]) -> tuple[Arra
     distinct, codes = pc.utf8_trim_whitespace(coded.dictionary), to_numpy(coded.indices)
     missing = to_numpy(pc.is_in(distinct, texts(["", *markers])))
     lengths = to_numpy(pc.utf8_length(distinct))
-    labels = np.array(distinct.to_pylist(), str if lengths.max() <= _FIXED_WIDTH else object)
+    longest = max(1, lengths.max())
+    labels = to_numpy(distinct).astype(f"U{longest}" if longest <= _FIXED_WIDTH else object)
     labels[missing] = ""
     bad = (lengths > MAX_CELL_CHARACTERS) | (missing & (not missing_ok))
     return labels[codes], bad[codes] if bad.any() else None

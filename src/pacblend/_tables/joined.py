@@ -23,7 +23,7 @@ from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
 from pacblend._tables.numbers import Notation
 from pacblend._tables.source import Chunk, Request, Source
-from pacblend._tables.table import Table
+from pacblend._tables.table import Table, TableBatch
 from pacblend._text import counted, listed
 from pacblend._types import Array
 
@@ -31,9 +31,9 @@ _MOST_CLASSES = 1000
 
 
 class JoinedSource(Source):
-    """The rows of the leading file, in its order. Each column is read once and kept."""
+    """The rows of the leading file, in its order. Whole columns are read once and kept."""
 
-    edited, streams, checked = False, False, True  # each file is checked on its own
+    edited, streams = False, False  # each file is checked on its own
 
     def __init__(
         self, sources: Sequence[Source], id: str | None, target: str | None, classes: Sequence[str]
@@ -42,7 +42,7 @@ class JoinedSource(Source):
         self.files = [file for source in sources for file in source.files]
         self._sources, target = _leader_first(sources, target)
         self._tables = [Table(source, classes=classes) for source in self._sources]
-        self._read: dict[tuple[str, bool], tuple[pa.Array, bool]] = {}
+        self._read: dict[tuple[str, bool], tuple[Array, bool]] = {}
         self.remarks: list[str] = []
         first, *others = self._sources
         keys = [find_keys(first, other, id, target) for other in others]
@@ -126,14 +126,42 @@ class JoinedSource(Source):
         return {name: self._sources[k].first_cells[c] for name, (k, c) in self._homes.items()}
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        cells = self._gathered(request.numeric, request, as_numbers=True)
-        cells |= self._gathered(request.labels, request, as_numbers=False)
-        for k, own in self._by_file([name for name in request.kept if name not in cells]).items():
-            cells |= {own[c]: self._in_order(k, a) for c, a in self._tables[k].cells(own).items()}
+        """Unless all its rows are wanted at once, the first file streams, so a glance is cheap."""
+        streamed = {} if request.at_once else self._by_file(request.names).get(0, {})
+        numeric, labels, kept = (
+            [name for name in names if self._homes[name][0] or not streamed]
+            for names in (request.numeric, request.labels, request.kept)
+        )
+        columns = self._gathered(numeric, request, True) | self._gathered(labels, request, False)
+        cells = {
+            own[column]: self._in_order(k, whole)
+            for k, own in self._by_file(kept).items()
+            for column, whole in self._tables[k].cells(own).items()
+        }
+        for rows, batch in self._runs(request, streamed):
+            yield Chunk(
+                rows.start,
+                rows.stop - rows.start,
+                {name: whole[rows] for name, whole in cells.items()} | batch.kept,
+                Notation.PLAIN,
+                {name: whole[rows] for name, whole in columns.items()} | batch.columns,
+            )
+
+    def _runs(self, request: Request, own: dict[str, str]) -> Iterator[tuple[slice, TableBatch]]:
+        """Each run of rows, with the first file's ``own`` columns under their joined names."""
         assert self.rows is not None
-        for rows in request.runs(self.rows):
-            run = {name: column[rows] for name, column in cells.items()}
-            yield Chunk(rows.start, rows.stop - rows.start, run, Notation.PLAIN)
+        if not own:
+            yield from ((rows, TableBatch(rows.start, {})) for rows in request.runs(self.rows))
+            return
+        first, end = self._tables[0], 0
+        first.declare(request.declared)
+        roles = map(set, (request.numeric, request.labels, request.missing_ok, request.kept))
+        for batch in first.batches(*([c for c in own if own[c] in role] for role in roles)):
+            end = batch.start + batch.rows
+            self._check_length(max(end, self.rows))
+            renamed = ({own[c]: a for c, a in part.items()} for part in (batch.columns, batch.kept))
+            yield slice(batch.start, end), TableBatch(batch.start, *renamed)
+        self._check_length(end)
 
     def _by_file(self, names: Sequence[str]) -> dict[int, dict[str, str]]:
         wanted: dict[int, dict[str, str]] = {}
@@ -142,26 +170,26 @@ class JoinedSource(Source):
             wanted.setdefault(k, {})[column] = name
         return wanted
 
-    def _gathered(
-        self, names: Sequence[str], request: Request, as_numbers: bool
-    ) -> dict[str, pa.Array]:
+    def _gathered(self, names: Sequence[str], request: Request, numeric: bool) -> dict[str, Array]:
         """These columns from their files. One with gaps is read anew, since they may be refused."""
-        unread = [name for name in names if not self._read.get((name, as_numbers), (0, False))[1]]
+        unread = [name for name in names if not self._read.get((name, numeric), (0, False))[1]]
         for k, own in self._by_file(unread).items():
             missing_ok = [column for column, name in own.items() if name in request.missing_ok]
-            numeric, labels = (list(own), []) if as_numbers else ([], list(own))
+            roles = (list(own), []) if numeric else ([], list(own))
             self._tables[k].declare(request.declared)
-            for column, values in self._tables[k].read(numeric, labels, missing_ok).items():
+            for column, values in self._tables[k].read(*roles, missing_ok).items():
                 complete = column not in missing_ok or not _has_gaps(values)
-                self._read[own[column], as_numbers] = self._in_order(k, pa.array(values)), complete
-        return {name: self._read[name, as_numbers][0] for name in names}
+                self._read[own[column], numeric] = self._in_order(k, values), complete
+        return {name: self._read[name, numeric][0] for name in names}
 
-    def _in_order(self, k: int, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-        if isinstance(cells, pa.ChunkedArray):  # as pyarrow holds a long column of NumPy's text
-            cells = cells.cast(pa.large_string()).combine_chunks()
-        if len(cells) != self.rows:
+    def _in_order(self, k: int, column: Array | pa.Array) -> Array | pa.Array:
+        self._check_length(len(column))
+        order = self._orders[k]
+        return column if order is None else column.take(order)
+
+    def _check_length(self, rows: int) -> None:
+        if rows != self.rows:
             check_lengths([self._tables[k] for k in self._in_step])
-        return cells if self._orders[k] is None else cells.take(self._orders[k])
 
     def place(self, row: int) -> str:
         return self._tables[0].place(row)

@@ -109,6 +109,6 @@ def _first_rows(table: Table, names: list[str]) -> pa.Table:
     with closing(table.batches([], kept=names)) as batches:  # type: ignore[type-var]
         for batch in batches:
             pieces.append(pa.table({name: as_text(cells) for name, cells in batch.kept.items()}))
-            if batch.start + len(pieces[-1]) >= _ROWS_TRIED:
+            if batch.start + batch.rows >= _ROWS_TRIED:
                 break
     return pa.concat_tables(pieces)

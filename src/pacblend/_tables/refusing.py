@@ -51,7 +51,7 @@ def refusal(source: Source, request: Request) -> InputError:
 
 def unfinite_refusal(source: Source, row: int, column: str) -> InputError | None:
     """The refusal of a stored NaN or infinity that a caller found, if that is what is there."""
-    for chunk in source.chunks(Request([column])):
+    for chunk in source.chunks(Request([], kept=[column])):
         if row < chunk.start + chunk.rows:
             value = chunk.cells[column][row - chunk.start].as_py()
             if not isinstance(value, float) or np.isfinite(value):

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pacblend._tables.files import File
 from pacblend._tables.numbers import Notation
+from pacblend._types import Array
 
 _BATCH_ROWS = 65_536
 
@@ -42,6 +43,7 @@ class Chunk:
     rows: int
     cells: dict[str, pa.Array]
     notation: Notation
+    checked: dict[str, Array] | None = None  # a join's numbers and labels, which need no more work
 
 
 class Source(ABC):
@@ -52,8 +54,6 @@ class Source(ABC):
     rows: int | None = None
     #: Whether people edit this format, so that it may spell out "NA" or end in a row of totals.
     edited: bool = True
-    #: Whether the cells that it gives have been checked already.
-    checked: bool = False
     empty_cell = "the cell is empty"
     #: Whether a pass needs less memory than the columns that it reads.
     streams: bool = True

@@ -32,6 +32,10 @@ class TableBatch:
     columns: dict[str, Array]
     kept: dict[str, pa.Array] = field(default_factory=dict)  # as the file has them
 
+    @property
+    def rows(self) -> int:
+        return len(next(iter((self.columns or self.kept).values())))
+
 
 class Table:
     """One source of rows, with the checks and messages that all formats share."""
@@ -92,7 +96,7 @@ class Table:
     def count_rows(self) -> int:
         if self.rows is not None:
             return self.rows
-        return len(self.cells(self.names[:1])[self.names[0]])
+        return sum(batch.rows for batch in self.batches([], kept=self.names[:1]))
 
     def resolve(self, name: str) -> str:
         """The name to ask for, given one that may differ in case, spaces or underscores.
@@ -203,9 +207,7 @@ class Table:
         totals = RunningTotals(request.numeric if source.edited else ())
         with self.located():
             for chunk in source.chunks(request):
-                columns, faults = convert(
-                    chunk, request, source.edited, at_once and not source.checked
-                )
+                columns, faults = convert(chunk, request, source.edited, thorough=at_once)
                 if faults:
                     raise refusal(source.whole(), request)
                 if source.edited:
