@@ -9,6 +9,7 @@ from pacblend._pickles import Portable
 from pacblend._text import confidence, counted, nearest, percent_down, round_down, round_up
 
 ERROR_RATE = "zero-one"  # a loss that is certified on fresh rows, and never fitted
+_FOLD_CAVEAT = " It is for fold-averaged models, and early stopping on a model's own fold voids it."
 
 
 def _kind(loss: str) -> type[Loss]:
@@ -52,7 +53,7 @@ class Certificate(Portable):
     rows : int
         How many independent rows (or groups) it rests on.
     basis : str
-        The argument: "progressive", "fresh", "same-rows" or "binomial".
+        The argument: "progressive", "fresh", "same-rows", "folds" or "binomial".
     assumptions : tuple of str
         What must be true for the statement to hold.
     unit : str
@@ -83,7 +84,8 @@ class Certificate(Portable):
             where = f"the best {percent_down(self.coverage)} of {where}"
         else:
             where += " (100% coverage)"
-        return f"With {confidence(self.delta)} confidence, on {where}, the blend's {claim}."
+        caveat = _FOLD_CAVEAT if self.basis == "folds" else ""
+        return f"With {confidence(self.delta)} confidence, on {where}, the blend's {claim}.{caveat}"
 
 
 @dataclass(frozen=True)

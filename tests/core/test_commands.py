@@ -17,7 +17,7 @@ from pacblend import BlendClassifier, BlendRegressor, _text, rules
 def data(tmp_path):
     predictions, y = table()
     predictions[:, 4] = 3 * y
-    columns = {"": np.arange(600), "y": y, "fold": np.arange(600) % 5} | named(predictions)
+    columns = {"": np.arange(600), "y": y, "id": np.arange(600)} | named(predictions)
     return write_csv(tmp_path / "t.csv", columns), predictions, y
 
 
@@ -53,7 +53,7 @@ def test_fit_and_predict_equal_the_library(cli, data, tmp_path):
     )
     assert list(result["weights"].values()) == pytest.approx(blend.weights_.tolist())
     assert result["certificate"]["upper"] == pytest.approx(blend.certificate_.upper)
-    assert set(result["left_out"]) == {"Unnamed: 0", "fold"}
+    assert set(result["left_out"]) == {"Unnamed: 0", "id"}
     needed = {
         name: column for name, column in named(predictions).items() if result["weights"][name]
     }
@@ -74,7 +74,7 @@ def test_the_text_states_the_bound_rounded_up(cli, data):
     assert 0 <= rmse - math.sqrt(certificate["upper"]) < 1e-3
     assert 0 <= certificate["coverage"] - share / 100 < 1e-3
     assert "no model was trained or tuned" in out
-    assert "'fold' (a fold number)" in out
+    assert "'id' (an id)" in out
 
 
 @given(st.floats(1e-300, 1e300), st.floats(1e-9, 1, exclude_max=True))
@@ -211,11 +211,10 @@ def test_absent_cells_need_the_flag_and_the_rule_is_saved(cli, tmp_path):
 def test_columns_that_hint_at_dependent_rows_get_a_note(cli, tmp_path):
     predictions, y = table()
     rows = np.arange(600)
-    columns = {"id": rows, "shop_id": rows % 50, "fold": rows % 5, "y": y} | named(predictions)
+    columns = {"id": rows, "shop_id": rows % 50, "y": y} | named(predictions)
     path = write_csv(tmp_path / "t.csv", columns)
     notes = " ".join(fitted(cli, path, "--target", "y")["notes"])
     assert "The ids in 'shop_id' repeat" in notes
-    assert "--out-of-fold" in notes
     assert "repeat" not in " ".join(
         fitted(cli, path, "--target", "y", "--group", "shop_id")["notes"]
     )

@@ -50,12 +50,12 @@ def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gai
     if first.region.cut is None:
         region = claim.region(task.loss, units, None, *bounds_for(task, "risk"))
         return statements(runs, region, _FOLDS)
-    joint = _on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
+    joint = on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
     stated = assumptions(task, claim.unit, _FOLDS)
     return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None
 
 
-def _on_shared_rows(certificates: Sequence[Certificate], shares: Floats) -> Certificate:
+def on_shared_rows(certificates: Sequence[Certificate], shares: Floats) -> Certificate:
     """The bound on the rows that every fold's certificate covers.
 
     Their share is at least c = 1 − Σ(1 − cₖ). There the average's loss is at most Σ sₖ·lossₖ, and

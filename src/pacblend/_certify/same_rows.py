@@ -45,7 +45,7 @@ _NOT_CONVEX = (
 )
 
 
-def _paired(task: Task) -> bool:
+def paired(task: Task) -> bool:
     """Whether the blend's own loss is a mean over pairs of models, which gives a second bound."""
     return task.loss.quadratic and not task.classes
 
@@ -61,7 +61,7 @@ class _PowerSums(_Losses):
         self.columns = scorer.predictor.columns
         self.weights = scorer.predictor.weights[self.columns]
         self.scale = math.sqrt(region.scale) or 1.0
-        self.paired = _paired(task)
+        self.paired = paired(task)
         self.sums = np.zeros((2, _POWERS))  # of mₚ and of mₚ²
 
     def take(self, bucketed: Bucketed) -> None:
@@ -72,7 +72,7 @@ class _PowerSums(_Losses):
         values = terms[:, 0] if self.paired else np.sqrt(np.abs(self.task.loss.value(terms)))
         values = np.ascontiguousarray(values)
         values[bucketed.rows_of(bucketed.from_rank(self.cut))] = 0
-        means = _power_means(values, 1 / self.scale, self.weights, self.task.compiled)
+        means = power_means_of(values, 1 / self.scale, self.weights, self.task.compiled)
         # A group's rows enter one by one, which by Jensen's inequality can only raise the bound.
         self.sums += bucketed.total(means), bucketed.total(np.square(means))
 
@@ -88,7 +88,7 @@ class _PowerSums(_Losses):
         def bound(part: str, sums: Floats, price: float) -> float:
             delta = region.budget.spend(part)
             stakes, prior = default_stakes(region.kept, delta)
-            growth = _series(sums, stakes)
+            growth = series(sums, stakes)
             return wealth_bound(growth, region.kept, stakes, prior, price - math.log(delta))
 
         loss = self.task.loss
@@ -96,7 +96,7 @@ class _PowerSums(_Losses):
         return min(upper, bound("risk by pairs", self.sums[1], 2 * kl)) if self.paired else upper
 
 
-def _power_means(values: Floats, factor: float, weights: Floats, compiled: bool) -> Floats:
+def power_means_of(values: Floats, factor: float, weights: Floats, compiled: bool) -> Floats:
     out = np.empty((len(values), _POWERS))
     if compiled:
         from pacblend._engine.kernels import power_means
@@ -110,7 +110,7 @@ def _power_means(values: Floats, factor: float, weights: Floats, compiled: bool)
     return out
 
 
-def _series(sums: Floats, stakes: Floats) -> Floats:
+def series(sums: Floats, stakes: Floats) -> Floats:
     """−Σₚ λᵖ·sums[p]/p, with every power past the last charged like the last."""
     powers = np.arange(1, len(sums) + 1)
     factors = stakes[:, None] ** powers / powers
@@ -134,7 +134,7 @@ class SameRows(Certifier):
                 f"rows that did not choose the weights: {self.remedy}."
             )
         measured = run_pass(source, task, partial(Risks, aside=units_aside(source, task, claim)))
-        bounds = ("risk", "risk by pairs") if _paired(task) else ("risk",)
+        bounds = ("risk", "risk by pairs") if paired(task) else ("risk",)
         region = measured_region(measured, claim, *bounds)
 
         chosen = self.choose()

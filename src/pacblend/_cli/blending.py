@@ -8,6 +8,7 @@ from pacblend._cli.output import say, say_json, say_note
 from pacblend._cli.verdict import say_verdict
 from pacblend._data.files import InFiles
 from pacblend._data.guessing import default_loss
+from pacblend._data.per_row import FOLDS, GROUPS, WEIGHTS
 from pacblend._errors import InputError
 from pacblend._estimators.choosing import blend_class
 from pacblend._fitting.settings import Settings
@@ -27,7 +28,8 @@ def open_supply(
     if not paths:
         raise InputError("Name the table: a CSV, Parquet or xlsx file, or - for standard input.")
     table = open_table(paths, reading, flags.id, target=flags.target, classes=flags.classes)
-    return InFiles(table, flags.target, flags.models, flags.ignore, flags.group, **more)
+    per_row = {GROUPS: flags.group, FOLDS: flags.fold, WEIGHTS: flags.weight}
+    return InFiles(table, flags.target, flags.models, flags.ignore, per_row, paths=paths, **more)
 
 
 def settings_for(supply: InFiles, flags: TableOptions, **more: Any) -> Settings:

@@ -18,6 +18,7 @@ def certify(
     flags: TableFlags,
     weights: str,
     fresh: bool = False,
+    trust_folds: bool = False,
     baseline: str | None = None,
     out: str | None = None,
     json: bool = False,
@@ -33,6 +34,9 @@ def certify(
         A JSON or CSV file of names and weights, or a saved blend.
     fresh
         These rows played no part in choosing the weights.
+    trust_folds
+        With --fold: confirm what a certificate for the fold-averaged models assumes. Without this
+        flag, the output lists it.
     baseline
         With --fresh, certify the gain over this model.
     out
@@ -56,7 +60,9 @@ def certify(
     if isinstance(given, dict):
         given, intercept = _matched(given, supply.table, fresh)
     with supply.table.located():
-        data = admit(supply, settings.intent(in_memory="Certifying given weights"))
+        data = admit(
+            supply, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
+        )
         result = certify_given(data, settings, given, fresh, intercept)
     deliver(result, out, json)
 

@@ -18,6 +18,7 @@ def fit(
     baseline: str | None = None,
     holdout: float | None = None,
     out_of_fold: bool = False,
+    trust_folds: bool = False,
     time_ordered: bool = False,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -42,6 +43,9 @@ def fit(
         Certify on this share of the rows and fit on the rest, which works for any method.
     out_of_fold
         The predictions come from cross-validation: give weights and an estimate only.
+    trust_folds
+        With --fold: confirm what a certificate for the fold-averaged models assumes. Without this
+        flag, the output lists it.
     time_ordered
         The rows are a time series: give weights and an estimate only, and do not shuffle them.
     threads
@@ -65,7 +69,13 @@ def fit(
         supply, flags, method=method, max_models=max_models, holdout=holdout, n_jobs=threads
     )
     with supply.table.located():
-        data = admit(supply, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered)
+        data = admit(
+            supply,
+            settings.intent(),
+            out_of_fold=out_of_fold,
+            time_ordered=time_ordered,
+            trust_folds=trust_folds,
+        )
         source = data.source
         with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
             result = fitting.fit(data, settings)

@@ -36,6 +36,10 @@ class TableOptions:
         Fill a missing prediction with the row's mean of the other models.
     group
         A column of customers, patients or the like, whose rows are not independent.
+    fold
+        For out-of-fold predictions, the column that holds each row's fold.
+    weight
+        A column that says how much each row counts, such as an exposure.
     id
         The column on which several files are joined.
     models
@@ -56,6 +60,8 @@ class TableOptions:
     classes: Names = None
     absent: Literal["mean"] | None = None
     group: str | None = None
+    fold: str | None = None
+    weight: str | None = None
     id: str | None = None
     models: Names = None
     ignore: Names = None

@@ -9,7 +9,7 @@ from pacblend._data.task import Task
 from pacblend._pickles import Portable
 from pacblend._types import Array, Ints
 
-Drawn = Literal["independent", "out-of-fold", "time"]
+Drawn = Literal["independent", "out-of-fold", "folds", "time"]
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,15 @@ class Sampling(Portable):
     unit: str = "row"  # what is drawn: a "row", or a whole "group"
     out_of_fold: bool = False
     time_ordered: bool = False
+    folds: tuple[str, ...] = ()  # their names, if each row's is known
+    trusted: bool = False  # the user has confirmed what a certificate on folds assumes
+    suspected: str | None = None  # why rows that nobody called out of fold are taken to be
+    weighted: bool = False
 
     @property
     def kind(self) -> Drawn:
+        if self.trusted:
+            return "folds"
         if self.out_of_fold:
             return "out-of-fold"
         return "time" if self.time_ordered else "independent"

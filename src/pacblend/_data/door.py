@@ -1,15 +1,15 @@
 """The one way in. Arrays, frames, files and Dask collections are each only a `Supply`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from pacblend._data.arrays import gather_groups
-from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset, Noticed, Sampling
+from pacblend._data.per_row import FOLDS, sign_of_folds, with_per_row
 from pacblend._data.schema import Schema, classification_schema, regression_schema
 from pacblend._data.sources import Source
 from pacblend._data.task import Task
@@ -39,15 +39,15 @@ class Supplied(NamedTuple):
     source: Source
     baseline: int | None = None  # its position, if it is one of the models
     baseline_name: str | None = None
-    groups: Array | None = None
+    per_row: Mapping[str, Array] = MappingProxyType({})  # by role
 
 
 class Supply(ABC):
     """Cells and targets in some container. With ``votes``, the cells are labels."""
 
     target = "y"
-    grouped = False
     numbered = False
+    per_row: Mapping[str, Any]  # by role: what was given as groups, folds or row weights
 
     @abstractmethod
     def layout(self, votes: bool) -> Layout: ...
@@ -62,6 +62,10 @@ class Supply(ABC):
     @abstractmethod
     def noticed(self, votes: bool) -> Noticed: ...
 
+    def origins(self) -> Sequence[str]:
+        """The names of any files."""
+        return ()
+
 
 def admit(
     supply: Supply,
@@ -69,15 +73,24 @@ def admit(
     *,
     out_of_fold: bool = False,
     time_ordered: bool = False,
+    trust_folds: bool = False,
     schema: Schema | None = None,
 ) -> Dataset:
     """Settle the columns, the classes, the loss and the sampling, unless ``schema`` has some."""
     loss, noticed = intent.loss, Noticed()
-    if supply.grouped and intent.in_memory is None:
-        intent = replace(intent, in_memory="A fit with groups")
+    if trust_folds and (FOLDS not in supply.per_row or time_ordered):
+        raise InputError(
+            "--trust-folds (trust_folds=) needs each row's fold, from --fold (folds=), and rows "
+            "that are not ordered in time."
+        )
+    if supply.per_row and intent.in_memory is None:
+        intent = replace(intent, in_memory=f"A fit with {' and '.join(supply.per_row)}")
+    suspected = None
     if schema is None:
         schema, noticed = _schema(supply, intent), supply.noticed(loss.votes)
-    source, baseline, name, groups = supply.read(schema, intent)
+        if not (out_of_fold or time_ordered or FOLDS in supply.per_row):
+            suspected = sign_of_folds(noticed.left_out, [*supply.origins(), *schema.models])
+    source, baseline, name, per_row = supply.read(schema, intent)
     task = Task(
         schema.sized(loss),
         schema.models,
@@ -88,9 +101,14 @@ def admit(
         name,
         intent.absent,
     )
-    sampling = Sampling("row" if groups is None else "group", bool(out_of_fold), bool(time_ordered))
-    data = Dataset(source, schema, task, sampling, noticed)
-    return data if groups is None else _grouped(data, groups)
+    sampling = Sampling(
+        out_of_fold=bool(out_of_fold or suspected),
+        time_ordered=bool(time_ordered),
+        trusted=bool(trust_folds),
+        suspected=suspected,
+    )
+    columns = {role: name for role, name in supply.per_row.items() if isinstance(name, str)}
+    return with_per_row(Dataset(source, schema, task, sampling, noticed), per_row, columns)
 
 
 def _schema(supply: Supply, intent: Intent) -> Schema:
@@ -101,12 +119,6 @@ def _schema(supply: Supply, intent: Intent) -> Schema:
         labels = supply.labels(votes)
         make = partial(classification_schema, seen=labels, given=intent.classes, votes=votes)
     return replace(make(names, shape), target=supply.target, numbered=supply.numbered)
-
-
-def _grouped(data: Dataset, groups: Array) -> Dataset:
-    order, sizes = gather_groups(groups)
-    refuse_bad_cells(data.source, data.task)  # while the rows still have their own numbers
-    return replace(data.with_rows(replace(data.rows.rows(order), sizes=sizes)), order=order)
 
 
 def baseline_position(schema: Schema, baseline: Any) -> int | None:

@@ -1,16 +1,18 @@
 """A table in files as a supply: read into memory, streamed, or left to a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pacblend._columns import A_FOLD, AN_ID
+from pacblend._columns import AN_ID
 from pacblend._data.dataset import Noticed
 from pacblend._data.door import Intent, Layout, Supplied, Supply
 from pacblend._data.guessing import Glimpse, is_number
+from pacblend._data.per_row import GROUPS, WEIGHTS
 from pacblend._data.schema import Schema, classification_schema, label_key, labels_like
 from pacblend._data.sources import GRAM_MODELS, ArraySource, Batch, Columns, Source
 from pacblend._errors import InputError
@@ -33,14 +35,14 @@ class Reader:
     rival: tuple[str, ...]  # the columns of a baseline that is not among the models
     absent: bool
 
-    def request(self, *labels: str) -> tuple[list[str], list[str], list[str]]:
+    def request(self) -> tuple[list[str], list[str], list[str]]:
         cells, target = [*self.schema.columns, *self.rival], [self.schema.target]
         if self.schema.classes is None:
             cells, target = cells + target, []
         missing_ok = list(self.schema.columns) if self.absent else []
         if self.schema.votes:
-            return [], [*cells, *target, *labels], missing_ok
-        return cells, [*target, *labels], missing_ok
+            return [], [*cells, *target], missing_ok
+        return cells, target, missing_ok
 
     def batch(self, start: int, columns: dict[str, Array]) -> Batch:
         cells: Any = Columns([columns[name] for name in self.schema.columns])
@@ -61,15 +63,18 @@ class InFiles(Supply):
     target: str = field()
     models: Sequence[str] | None = None
     ignore: Sequence[str] | None = None
-    group: str | None = None
+    per_row: Mapping[str, Any] = field(default_factory=dict)  # columns, or None, by role
     baseline: str | None = None
     on_cluster: bool = False
+    paths: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.target = self.table.resolve(self.target)
-        self.group = None if self.group is None else self.table.resolve(self.group)
-        self.grouped = self.group is not None
-        self._roles = list(filter(None, [self.target, self.group]))
+        named = {role: name for role, name in self.per_row.items() if name is not None}
+        self.per_row = {role: self.table.resolve(name) for role, name in named.items()}
+        self._roles = [self.target, *self.per_row.values()]
+        if twice := {name for name in self._roles if self._roles.count(name) > 1}:
+            raise InputError(f"{self.table.name}: {listed(twice)} cannot have two roles at once.")
         self._choices: dict[bool, Choice] = {}
 
     def _columns_named(self, names: Sequence[str] | None) -> list[str]:
@@ -137,19 +142,17 @@ class InFiles(Supply):
         left_out = self._choice(votes).left_out
         return Noticed(left_out, doubts=tuple(self._doubts(left_out)))
 
+    def origins(self) -> Sequence[str]:
+        return [Path(path).name for path in self.paths]
+
     def _doubts(self, left_out: dict[str, str]) -> Iterator[str]:
         ids = [name for name, reason in left_out.items() if reason == AN_ID]
-        first = self._first_rows([], ids) if ids and not self.grouped else {}
+        first = self._first_rows([], ids) if ids and GROUPS not in self.per_row else {}
         if repeated := [name for name, own in first.items() if len(np.unique(own)) < len(own)]:
             yield (
                 f"The ids in {listed(repeated)} repeat. Rows that share one are seldom "
                 "independent, and the certificate then does not hold: name that column with "
                 "--group."
-            )
-        if folds := [name for name, reason in left_out.items() if reason == A_FOLD]:
-            yield (
-                f"The table has the fold column {listed(folds)}. If the predictions come from "
-                "cross-validation, the certificate does not hold: pass --out-of-fold."
             )
 
     def _rival(self, schema: Schema) -> tuple[int | None, str | None, tuple[str, ...]]:
@@ -186,9 +189,12 @@ class InFiles(Supply):
         # A wide table takes dozens of passes, so it is kept if it can be.
         small = cells <= _STREAMED_CELLS or (width > GRAM_MODELS and fits_in_memory(needed))
         if reason or (small and not self.on_cluster):
-            columns = table.read(*reader.request(*self._roles[1:]))
-            groups = None if self.group is None else columns[self.group]
-            return Supplied(ArraySource(reader.batch(0, columns)), position, name, groups)
+            numeric, labels, missing_ok = reader.request()
+            for role, column in self.per_row.items():
+                (numeric if role == WEIGHTS else labels).append(column)
+            columns = table.read(numeric, labels, missing_ok)
+            per_row = {role: columns[column] for role, column in self.per_row.items()}
+            return Supplied(ArraySource(reader.batch(0, columns)), position, name, per_row)
         kind = Source
         if self.on_cluster:
             from pacblend._data.cluster import DaskSource as kind  # type: ignore[assignment]

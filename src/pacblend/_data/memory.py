@@ -30,20 +30,20 @@ from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
 
 
-def supply_of(X: Any, y: Any, baseline: Any = None, groups: Any = None) -> "InMemory":
+def supply_of(X: Any, y: Any, baseline: Any = None, **per_row: Any) -> "InMemory":
     """Whatever was passed to ``fit``."""
     if not is_lazy(X):
-        return InMemory(X, y, baseline, groups)
+        return InMemory(X, y, baseline, **per_row)
     from pacblend._data.lazy import OnDask
 
-    return OnDask(X, y, baseline, groups)
+    return OnDask(X, y, baseline, **per_row)
 
 
 class InMemory(Supply):
-    def __init__(self, X: Any, y: Any, baseline: Any = None, groups: Any = None) -> None:
-        X = plain(X)
-        self.y, self.baseline, self.groups = aligned(X, y=y, baseline=baseline, groups=groups)
-        self.grouped, self.numbered = groups is not None, is_numbered(X)
+    def __init__(self, X: Any, y: Any, baseline: Any = None, **per_row: Any) -> None:
+        X, per_row = plain(X), {role: own for role, own in per_row.items() if own is not None}
+        self.y, self.baseline, *given = aligned(X, y=y, baseline=baseline, **per_row)
+        self.per_row, self.numbered = dict(zip(per_row, given, strict=True)), is_numbered(X)
         self.X = X if self.numbered else with_text_names(X)
         names = column_names(self.X)
         self.left_out = {name: why for name in names or () if (why := non_model_reason(name))}
@@ -96,8 +96,8 @@ class InMemory(Supply):
             name = str(getattr(self.baseline, "name", None) or "baseline")
             rival = rival_cells(self.baseline, schema, len(y))
         source = ArraySource(schema.batch(0, cells, y, rival, intent.absent))
-        groups = vector(self.groups, len(y), "groups") if self.grouped else None
-        return Supplied(source, position, name, groups)
+        per_row = {role: vector(given, len(y), role) for role, given in self.per_row.items()}
+        return Supplied(source, position, name, per_row)
 
 
 def rival_cells(baseline: Any, schema: Schema, rows: int) -> Array:

@@ -46,6 +46,8 @@ class Batch:
     y: Floats
     baseline: Array | None = None  # a rival's predictions, if it is not one of the models
     sizes: Ints | None = None  # with groups: the rows in each; a group's rows are adjacent
+    weights: Floats | None = None  # how much each row counts
+    folds: Array | None = None  # each row's fold of cross-validation, counted from 0
 
     @property
     def units(self) -> int:
@@ -61,13 +63,8 @@ class Batch:
 
     def _piece(self, first: int, end: int) -> "Batch":
         rows = slice(self._first_rows[first], self._first_rows[end])
-        return Batch(
-            self.start + first,
-            self.predictions[rows],
-            self.y[rows],
-            None if self.baseline is None else self.baseline[rows],
-            None if self.sizes is None else self.sizes[first:end],
-        )
+        sizes = None if self.sizes is None else self.sizes[first:end]
+        return replace(self.rows(rows), start=self.start + first, sizes=sizes)
 
     def by_unit(self, reduction: np.ufunc, values: Floats) -> Floats:
         """From a value for each row to one for each unit."""
@@ -76,10 +73,11 @@ class Batch:
     def unit_means(self, values: Floats) -> Floats:
         return values if self.sizes is None else self.by_unit(np.add, values) / self.sizes
 
-    def rows(self, rows: Array) -> "Batch":
+    def rows(self, rows: Array | slice) -> "Batch":
         """A new table of these rows, with no groups."""
-        baseline = None if self.baseline is None else self.baseline[rows]
-        return Batch(0, self.predictions[rows], self.y[rows], baseline)
+        own = {name: getattr(self, name) for name in ("baseline", "weights", "folds")}
+        more = {name: values[rows] for name, values in own.items() if values is not None}
+        return Batch(0, self.predictions[rows], self.y[rows], **more)
 
     def select(self, chosen: Array) -> "Batch":
         """A new table of the units that a mask picks."""

@@ -42,6 +42,9 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         *,
         baseline: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
+        folds: Any = None,
+        trust_folds: bool = False,
         out_of_fold: bool = False,
         time_ordered: bool = False,
     ) -> Self:
@@ -61,13 +64,27 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         groups : array of shape (n,), optional
             Each row's customer, patient or the like. Groups are then what is independent, and the
             risk is the mean loss of a new group.
+        sample_weight : array of shape (n,), optional
+            How much each row counts, such as an exposure. The risk is then the weighted mean loss.
+        folds : array of shape (n,), optional
+            For out-of-fold predictions, each row's fold of the cross-validation.
+        trust_folds : bool, default=False
+            Confirm what a certificate for the blend of the fold-averaged models assumes. Without
+            it, ``notes_`` lists that.
         out_of_fold : bool, default=False
-            The predictions come from cross-validation: give weights and an estimate only.
+            The predictions are out of fold, with unknown folds: give weights and an estimate only.
         time_ordered : bool, default=False
             The rows are a time series: give weights and an estimate only, and do not shuffle them.
         """
-        settings, supply = self._settings(), supply_of(X, y, baseline, groups)
-        data = admit(supply, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered)
+        settings = self._settings()
+        supply = supply_of(X, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight)
+        data = admit(
+            supply,
+            settings.intent(),
+            out_of_fold=out_of_fold,
+            time_ordered=time_ordered,
+            trust_folds=trust_folds,
+        )
         return self._show(fit(data, settings))
 
     @available_if(_is_sequential)

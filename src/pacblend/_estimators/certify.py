@@ -53,6 +53,9 @@ def certify(
     prior: Any = None,
     baseline: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    folds: Any = None,
+    trust_folds: bool = False,
     **parameters: Any,
 ) -> Certified:
     """Bound the risk of a blend that another tool, or an earlier fit, chose.
@@ -72,7 +75,7 @@ def certify(
         Added to the weighted sum. It needs fresh rows.
     prior : sequence or mapping, optional
         Over the models, fixed before the rows were seen. Uniform by default.
-    baseline, groups
+    baseline, groups, sample_weight, folds, trust_folds
         As for ``fit``. A baseline needs fresh rows.
     **parameters
         ``loss``, ``y_range``, ``coverage``, ``delta``, ``quantile``, ``smoothing``, ``classes``,
@@ -105,9 +108,13 @@ def certify(
     if unknown := sorted(set(parameters) - allowed):
         raise InputError(f"certify takes no {listed(unknown)} with this loss.")
     settings = Settings.of(defaults | parameters)
-    data = admit(InMemory(predictions, y, baseline, groups), settings.intent())
+    supply = InMemory(
+        predictions, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight
+    )
+    data = admit(supply, settings.intent(), trust_folds=trust_folds)
     result = certify_given(data, settings, weights, fresh, intercept, prior)
-    assert result.certificate is not None
+    if result.certificate is None:
+        raise InputError(str(result.uncertified))
     assert result.estimate is not None
     return Certified(
         result.certificate,

@@ -117,9 +117,10 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         blends, runs = [], []
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
-            held = [_at(values, split.held) for values in (y, rival, groups)]
+            held = {role: values[split.held] for role, values in per_row.items()}
+            supply = InMemory(cells, y[split.held], _at(rival, split.held), **held)
             with numbered_as(split.held):
-                data = admit(InMemory(cells, *held), settings.intent(), schema=schema)
+                data = admit(supply, settings.intent(), schema=schema)
                 if len(splits) == 1:
                     result = fit(data, settings)
                 else:

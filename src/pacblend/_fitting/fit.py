@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pacblend._certify.certifier import Findings
+from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
 from pacblend._certify.progressive import Progressive
 from pacblend._certify.region import Claim
@@ -30,8 +31,13 @@ _BATCH_BY_BATCH = (
 
 def fit(data: Dataset, settings: Settings) -> Result:
     """Choose a blend and certify it."""
+    claim = settings.claim(data)
+    if data.sampling.trusted:
+        check_trusted(data, settings.holdout is not None)
     with own_threads(settings.n_jobs) as data.source.threads:
-        found = find(data, settings, settings.claim(data))
+        found = find(data, settings, claim)
+        if data.sampling.trusted:
+            found = FoldAverage(found, settings.prior(data))(data, claim)
     return conclude(found, data, settings)
 
 
@@ -41,8 +47,7 @@ def find(data: Dataset, settings: Settings, claim: Claim) -> Findings:
     if settings.rule is None:
         return Progressive(settings.signed, settings.max_models)(data, claim)
     remedy = f"with the method {settings.name!r}, also pass holdout= (--holdout 0.3)"
-    prior = settings.rule.prior_weights(data.task.names)
-    return SameRows(partial(by_rule, data, settings), prior, remedy)(data, claim)
+    return SameRows(partial(by_rule, data, settings), settings.prior(data), remedy)(data, claim)
 
 
 def conclude(found: Findings, data: Dataset, settings: Settings) -> Result:

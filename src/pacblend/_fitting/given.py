@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._certify.certifier import Findings
+from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
 from pacblend._certify.same_rows import SameRows
 from pacblend._data.dataset import Dataset
@@ -47,6 +48,8 @@ def certify_given(
     predictor = _predictor(weights, models, intercept, fresh)
     if not fresh or loss.clip is None:
         predictor = _convex(predictor, models, loss, fresh)
+    if data.sampling.trusted:
+        check_trusted(data, holdout=False)
     given = Findings(predictor, details={"given": True})
     with own_threads(settings.n_jobs) as data.source.threads:
         if fresh:
@@ -57,6 +60,9 @@ def certify_given(
 
             prior = Gibbs(prior=prior).prior_weights(models)
             found = SameRows(lambda: given, prior, "pass fresh=True (--fresh)")(data, claim)
+        if data.sampling.trusted:  # weights that these rows did not choose are their own prior
+            prior = predictor.summary_weights(len(models)) if fresh else prior
+            found = FoldAverage(found, prior)(data, claim)
     return conclude(found, data, settings)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sklearn.utils import check_random_state
 
 from pacblend._arguments import one_of, share
@@ -12,6 +13,7 @@ from pacblend._data.dataset import Dataset
 from pacblend._data.door import Intent
 from pacblend._errors import InputError
 from pacblend._losses import Loss, make_loss
+from pacblend._types import Floats
 
 if TYPE_CHECKING:
     from pacblend.rules import Rule
@@ -114,3 +116,12 @@ class Settings:
         """What is to be claimed of this table, whose classes may rule the method out."""
         self.check_loss(data.task.loss)
         return Claim(self.delta, self.coverage, data.sampling.unit)
+
+    def prior(self, data: Dataset) -> Floats:
+        """Over the models, for a bound that pays for the weights."""
+        names = data.task.names
+        return (
+            np.full(len(names), 1 / len(names))
+            if self.rule is None
+            else self.rule.prior_weights(names)
+        )
