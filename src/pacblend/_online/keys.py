@@ -1,0 +1,92 @@
+"""Numbering the labels and combinations that tell rows apart."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pacblend._errors import RowError
+from pacblend._types import Array, Ints
+
+JOINT = "\x1f"  # between the parts of a series that several columns name
+_MISSING = frozenset({"", "nan", "<NA>", "NaT"})
+
+
+class Labels(NamedTuple):
+    """Row i has the label ``names[codes[i]]``."""
+
+    names: list[str]
+    codes: Ints
+
+    def take(self, rows: Array | slice) -> "Labels":
+        return Labels(self.names, self.codes[rows])
+
+    def ranks(self) -> Ints:
+        """Each row's place in the order of the names, which no order of the rows can change."""
+        return np.argsort(np.argsort(np.array(self.names, object), kind="stable"))[self.codes]
+
+
+def _text(label: Any) -> str:
+    if label is None:
+        return ""
+    whole = isinstance(label, float) and label.is_integer()
+    return str(int(label) if whole else label)
+
+
+def labelled(values: Array, column: str) -> Labels:
+    """A key as text, so that 7, 7.0 and "7" are one, whichever way a later table stores it."""
+    if values.dtype.kind in "iufbM":
+        distinct, codes = np.unique(values, return_inverse=True)
+        found = distinct.astype(str).tolist() if values.dtype.kind == "M" else distinct.tolist()
+    else:
+        cells = values.tolist()
+        places = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+        found, codes = list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    names: dict[str, int] = {}
+    codes = np.array([names.setdefault(_text(label), len(names)) for label in found], np.intp)[codes]
+    if missing := [names[name] for name in _MISSING if name in names]:
+        raise RowError("the value is missing.", int(np.isin(codes, missing).argmax()), column)
+    return Labels(list(names), codes)
+
+
+def joined(parts: Sequence[Labels]) -> Labels | None:
+    """One label for each combination."""
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    codes, firsts = combinations(*(part.codes for part in parts))
+    columns = [[part.names[code] for code in part.codes[firsts].tolist()] for part in parts]
+    return Labels([JOINT.join(names) for names in zip(*columns, strict=True)], codes)
+
+
+def shown(series: str) -> str:
+    return ", ".join(map(repr, series.split(JOINT)))
+
+
+def combinations(*columns: Array) -> tuple[Ints, Ints]:
+    """Each row's number among the distinct rows, in sorted order, and the first row of each."""
+    order = np.lexsort(columns[::-1])
+    starts = changes(*(column[order] for column in columns))
+    codes = np.empty(len(order), np.intp)
+    codes[order] = np.cumsum(starts) - 1
+    return codes, order[starts]
+
+
+def changes(*columns: Array) -> Array:
+    """Which rows differ from the row before."""
+    starts = np.ones(len(columns[0]), bool)
+    starts[1:] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return starts
+
+
+def places_in_runs(starts: Array) -> Ints:
+    """0, 1, 2 and so on, from each start."""
+    rows = np.arange(len(starts))
+    return rows - np.maximum.accumulate(np.where(starts, rows, 0))
+
+
+def matches(wanted: Sequence[Array], among: Sequence[Array]) -> Ints:
+    """For each wanted key, the first row among the others that has it, or -1."""
+    size = len(among[0])
+    codes, firsts = combinations(*map(np.concatenate, zip(among, wanted, strict=True)))
+    found = firsts[codes[size:]]
+    return np.where(found < size, found, -1)

@@ -1,0 +1,38 @@
+"""What is fixed before the first round, and may never change."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from pacblend._errors import InputError
+from pacblend._online.scoring import Scoring
+from pacblend._types import Floats
+
+MOST_MODELS = 500
+MOST_DELAY = 100_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    scoring: Scoring
+    delay: int = 1
+    delta: float = 0.05
+    baseline: str | None = None
+    timed: bool = True  # or else each row is a round
+    dated: bool = False  # each row has the date that it is about
+    keyed: bool = False  # each row has a series
+    reported_late: bool = False  # an outcome is usable only after its date, not on it
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.delay, Integral) or not 1 <= self.delay <= MOST_DELAY:
+            raise InputError(
+                f"The delay must be a whole number of rounds from 1 to {MOST_DELAY:,}, not "
+                f"{self.delay!r}. With 1, a round's outcomes are known when the next is forecast."
+            )
+        if not isinstance(self.delta, Real) or not 0 < self.delta < 1:
+            raise InputError(f"delta must lie between 0 and 1, not {self.delta!r}.")
+
+    def usable_from(self, due: Floats) -> Floats:
+        """The earliest time of a round that may use the outcomes for these dates."""
+        return np.nextafter(due, np.inf) if self.reported_late else due
