@@ -166,7 +166,10 @@ def play(
     ``taught[ends[r]:ends[r + 1]]``. It reads no other outcome.
     """
     models = work.forecasts.shape[2]
-    weights, fresh = np.zeros((len(starts) - 1, models)), np.zeros((len(memory.lessons), models + 1))
+    weights, fresh = (
+        np.zeros((len(starts) - 1, models)),
+        np.zeros((len(memory.lessons), models + 1)),
+    )
     convex, corrections = np.zeros((SPANS, models)), np.zeros((SPANS, FIRST_MODEL + models))
     top, every = np.zeros(CANDIDATES), np.ones(CANDIDATES, np.bool_)
     for r in range(len(starts) - 1):

@@ -41,9 +41,14 @@ def labelled(values: Array, column: str) -> Labels:
     else:
         cells = values.tolist()
         places = {label: code for code, label in enumerate(dict.fromkeys(cells))}
-        found, codes = list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+        found, codes = (
+            list(places),
+            np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)),
+        )
     names: dict[str, int] = {}
-    codes = np.array([names.setdefault(_text(label), len(names)) for label in found], np.intp)[codes]
+    codes = np.array([names.setdefault(_text(label), len(names)) for label in found], np.intp)[
+        codes
+    ]
     if missing := [names[name] for name in _MISSING if name in names]:
         raise RowError("the value is missing.", int(np.isin(codes, missing).argmax()), column)
     return Labels(list(names), codes)

@@ -105,7 +105,9 @@ class Scoring:
         odd = np.abs(y) > _LARGEST
         if self.probabilities:
             odd = ~np.isnan(y) & ~np.isin(y, np.arange(self.classes or 2))
-            cause = f"is not a class from 0 to {self.classes - 1}" if self.classes else "is not 0 or 1"
+            cause = (
+                f"is not a class from 0 to {self.classes - 1}" if self.classes else "is not 0 or 1"
+            )
         if odd.any():
             row = sheet.first(odd)
             raise sheet.refusal(row, f"the outcome {y[row]:g} {cause}.")

@@ -43,7 +43,9 @@ class Streams:
         """Give each round the first stream that is free. This reads no outcome."""
         free, founders, chosen = self.free.tolist(), self.founders, []
         for number, time, due in zip(numbers.tolist(), times.tolist(), dues.tolist(), strict=True):
-            stream = next((s for s, at in enumerate(free) if number >= at[0] and time >= at[1]), None)
+            stream = next(
+                (s for s, at in enumerate(free) if number >= at[0] and time >= at[1]), None
+            )
             if stream is None:
                 stream = len(free)
                 free.append([])

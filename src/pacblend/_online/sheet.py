@@ -114,7 +114,9 @@ def shared(sheet: Sheet, values: Floats, groups: Ints, size: int, what: str) -> 
 def repeats(sheet: Sheet, *keys: Array) -> int | None:
     """The first row whose keys an earlier row has."""
     codes, firsts = combinations(*keys)
-    return None if len(firsts) == len(sheet) else sheet.first(firsts[codes] != np.arange(len(sheet)))
+    return (
+        None if len(firsts) == len(sheet) else sheet.first(firsts[codes] != np.arange(len(sheet)))
+    )
 
 
 def by_level(sheet: Sheet, levels: tuple[float, ...]) -> tuple[Sheet, tuple[Ints, Ints]]:
@@ -147,5 +149,7 @@ def levels_in(column: Floats) -> tuple[float, ...]:
     levels = np.unique(np.round(np.asarray(column, np.float64), 6))
     if (odd := ~((column > 0) & (column < 1))).any():
         row = int(odd.argmax())
-        raise RowError(f"a quantile's level lies between 0 and 1, and this is {column[row]:g}.", row)
+        raise RowError(
+            f"a quantile's level lies between 0 and 1, and this is {column[row]:g}.", row
+        )
     return tuple(levels.tolist())

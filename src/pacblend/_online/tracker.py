@@ -70,7 +70,9 @@ class Tracker:
         old = 0 if self.last is None else int(np.searchsorted(sheet.time, self.last, "right"))
         if old:
             resent = sheet.take(slice(old))
-            rows, places = arrivals.resent(tracker.rows, self.roster, resent, slots[:old], self.last)
+            rows, places = arrivals.resent(
+                tracker.rows, self.roster, resent, slots[:old], self.last
+            )
             tracker, issued[order[:old]] = tracker._with(rows), rows.issued[places]
         if old < len(sheet):
             sheet = sheet.take(slice(old, None))
