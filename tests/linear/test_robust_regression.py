@@ -50,14 +50,24 @@ def test_it_aims_at_the_mean_and_not_the_median():
 def test_a_tail_that_many_rows_share_is_kept():
     """A feature acts only through rare large values, so capping them would erase its slope."""
     risks = []
-    for seed in range(60):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(2000, 6))
         y = 30 * (rng.random(2000) < 0.01) * np.sign(X[:, 0]) + 0.1 * rng.normal(size=2000)
         model, best = RobustLinearRegression().fit(X, y), np.eye(6)[0] * 0.3 * np.sqrt(2 / np.pi)
         risks.append([((c - best) ** 2).sum() for c in (model.coef_, model.least_squares_coef_)])
     robust, plain = np.mean(risks, axis=0)
-    assert robust < 1.1 * plain
+    assert robust < 0.95 * plain
+
+
+def test_one_wild_row_is_not_drawn_back():
+    X, y = sample(noise=gaussian)
+    clean = LinearRegression().fit(X, y).predict(X)
+    y[0] += 25  # too small to be dropped
+    model = RobustLinearRegression().fit(X, y)
+    assert 0 < model.row_weights_[0] < 0.5
+    plain = X @ model.least_squares_coef_ + model.least_squares_intercept_
+    assert np.sum((model.predict(X) - clean) ** 2) < 0.3 * np.sum((plain - clean) ** 2)
 
 
 def test_the_fit_beats_least_squares_on_its_criterion():

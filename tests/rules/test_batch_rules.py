@@ -9,6 +9,7 @@ from scipy.integrate import dblquad
 from scipy.special import softmax
 from scipy.stats import truncnorm
 from sklearn import linear_model
+from sklearn.linear_model import LassoCV
 
 from pacblend import InputError, PacblendWarning, rules
 from pacblend._losses import Absolute, Brier, LogLoss, Squared, Tandem
@@ -257,6 +258,17 @@ def test_sparse_fits_that_can_leave_the_range_are_clipped_before_they_are_joined
     assert isinstance(fit.predictor, ClippedMean)
     stages = (table @ fit.predictor.coefficients.T).clip(-1, 1)
     np.testing.assert_allclose(shipped(fit, problem), stages @ fit.predictor.shares + 5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("n", "d", "least"), [(83, 12, 0), (23, 40, 1e-2)])
+def test_the_lasso_chooses_its_penalty_as_scikit_learn_does(n, d, least, make):
+    problem = make(n=n, d=d, y_range=None)
+    centred = problem.predictions - problem.predictions.mean(axis=0)
+    shares = _lasso._PENALTIES[least <= _lasso._PENALTIES]
+    search = LassoCV(alphas=shares * np.abs(problem.y @ centred).max() / n, cv=5)
+    expected = search.fit(problem.predictions, problem.y).alpha_
+    assert rules.Lasso().fit(problem).details["alpha"] == pytest.approx(expected)
 
 
 def test_the_lasso_is_that_of_scikit_learn_in_the_users_units(make, shipped):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from rich.progress import Progress
 
 from pacblend import BlendRegressor, InputError, PacblendWarning, compare, load, rules
 from pacblend._report.comparison import plot_comparison
@@ -52,6 +53,47 @@ def test_leaving_one_out_matches_a_plain_loop():
     assert score.standard_error == pytest.approx(best.std(ddof=1) / 12**0.5)
     assert score.behind == pytest.approx((best - uniform).mean())
     assert score.behind_error == pytest.approx((best - uniform).std(ddof=1) / 12**0.5)
+
+
+@pytest.mark.parametrize("method", ["progressive", "signed", "convex", "q", "greedy", "preselect"])
+@pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
+def test_shared_work_changes_no_fold(method, frame):
+    """A wild row would cancel the others' digits, were a fold subtracted from the whole."""
+    table, y = frame[0].to_numpy().copy(), frame[1]
+    table[0, 2] = 1e9
+    labels = np.random.default_rng([0, 2]).permutation(np.arange(300) // 100)
+    losses = np.empty(300)
+    for held in (labels == fold for fold in range(3)):
+        blend = BlendRegressor(method, random_state=0).fit(table[~held], y[~held])
+        losses[held] = (blend.predict(table[held]) - y[held]) ** 2
+    result = compare(table, y, methods=["pac-bayes-convex", method], folds=3, random_state=0)
+    assert by_method(result)[method].cv_loss == pytest.approx(losses.mean(), rel=1e-9)
+
+
+def test_each_method_is_fitted_once_on_all_the_rows_and_once_for_each_fold(frame):
+    sizes = []
+
+    class Counting(rules.Uniform):
+        def fit(self, problem):
+            sizes.append(problem.n)
+            return super().fit(problem)
+
+    compare(*frame, methods=[Counting()], folds=3)
+    assert sizes == [200, 200, 200, 300]
+
+
+def test_a_method_that_fails_only_on_a_fold_says_so():
+    result = compare([[0, 1], [1, 3]], [0.1, 1.2], methods=["sparse", "uniform"], y_range=(0, 3))
+    assert result.refused["sparse"].startswith("Without one of the folds: It splits the rows")
+
+
+def test_the_command_shows_progress_on_a_terminal(cli, file, monkeypatch):
+    shown = []
+    monkeypatch.setattr(Progress, "update", lambda self, bar, **state: shown.append(state))
+    _, _, errors = cli("compare", file, "--target", "y", "--methods", "best", "q", "--folds", 2)
+    assert [(state["completed"], state["total"]) for state in shown] == [(k, 6) for k in range(6)]
+    assert shown[1]["description"] == "Fold 1 of 2: q"
+    assert "Fold" not in errors  # which is no terminal
 
 
 def test_an_unpaid_choice_loses_its_certificate(frame):

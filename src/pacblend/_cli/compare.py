@@ -1,5 +1,6 @@
 """pacblend compare"""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -74,10 +75,10 @@ def compare(
     settings = settings_for(
         supply, flags, holdout=holdout, shuffle=not time_ordered, n_jobs=threads
     )
-    with supply.table.located(), _status() as status:
+    with supply.table.located(), _progress() as progress:
         intent = settings.intent(in_memory="A comparison")
         data = admit(supply, intent, out_of_fold=out_of_fold, time_ordered=time_ordered)
-        result, left_out = contest.run(data, settings, status), data.noticed.left_out
+        result, left_out = contest.run(data, settings, progress), data.noticed.left_out
     if plot is not None:
         from pacblend._report.comparison import plot_comparison
         from pacblend._views.figure import save_plot
@@ -98,12 +99,24 @@ def compare(
 
 
 @contextmanager
-def _status() -> Iterator[Callable[[str], None]]:
-    """Name the running method, on a terminal only."""
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar over all the fits, on a terminal only."""
     from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    with Console(stderr=True).status("Reading") as status:
-        yield lambda method: status.update(f"Running {method}")
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
+    hidden = not sys.stderr.isatty()
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=hidden,
+    ) as bars:
+        bar = bars.add_task("Reading", total=None)
+        yield lambda what, done, fits: bars.update(
+            bar, description=what, completed=done, total=fits
+        )
 
 
 def _document(result: "Comparison", left_out: dict[str, str]) -> dict[str, Any]:

@@ -6,12 +6,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacblend._certify.fresh import row_losses
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
@@ -20,17 +20,18 @@ from pacblend._data.guessing import default_loss
 from pacblend._data.memory import InMemory
 from pacblend._errors import InputError, warn
 from pacblend._estimators.choosing import blend_class, blend_holding
-from pacblend._fitting.fit import by_rule, fit
+from pacblend._estimators.cross_validation import CrossValidation
+from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import PROGRESSIVE, Settings
-from pacblend._predictors import Predictor
 from pacblend._result.comparison import Comparison, MethodScore
 from pacblend._result.result import Result
 from pacblend._statements import Certificate
 from pacblend._text import listed
-from pacblend._types import Floats, Ints
+from pacblend._types import Floats
 from pacblend.rules import RULES, Rule, resolve
 
 Method = str | Rule
+Progress = Callable[[str, int, int], None]  # the fit that starts, the fits done, all the fits
 
 _UNPAID = (
     "There is no certificate, because this blend comes from a comparison whose choice was not paid "
@@ -62,8 +63,8 @@ def compare(
     predictions, y
         As for `BlendRegressor.fit` or `BlendClassifier.fit`, in memory.
     methods : sequence of str or pacblend.rules.Rule, optional
-        By default all of them. Those that do not apply, or would take minutes on a table of this
-        size, are listed with the reason.
+        By default all of them. Those that do not apply, or are slow on a table of this size,
+        are listed with the reason.
     folds : int, default=5
         Every method sees the same folds. Groups stay whole, and a time series is cut into runs.
     pay : bool, default=False
@@ -131,28 +132,25 @@ class Contest:
         return cls({_label(m): m for m in asked}, methods is not None, int(folds), pay)
 
     def run(
-        self, data: Dataset, settings: Settings, announce: Callable[[str], None] | None = None
+        self, data: Dataset, settings: Settings, progress: Progress | None = None
     ) -> Comparison:
-        """``announce`` is told each method as it starts."""
         claim = settings.claim(data)
         refuse_bad_cells(data.source, data.task)
         data = data.with_rows(replace(data.rows, predictions=np.asarray(data.rows.predictions)))
-        labels = self._fold_labels(data, settings.seed)
         each = claim.shared_among(len(self.methods)) if self.pay else claim
-        trials, refused = {}, {}
+        shared = Settings.of(settings.parameters | {"delta": each.delta})
+        validation = CrossValidation(data, self.folds, shared)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            for name, method in self.methods.items():
-                if announce is not None:
-                    announce(name)
-                own = settings.parameters | {"method": method, "delta": each.delta}
-                try:
-                    trials[name] = self._trial(data, Settings.of(own), labels)
-                except InputError as error:
-                    refused[name] = str(error).replace(f"The method {name!r}", "It")
+            trials, reasons = self._trials(data, shared, validation, progress)
+        refused = {
+            name: reasons[name].replace(f"The method {name!r}", "It")
+            for name in self.methods
+            if name in reasons
+        }
         if not trials:
-            reasons = " ".join(dict.fromkeys(refused.values()))
-            raise InputError(f"None of {listed(refused)} can run. {reasons}")
+            why = " ".join(dict.fromkeys(refused.values()))
+            raise InputError(f"None of {listed(refused)} can run. {why}")
         for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
             warn(message, category)
         scores = _scores(trials, partial(self._restated, delta=settings.delta))
@@ -168,39 +166,45 @@ class Contest:
             paid=self.pay,
             delta=settings.delta,
             loss=settings.loss.name,
-            folds=int(labels.max()) + 1,
+            folds=validation.folds,
             rows=data.rows.units,
             unit=claim.unit,
         )
 
-    def _fold_labels(self, data: Dataset, seed: int) -> Ints:
-        if (units := data.rows.units) < 2:
-            unit = data.sampling.unit
-            raise InputError(f"Cross-validation needs at least 2 {unit}s, and there is only one.")
-        labels = np.arange(units) * min(self.folds, units) // units
-        if data.sampling.time_ordered:
-            return labels
-        return np.random.default_rng([seed, 2]).permutation(labels)
-
-    def _trial(self, data: Dataset, settings: Settings, labels: Ints) -> _Trial:
-        task, rule = data.task, settings.rule
-        settings.check_loss(task.loss)
-        if not self.named and rule is not None and rule.is_slow(len(data.rows.y), len(task.names)):
-            raise InputError(_SLOW)
-        seconds = math.inf
-        for _ in range(2):  # the first may have code to load
-            start = time.perf_counter()
-            result = fit(data.with_rows(data.rows), settings)
-            seconds = min(seconds, time.perf_counter() - start)
-        losses = np.empty(data.rows.units)
-        for fold in range(labels.max() + 1):
+    def _trials(
+        self, data: Dataset, shared: Settings, folds: CrossValidation, progress: Progress | None
+    ) -> tuple[dict[str, _Trial], dict[str, str]]:
+        """The methods that ran, and why each of the others did not."""
+        entries, trials, refused, started = {}, {}, {}, count()
+        for name, method in self.methods.items():
             try:
-                predictor = _predictor(data.select(labels != fold), settings)
+                entries[name] = self._entry(data, shared, method)
             except InputError as error:
-                raise InputError(f"Without one of the folds: {error}") from error
-            held = data.rows.select(labels == fold)
-            losses[labels == fold] = held.unit_means(row_losses(held, task, predictor)[0])
-        return _Trial(result, losses, seconds)
+                refused[name] = str(error)
+
+        def announce(what: str) -> None:
+            if progress is not None:
+                progress(what, next(started), len(entries) * (folds.folds + 1))
+
+        losses, failed = folds.run(entries, announce)  # first, so that no timed fit loads code
+        for name, settings in entries.items():
+            announce(f"All rows: {name}")
+            start = time.perf_counter()
+            try:
+                result = fit(data.with_rows(data.rows), settings)
+            except InputError as error:
+                failed[name] = str(error)
+            if name not in failed:
+                trials[name] = _Trial(result, losses[name], time.perf_counter() - start)
+        return trials, refused | failed
+
+    def _entry(self, data: Dataset, shared: Settings, method: Method) -> Settings:
+        settings = Settings.of(shared.parameters | {"method": method})
+        settings.check_loss(data.task.loss)
+        shape = len(data.rows.y), len(data.task.names)
+        if not self.named and settings.rule is not None and settings.rule.is_slow(*shape):
+            raise InputError(_SLOW)
+        return settings
 
     def _restated(self, own: Certificate | None, delta: float) -> Certificate | None:
         """A certificate at δ/M is one at δ for a method that was chosen among M."""
@@ -227,15 +231,6 @@ def _label(method: Method) -> str:
         return method
     rule = resolve(method)
     return rule.name if rule.name in RULES and rule == resolve(rule.name) else repr(rule)
-
-
-def _predictor(data: Dataset, settings: Settings) -> Predictor:
-    """What the method ships from these rows. Its warnings would be about a table nobody has."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        if settings.rule is None or settings.holdout is not None:
-            return fit(data, settings).predictor
-        return by_rule(data, settings).predictor
 
 
 def _scores(

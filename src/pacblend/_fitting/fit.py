@@ -67,7 +67,7 @@ def conclude(found: Findings, data: Dataset, settings: Settings) -> Result:
 def by_rule(data: Dataset, settings: Settings) -> Findings:
     """What a classical rule makes of checked rows."""
     assert settings.rule is not None
-    found = settings.rule.fit(_problem(data, settings))
+    found = settings.rule.fit(problem_of(data, settings))
     theorem = found.theorem if data.sampling.unit == "row" else None  # the theorems count rows
     return Findings(found.predictor, theorem=theorem, details=found.details, learner=found.learner)
 
@@ -76,7 +76,7 @@ def fit_more(data: Dataset, settings: Settings, learner: "Learner | None") -> Re
     """Give a sequential rule its next rows, in order."""
     settings.check_loss(data.task.loss)
     refuse_bad_cells(data.source, data.task)
-    problem = _problem(data, replace(settings, shuffle=False))
+    problem = problem_of(data, replace(settings, shuffle=False))
     learner = learner or settings.rule.start(problem)  # type: ignore[union-attr]
     learner.update(problem.predictions, problem.y)
     so_far, by_row = learner.result(), data.sampling.unit != "group"
@@ -90,7 +90,7 @@ def fit_more(data: Dataset, settings: Settings, learner: "Learner | None") -> Re
     return conclude(found, data, settings)
 
 
-def _problem(data: Dataset, settings: Settings) -> "Problem":
+def problem_of(data: Dataset, settings: Settings) -> "Problem":
     from pacblend.rules import Problem
 
     rows, task = data.task.filled(data.rows), data.task

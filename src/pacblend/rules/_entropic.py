@@ -1,7 +1,6 @@
 """A quadratic plus a KL divergence, minimised over the simplex by Newton's method on its dual."""
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
 from pacblend._solvers.simplex import Solution
 from pacblend._types import Floats
@@ -23,7 +22,8 @@ def minimise_entropic(matrix: Floats, linear: Floats, prior: Floats, start: Floa
     def dual(point: Floats) -> tuple[float, Floats]:
         product = matrix @ point
         logits = offsets - 2 * product
-        return point @ product + logsumexp(logits), softmax(logits)
+        masses = np.exp(logits - (top := logits.max()))
+        return point @ product + top + np.log(masses.sum()), masses / masses.sum()
 
     point, (value, weights) = start, dual(start)
     for steps in range(_MOST_STEPS + 1):

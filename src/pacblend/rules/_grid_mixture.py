@@ -78,12 +78,14 @@ class GridMixture(SequentialRule):
             whole("m", self.m)
 
     def is_slow(self, n: int, d: int) -> bool:
-        return n * math.comb(d + _finest(d, DEFAULT_POINTS) - 1, d - 1) > 5e8
+        return n * math.comb(d + self._fineness(n, d) - 1, d - 1) > 3e7
+
+    def _fineness(self, n: int, d: int) -> int:
+        fitting = range(1, _finest(d, DEFAULT_POINTS) + 1)
+        return int(self.m or min(fitting, key=lambda m: _bound(n, d, m)))
 
     def _learner(self, problem: Problem) -> GridLearner:
-        n, d = problem.n, problem.d
-        fitting = range(1, _finest(d, DEFAULT_POINTS) + 1)
-        m = int(self.m or min(fitting, key=lambda m: _bound(n, d, m)))
+        d, m = problem.d, self._fineness(problem.n, problem.d)
         if count := refusable_count(d + m - 1, m, MOST_POINTS):
             raise InputError(
                 f"A grid with m={m} over {d:,} models has {count} points, and the most allowed is "

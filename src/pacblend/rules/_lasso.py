@@ -8,7 +8,7 @@ import numpy as np
 from pacblend._errors import warn
 from pacblend._predictors import Weighted
 from pacblend._text import nearest
-from pacblend._types import Floats
+from pacblend._types import Floats, Ints
 from pacblend.linear._checks import positive
 from pacblend.rules._base import Problem, Rule, RuleFit
 from pacblend.rules._scale import declared_range
@@ -61,6 +61,25 @@ class Lasso(Rule):
         return RuleFit(predictor, None, {"alpha": alpha * spread**2, "gap": gap * spread**2})
 
 
+def _folds(n: int) -> list[Ints]:
+    return np.array_split(np.arange(n), min(_FOLDS, n))
+
+
+def _held_out(values: Floats, y: Floats, held: Ints, penalties: Floats) -> Floats:
+    """Each penalty's mean squared error on one fold. LassoCV checks its input at every penalty."""
+    from sklearn.linear_model import lasso_path
+
+    table, target = np.asfortranarray(np.delete(values, held, axis=0)), np.delete(y, held)
+    means, middle = table.mean(axis=0), target.mean()
+    table -= means
+    target -= middle
+    gram = table.T @ table if len(table) > len(means) else False
+    path = lasso_path(
+        table, target, alphas=penalties, precompute=gram, Xy=target @ table, check_input=False
+    )[1]
+    return np.square((values[held] - means) @ path + (middle - y[held, None])).mean(axis=0)
+
+
 def _solve(values: Floats, y: Floats, alpha: float | None) -> tuple[Floats, float, float, bool]:
     """The coefficients, the penalty, the duality gap and whether it is closed, on centred data."""
     from sklearn import linear_model
@@ -74,8 +93,8 @@ def _solve(values: Floats, y: Floats, alpha: float | None) -> tuple[Floats, floa
         warnings.simplefilter("ignore", ConvergenceWarning)  # the caller words it
         if alpha is None:
             penalties = largest * (_PENALTIES if n > d else _PENALTIES[_PENALTIES >= 1e-2])
-            search = linear_model.LassoCV(alphas=penalties, cv=min(_FOLDS, n))
-            alpha = float(search.fit(values, y).alpha_)
+            errors = sum(_held_out(values, y, held, penalties) for held in _folds(n))
+            alpha = float(penalties[np.argmin(errors)])
         model = linear_model.Lasso(
             alpha, fit_intercept=False, precompute=n > d, max_iter=_MOST_STEPS
         )
