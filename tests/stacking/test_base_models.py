@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -110,3 +112,35 @@ def test_a_precomputed_kernel_is_pointed_to_prefit_which_takes_it():
         [("svr", model.fit(kernel[:150, :150], y[:150]))], cv="prefit"
     )
     assert stack.fit(kernel[150:, :150], y[150:]).estimate_ < 0.4
+
+
+def test_row_weights_reach_the_models_that_take_them():
+    (X, y), weights = linear(), np.random.default_rng(1).exponential(size=600)
+    search = GridSearchCV(make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1.0]})
+    models = [("ridge", Ridge()), ("search", search), ("knn", KNeighborsRegressor())]
+    with pytest.warns(UserWarning, match="'knn' takes no sample_weight"):
+        stack = CertifiedStackingRegressor(models).fit(X, y, sample_weight=weights)
+    rows = np.setdiff1d(np.arange(600), stack.held_out_[0])
+    alone = Ridge().fit(X[rows], y[rows], weights[rows])
+    np.testing.assert_allclose(stack.estimators_[0].coef_, alone.coef_)
+    piped = clone(search.estimator).fit(X[rows], y[rows], ridge__sample_weight=weights[rows])
+    np.testing.assert_allclose(stack.estimators_[1].predict(X), piped.predict(X))
+
+
+def test_series_in_another_order_are_matched_by_their_index():
+    X, y = linear()
+    frame, y, groups = pd.DataFrame(X), pd.Series(y), pd.Series(np.arange(600) // 3)
+    stack = CertifiedStackingRegressor([("ridge", Ridge())])
+    expected = stack.fit(frame, y, groups=groups).certificate_
+    mixed = [own.sample(frac=1, random_state=k) for k, own in enumerate([y, groups])]
+    assert stack.fit(frame, mixed[0], groups=mixed[1]).certificate_ == expected
+
+
+def test_sorted_tables_do_not_all_hold_out_the_same_ranks():
+    def held(seed):
+        X, y = linear(100, seed)
+        stack = CertifiedStackingRegressor([("ridge", Ridge())])
+        return tuple(stack.fit(X[np.argsort(y)], np.sort(y)).held_out_[0])
+
+    assert held(0) == held(0)
+    assert len({held(seed) for seed in range(5)}) == 5

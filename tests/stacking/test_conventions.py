@@ -16,6 +16,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pacblend import CertifiedStackingClassifier, CertifiedStackingRegressor
 
+NOT_COUNTS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is part of a row, not a count of rows"
+    for kind in ("dense", "sparse")
+}
+
 
 def regressor(**parameters):
     models = [("linear", Ridge()), ("tree", DecisionTreeRegressor(max_depth=4, random_state=0))]
@@ -30,7 +35,10 @@ def classifier(**parameters):
 
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")  # the checks fit pure noise
-@parametrize_with_checks([regressor(), regressor(cv=2), classifier(), classifier(cv=2)])
+@parametrize_with_checks(
+    [regressor(), regressor(cv=2), classifier(), classifier(cv=2)],
+    expected_failed_checks=lambda _: NOT_COUNTS,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -16,11 +16,13 @@ from pacblend._certify.certifier import Findings
 from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
 from pacblend._certify.progressive import Run, run
 from pacblend._certify.region import Claim
-from pacblend._data.arrays import gather_groups, is_missing, vector
+from pacblend._data.arrays import aligned, gather_groups, vector
 from pacblend._data.door import admit, baseline_position
 from pacblend._data.memory import InMemory, rival_cells
+from pacblend._data.per_row import GROUPS, WEIGHTS, checked_weights
 from pacblend._data.schema import Schema
-from pacblend._errors import InputError, RowError
+from pacblend._data.splitting import table_seed
+from pacblend._errors import InputError
 from pacblend._estimators.base_models import (
     Ask,
     Split,
@@ -79,7 +81,9 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         """The models to train on these targets."""
         return models
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, baseline: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, baseline: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Fit the models unless they are fitted already, then blend them and certify the blend.
 
         Parameters
@@ -93,24 +97,32 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         baseline : str, fitted estimator or array, optional
             The model to beat, chosen in advance: one of the stack's by name (not with K folds), or
             a model that was fitted on other rows, or that model's predictions. Sets ``gain_``.
+        sample_weight : array of shape (n,), optional
+            How much each row counts, in the blend and in every model that takes such weights.
         """
         models = named_models(self.estimators, list(self.get_params(deep=False)))
         settings = self._settings()
         self._check_mode(settings, baseline)
         if self.cv != "prefit":
-            check_trainable(models, weighted=False)
+            check_trainable(models, weighted=sample_weight is not None)
         (X,) = indexable(X)
         validate_data(self, X, skip_check_array=True)
-        y = vector(y, count_rows(X), "y")
-        groups = _checked_groups(groups, len(y))
-        splits = split_rows(len(y), groups, self.cv, share("holdout", self.holdout), settings.seed)
+        y, baseline, groups, sample_weight = aligned(
+            X, y=y, baseline=baseline, groups=groups, sample_weight=sample_weight
+        )
+        y, per_row = vector(y, count_rows(X), "y"), {}
+        if groups is not None:
+            groups = per_row[GROUPS] = vector(groups, len(y), GROUPS)
+        if sample_weight is not None:
+            per_row[WEIGHTS] = checked_weights(vector(sample_weight, len(y), WEIGHTS))
+        holdout, seed = share("holdout", self.holdout), table_seed(settings.seed, y, X)
+        splits = split_rows(len(y), groups, self.cv, holdout, seed)
         schema = self._make_schema(models, y)
         claim = Claim(settings.delta, settings.coverage, "row" if groups is None else "group")
         each = _claim_of_each(claim, schema.sized(settings.loss), splits, groups)
         rival = _rival(baseline, schema, X, self._asker(schema))
 
         own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
-        per_row = {} if groups is None else {"groups": groups}
         fitted = fit_models(
             own, X, y, per_row, splits, self._asker(schema), self.n_jobs, self.verbose
         )
@@ -263,15 +275,6 @@ def _rival(baseline: Any, schema: Schema, X: Any, ask: Ask) -> Any:
 
 def _at(values: Any, rows: Ints) -> Any:
     return values[rows] if isinstance(values, np.ndarray) else values
-
-
-def _checked_groups(groups: Any, rows: int) -> Array | None:
-    if groups is None:
-        return None
-    checked = vector(groups, rows, "groups")
-    if (missing := is_missing(checked)).any():
-        raise RowError("the group is missing.", int(missing.argmax()))
-    return checked
 
 
 def _claim_of_each(claim: Claim, loss: Loss, splits: list[Split], groups: Array | None) -> Claim:

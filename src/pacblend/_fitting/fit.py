@@ -14,11 +14,11 @@ from pacblend._certify.region import Claim
 from pacblend._certify.same_rows import SameRows
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
-from pacblend._errors import InputError, warn
+from pacblend._data.splitting import held_out
+from pacblend._errors import warn
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._result.result import Result
-from pacblend._text import counted
 
 if TYPE_CHECKING:
     from pacblend.rules import Learner, Problem
@@ -101,16 +101,9 @@ def problem_of(data: Dataset, settings: Settings) -> "Problem":
 
 def _with_holdout(data: Dataset, settings: Settings, claim: Claim) -> Findings:
     assert settings.holdout is not None
-    units = data.rows.units
-    count = round(settings.holdout * units)
-    if not 0 < count < units:
-        raise InputError(
-            f"A holdout of {settings.holdout} of {counted(units, claim.unit)} (n_samples={units}) "
-            "leaves one side empty."
-        )
-    claim.aside(data.task.loss, count)  # an impossible coverage is refused before the fit
     refuse_bad_cells(data.source, data.task)
-    held = np.random.default_rng([settings.seed, 1]).permutation(units) < count
+    held = held_out(data, settings.holdout)
+    claim.aside(data.task.loss, int(held.sum()))  # an impossible coverage is refused before the fit
     training = data.select(~held).without_baseline()
     fitted = find(training, replace(settings, holdout=None), replace(claim, coverage=None))
     return FreshRows(fitted)(data.select(held), claim)
