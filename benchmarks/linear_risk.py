@@ -1,12 +1,11 @@
-"""Excess risk of RobustLinearRegression and its rivals, on real tables and on simulated noise."""
+"""Excess risk of RobustLinearRegression and HuberRegressor, on real tables and on simulated noise."""
 
-import argparse
 import warnings
 
 import numpy as np
 from common import geometric_mean, populations, record
 from linear_tables import UNSEEN, built
-from sklearn.linear_model import HuberRegressor, RidgeCV
+from sklearn.linear_model import HuberRegressor
 
 from pacblend.linear import RobustLinearRegression
 
@@ -23,21 +22,21 @@ NOISES = {
 SHAPES = ((30, 2), (200, 2), (300, 20), (1000, 5))  # rows and coefficients
 
 
-def solutions(X, y, rivals):
+def solutions(X, y, huber):
     model = RobustLinearRegression().fit(X, y)
     yield "least squares", [*model.least_squares_coef_, model.least_squares_intercept_]
     yield "robust", [*model.coef_, model.intercept_]
-    if rivals:  # they get standardised data, which they need
+    if huber:  # it gets standardised data, which it needs
         centre, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
-        for rival in (HuberRegressor(max_iter=1000), RidgeCV(np.logspace(-3, 6, 28))):
-            coef = rival.fit((X - centre) / spread, y / y.std()).coef_ * y.std() / spread
-            yield type(rival).__name__, [*coef, rival.intercept_ * y.std() - centre @ coef]
+        rival = HuberRegressor().fit((X - centre) / spread, y / y.std())
+        coef = rival.coef_ * y.std() / spread
+        yield "Huber", [*coef, rival.intercept_ * y.std() - centre @ coef]
 
 
-def summary(samples, best, gram, rivals=False):
+def summary(samples, best, gram, huber=False):
     risks = {}
     for X, y in samples:
-        for name, solution in solutions(X, y, rivals):
+        for name, solution in solutions(X, y, huber):
             risks.setdefault(name, []).append((solution - best) @ gram @ (solution - best))
     return {
         name: {"median": np.median(r), "mean": np.mean(r), "95%": np.quantile(r, 0.95)}
@@ -45,14 +44,14 @@ def summary(samples, best, gram, rivals=False):
     }
 
 
-def on_tables(tables, draws, rivals=False):
+def on_tables(tables, draws, huber=False):
     cases = {}
     for table in tables:
         G = np.column_stack([table.predictions, np.ones(len(table.y))])
         best, gram = np.linalg.lstsq(G, table.y)[0], G.T @ G / len(G)
         for n in SIZES:
             samples = (table.draw(n, seed) for seed in range(draws))
-            cases[f"{table.name}, n = {n}"] = summary(samples, best, gram, rivals)
+            cases[f"{table.name}, n = {n}"] = summary(samples, best, gram, huber)
     return cases
 
 
@@ -96,14 +95,11 @@ def pooled(cases):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rivals", action="store_true", help="also Huber and ridge, which is slow")
-    rivals = parser.parse_args().rivals
     warnings.simplefilter("ignore")
     print("Median/mean/95th percentile of the excess risk, over that of least squares")
     results = {
         "tuning": on_tables(populations("linear"), 2 * DRAWS),
-        "unseen": on_tables(built(UNSEEN), DRAWS, rivals),
+        "unseen": on_tables(built(UNSEEN), DRAWS, huber=True),
         "noise": on_noise(),
     }
     for cases in results.values():

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from rich.progress import Progress
 
 from pacblend import BlendRegressor, InputError, PacblendWarning, compare, load, rules
+from pacblend._estimators import cross_validation
 from pacblend._report.comparison import plot_comparison
 
 QUICK = ["progressive", "best", "uniform", "convex"]
@@ -57,11 +58,12 @@ def test_leaving_one_out_matches_a_plain_loop():
 
 @pytest.mark.parametrize("method", ["progressive", "signed", "convex", "q", "greedy", "preselect"])
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
-def test_shared_work_changes_no_fold(method, frame):
+def test_shared_work_changes_no_fold(method, frame, monkeypatch):
     """A wild row would cancel the others' digits, were a fold subtracted from the whole."""
     table, y = frame[0].to_numpy().copy(), frame[1]
     table[0, 2] = 1e9
-    labels = np.random.default_rng([0, 2]).permutation(np.arange(300) // 100)
+    labels = np.arange(300) // 100
+    monkeypatch.setattr(cross_validation, "fold_labels", lambda data, folds: labels)
     losses = np.empty(300)
     for held in (labels == fold for fold in range(3)):
         blend = BlendRegressor(method, random_state=0).fit(table[~held], y[~held])
@@ -129,9 +131,10 @@ def test_the_chosen_method_is_certified_and_keeps_no_theorem(frame):
 
 def test_groups_stay_whole_so_that_copied_rows_change_nothing(frame):
     table, y = frame[0].to_numpy(), frame[1]
-    plain = compare(table, y, methods=["convex"]).scores[0]
+    options = {"methods": ["convex"], "time_ordered": True}  # so that both have the same folds
+    plain = compare(table, y, **options).scores[0]
     groups = np.repeat(np.arange(300), 3)
-    result = compare(table[groups], y[groups], methods=["convex"], groups=groups)
+    result = compare(table[groups], y[groups], groups=groups, **options)
     assert (result.rows, result.unit) == (300, "group")
     assert result.scores[0].cv_loss == pytest.approx(plain.cv_loss)
     assert result.scores[0].standard_error == pytest.approx(plain.standard_error)
@@ -181,6 +184,8 @@ def test_a_slow_method_runs_only_if_named(frame, monkeypatch):
         ({"methods": "star"}, "must list"),
         ({"methods": ["star"], "loss": "absolute"}, "None of 'star' can run"),
         ({"folds": 1}, "at least 2"),
+        ({"folds": np.arange(300) % 5}, "pass out_of_fold=True"),
+        ({"sample_weight": np.ones(300)}, "takes no 'sample_weight'"),
         ({"delta": 2}, "delta must be"),
         ({"method": "star"}, "takes no 'method'"),
         ({"y_range": (0, 1)}, r"Row \d+"),
@@ -224,6 +229,17 @@ def test_the_command_prints_the_table_the_refusals_and_the_price(cli, file):
     assert status == 0
     for text in ("mean absolute error", "progressive", "Not run: signed, mixture", "has a price"):
         assert text in printed
+
+
+def test_row_weights_are_refused_by_name_and_a_fold_column_withholds_certificates(cli, frame, file):
+    frame[0].assign(y=frame[1], w=1 + np.arange(300) % 5).to_csv(file, index=False)
+    for command in (["compare"], ["fit", "--method", "convex"]):
+        status, _, errors = cli(*command, file, "--target", "y", "--weight", "w")
+        assert (status, "takes no --weight" in " ".join(errors.split())) == (2, True)
+    flags = ("--target", "y", "--fold", "w", "--methods", *QUICK, "--json")
+    document = json.loads(cli("compare", file, *flags)[1])
+    assert [score["certificate"] for score in document["scores"]] == [None] * 4
+    assert document["models"] == ["a", "b", "c"]
 
 
 def test_the_command_names_a_bad_cell_once(cli, file):

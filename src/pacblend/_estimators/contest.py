@@ -124,6 +124,11 @@ class Contest:
 
     @classmethod
     def of(cls, methods: Sequence[Method] | None, folds: int, pay: bool) -> "Contest":
+        if np.ndim(folds):
+            raise InputError(
+                "folds is the number of folds of the comparison. For out-of-fold predictions, pass "
+                "out_of_fold=True."
+            )
         if not isinstance(folds, Integral) or folds < 2:
             raise InputError(f"folds must be a whole number of at least 2, not {folds!r}.")
         if isinstance(methods, str | Rule) or (methods is not None and not len(methods)):
@@ -134,6 +139,11 @@ class Contest:
     def run(
         self, data: Dataset, settings: Settings, progress: Progress | None = None
     ) -> Comparison:
+        if data.sampling.weighted:
+            raise InputError(
+                "compare takes no --weight, as the classical rules count every row alike. Use "
+                "pacblend fit, whose estimate is cross-validated too."
+            )
         claim = settings.claim(data)
         refuse_bad_cells(data.source, data.task)
         data = data.with_rows(replace(data.rows, predictions=np.asarray(data.rows.predictions)))

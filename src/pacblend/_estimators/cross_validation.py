@@ -10,12 +10,13 @@ import numpy as np
 from pacblend._certify.fresh import row_losses
 from pacblend._certify.progressive import fit_stages
 from pacblend._data.dataset import Dataset
+from pacblend._data.splitting import fold_labels
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, problem_of
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._predictors import Predictor
-from pacblend._types import Floats, Ints
+from pacblend._types import Floats
 from pacblend.rules import Problem
 
 
@@ -38,9 +39,7 @@ class CrossValidation:
             unit = data.sampling.unit
             raise InputError(f"Cross-validation needs at least 2 {unit}s, and there is only one.")
         self.data, self.settings, self.folds = data, settings, min(folds, units)
-        self.labels: Ints = np.arange(units) * self.folds // units
-        if not data.sampling.time_ordered:
-            self.labels = np.random.default_rng([settings.seed, 2]).permutation(self.labels)
+        self.labels = fold_labels(data, folds)
         self._totals = [cache(partial(self._total, fold)) for fold in range(self.folds)]
 
     def run(

@@ -93,6 +93,11 @@ def fit_more(data: Dataset, settings: Settings, learner: "Learner | None") -> Re
 def problem_of(data: Dataset, settings: Settings) -> "Problem":
     from pacblend.rules import Problem
 
+    if data.sampling.weighted:
+        raise InputError(
+            f"The method {settings.name!r} counts every row alike, so it takes no --weight "
+            "(sample_weight=). Use the progressive or the signed blend."
+        )
     rows, task = data.task.filled(data.rows), data.task
     shuffle = settings.shuffle and not data.sampling.time_ordered
     predictions = np.asarray(rows.predictions)

@@ -22,6 +22,8 @@ def plain(value: ArrayLike) -> Value:
 def numbers(name: str, value: ArrayLike | None) -> Floats:
     if value is None:
         raise InputError(f"{name} is needed.")
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked cells. Fill them in, or leave them out.")
     try:
         return np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:

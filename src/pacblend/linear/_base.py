@@ -1,6 +1,6 @@
 """What the linear estimators share: reading frames, and predicting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pacblend._data.arrays import column_names
+from pacblend._data.arrays import aligned, column_names, is_numbered, plain, with_text_names
 from pacblend._errors import InputError
 from pacblend._pickles import Portable
 from pacblend._statements import Theorem
@@ -26,6 +26,8 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
     def _read(self, X: Any, y: Any) -> tuple[Floats, Floats]:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
+        X, (y,) = plain(X), aligned(X, y=y)
+        X = X if is_numbered(X) else with_text_names(X)
         names = column_names(X)
         features = _checks.matrix(X if names is None else _select(X, names), "X", names)
         target = _checks.target(y, len(features))
@@ -65,6 +67,14 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
         ndarray of shape (n_samples,)
         """
         check_is_fitted(self)
+        X = plain(X)
+        if hasattr(self, "feature_names_in_"):
+            X = _by_name(X, self.feature_names_in_)
+        elif _renumbered(X):
+            raise InputError(
+                f"The columns are numbered {listed(X.columns)}, out of order, and the fit "
+                "saw no names. Put them in the order that fit saw, and pass an array."
+            )
         names = column_names(X)
         if names is not None:
             names = list(getattr(self, "feature_names_in_", names))
@@ -76,6 +86,23 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         return features @ self.coef_ + self.intercept_
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with a pandas target or weights matched to X's rows by their index."""
+        y, weights = map(plain, aligned(X, y=y, sample_weight=sample_weight))
+        return float(super().score(X, y, weights))
+
+
+def _by_name(table: Any, names: Iterable[str]) -> Any:
+    """With text for column names, unless they only count the columns and the fit's did not."""
+    named = with_text_names(table)
+    return table if is_numbered(table) and not set(names) <= set(named.columns) else named
+
+
+def _renumbered(table: Any) -> bool:
+    """Whether a frame has the columns 0, 1, 2 and so on, in another order."""
+    labels = list(table.columns) if hasattr(table, "iloc") and table.ndim == 2 else []
+    return bool(labels) and set(labels) == set(range(len(labels))) and not is_numbered(table)
 
 
 def _select(table: Any, names: Sequence[str]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
+from pacblend._data.arrays import aligned, plain
 from pacblend._errors import InputError, RowError
 from pacblend._text import counted
 from pacblend._types import Floats
@@ -48,6 +49,7 @@ def region_or_none(region: Any) -> Region | None:
 
 def matrix(values: Any, what: str = "X", names: Sequence[str] | None = None) -> Floats:
     """A finite float64 matrix, not copied if it is one already."""
+    values = plain(values)
     try:
         array = check_array(values, dtype=np.float64, ensure_all_finite=False, input_name=what)
     except ValueError as error:
@@ -62,6 +64,7 @@ def matrix(values: Any, what: str = "X", names: Sequence[str] | None = None) -> 
 def target(values: Any, rows: int) -> Floats:
     if values is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    values = plain(values)
     try:
         y = column_or_1d(values, dtype=np.float64, warn=True)
     except (TypeError, ValueError) as error:
@@ -74,7 +77,7 @@ def target(values: Any, rows: int) -> Floats:
 
 def problem(G: Any, y: Any) -> tuple[Floats, Floats]:
     design = matrix(G, "G")
-    return design, target(y, len(design))
+    return design, target(aligned(G, y=y)[0], len(design))
 
 
 def points_for(G: Floats, values: Any, what: str) -> Floats:

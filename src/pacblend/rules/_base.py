@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pacblend._data.arrays import as_text, plain
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import COMPILED_CELLS, into_buckets
@@ -189,9 +190,13 @@ class PriorRule(Rule):
     prior: Prior = None
 
     def __post_init__(self) -> None:
+        if _is_labelled(self.prior):
+            object.__setattr__(self, "prior", _by_label(self.prior))
         if isinstance(self.prior, Mapping):
             values = _prior_values(list(self.prior.values())).tolist()
-            object.__setattr__(self, "prior", dict(zip(map(str, self.prior), values, strict=True)))
+            object.__setattr__(
+                self, "prior", dict(zip(map(as_text, self.prior), values, strict=True))
+            )
         elif self.prior is not None:
             object.__setattr__(self, "prior", tuple(_prior_values(self.prior).tolist()))
 
@@ -206,6 +211,17 @@ class PriorRule(Rule):
                 f"The prior leaves out {listed(missing)}. Give each model a weight; 0 excludes it."
             )
         return normalised_prior([self.prior[name] for name in names], len(names))
+
+
+def _is_labelled(prior: Any) -> bool:
+    """Whether it is a pandas Series whose index does more than count the models."""
+    return hasattr(prior, "iloc") and list(prior.index) != list(range(len(prior)))
+
+
+def _by_label(prior: Any) -> dict[Any, float]:
+    if len(repeated := prior.index[prior.index.duplicated()]):
+        raise InputError(f"The prior names {listed(map(as_text, repeated))} more than once.")
+    return dict(zip(prior.index, _prior_values(prior), strict=True))
 
 
 def normalised_prior(prior: Any, d: int) -> Floats:
@@ -223,7 +239,7 @@ def normalised_prior(prior: Any, d: int) -> Floats:
 def _prior_values(prior: Any) -> Floats:
     remedy = "The prior must be one finite, non-negative number for each model, not all of them 0."
     try:
-        values = np.asarray(prior, dtype=np.float64)
+        values = np.asarray(plain(prior), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(remedy) from error
     if values.ndim != 1 or not np.isfinite(values).all() or (values < 0).any() or not values.any():

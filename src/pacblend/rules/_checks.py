@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pacblend._data.arrays import aligned, plain
 from pacblend._errors import InputError
 from pacblend._losses import Squared
 from pacblend._types import Floats
@@ -28,7 +29,7 @@ def matrix(name: str, values: ArrayLike, columns: int | None = None) -> Floats:
 
 def table(G: ArrayLike, y: ArrayLike, B: float | None = None, delta: float = 0.05) -> Problem:
     """The arguments of a plain function, as a problem whose rows keep their order."""
-    predictions, targets = matrix("G", G), _finite("y", y)
+    predictions, targets = matrix("G", G), _finite("y", aligned(G, y=y)[0])
     if targets.shape != predictions.shape[:1]:
         raise InputError(f"y must have the shape ({len(predictions)},); got {targets.shape}.")
     probability("delta", delta)
@@ -42,6 +43,7 @@ def table(G: ArrayLike, y: ArrayLike, B: float | None = None, delta: float = 0.0
 
 
 def _finite(name: str, values: ArrayLike) -> Floats:
+    values = plain(values)
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
