@@ -11,7 +11,8 @@ from pacblend._engine.hashing import BUCKETS
 from pacblend._losses import Absolute, LogLoss, Pinball
 from pacblend._solvers.smooth import minimise_smooth
 from pacblend._stages.schedule import Schedule
-from pacblend._stages.smooth import row_support, smooth_schedule, smooth_stages
+from pacblend._stages.smooth import smooth_schedule, smooth_stages
+from pacblend._stages.support import row_support
 
 LOSSES = [Absolute(), Pinball(quantile=0.9), LogLoss()]
 PLAN = Schedule((np.arange(BUCKETS) + np.array([[0], [16]])) % BUCKETS, np.array([4, 12, 28]))
@@ -31,8 +32,8 @@ def in_folds(values):
     return [values[bucket::BUCKETS] for bucket in range(BUCKETS)]
 
 
-def last_stage(loss, terms):
-    return smooth_stages(loss, in_folds(terms), None, PLAN)[0, -1]
+def mean_stage(loss, terms):
+    return smooth_stages(loss, in_folds(terms), None, PLAN).mean(axis=0).T @ [8, 16, 4] / 28
 
 
 def risk(loss, terms, weights):
@@ -51,10 +52,10 @@ def least_risk(loss, terms):
 
 
 @every_loss
-def test_a_late_stage_nears_the_best_blend(loss):
+def test_the_mean_stage_nears_the_best_blend(loss):
     terms = make_terms(loss, 3000)
     least, single = least_risk(loss, terms), loss.value(terms[:, None]).mean(axis=0).min()
-    assert risk(loss, terms, last_stage(loss, terms)) - least < 0.1 * (single - least)
+    assert risk(loss, terms, mean_stage(loss, terms)) - least < 0.1 * (single - least)
 
 
 @every_loss
@@ -72,7 +73,7 @@ def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
         )
     total = cp.sum(losses) + problem.linear @ weights + problem.ridge * cp.sum_squares(weights)
     least = cp.Problem(cp.Minimize(total), [cp.sum(weights) == 1]).solve(cp.CLARABEL)
-    found = minimise_smooth(problem, start)
+    found = minimise_smooth(problem, start).weights
     assert -1e-4 < problem.value(found, terms @ found) - least < problem.tolerance
 
 
@@ -95,14 +96,14 @@ def test_later_folds_change_no_bit_of_an_earlier_stage(loss, n, d):
 @pytest.mark.parametrize("unit", [1e-200, 0.3, 1e200])
 def test_units_leave_the_weights_alone(loss, unit):
     terms = make_terms(loss, 400)
-    np.testing.assert_allclose(last_stage(loss, unit * terms), last_stage(loss, terms), atol=1e-9)
+    np.testing.assert_allclose(mean_stage(loss, unit * terms), mean_stage(loss, terms), atol=1e-9)
 
 
 @every_loss
 def test_rounding_to_float32_barely_moves_the_weights(loss):
     terms = make_terms(loss, 400, d=20)
     rounded = terms.astype(np.float32).astype(float)
-    np.testing.assert_allclose(last_stage(loss, rounded), last_stage(loss, terms), atol=1e-5)
+    np.testing.assert_allclose(mean_stage(loss, rounded), mean_stage(loss, terms), atol=1e-5)
 
 
 @every_loss
@@ -135,7 +136,7 @@ def test_tiny_and_wide_tables_give_simplex_weights(loss, n, d):
 @every_loss
 def test_copies_share_their_weight(loss):
     terms = make_terms(loss, 5000, d=9)[:, [0] * 8 + [1]]
-    weights = last_stage(loss, terms)
+    weights = mean_stage(loss, terms)
     np.testing.assert_allclose(weights[:8], weights[0], atol=1e-6)
     assert risk(loss, terms, weights) < risk(loss, terms, np.eye(9)[0])
 
@@ -145,21 +146,21 @@ def test_a_wild_model_gets_no_weight_and_does_no_harm(d):
     loss = Pinball(quantile=0.9)
     terms = make_terms(loss, 2000, d)
     wild = np.column_stack([terms, 1e12 * np.random.default_rng(1).normal(size=2000)])
-    weights = last_stage(loss, wild)
+    weights = mean_stage(loss, wild)
     assert weights[-1] < 1e-12
     assert risk(loss, wild, weights) < 1.005 * least_risk(loss, terms)
 
 
 def test_a_perfect_model_takes_all():
     terms = make_terms(Absolute(), 100) * [1, 1, 0, 1, 1, 1]
-    np.testing.assert_array_equal(last_stage(Absolute(), terms), np.eye(6)[2])
+    np.testing.assert_array_equal(mean_stage(Absolute(), terms), np.eye(6)[2])
 
 
 def test_the_level_decides_which_forecast_wins():
     y = np.random.default_rng(0).normal(size=3000)
     for level in (0.1, 0.9):
         loss, forecasts = Pinball(quantile=level), np.array([-2.0, -1.0, 1.0, 2.0])
-        blend = forecasts @ last_stage(loss, forecasts - y[:, None])
+        blend = forecasts @ mean_stage(loss, forecasts - y[:, None])
         assert (y < blend).mean() == pytest.approx(level, abs=0.025)
 
 
@@ -181,3 +182,27 @@ def test_the_support_is_padded_to_its_size(loss, n):
 def test_only_pinball_stages_on_few_rows_wait():
     first = [smooth_schedule(loss, n).refits[0] for loss in LOSSES[1:] for n in (500, 100_000)]
     assert first[0] > max(first[1:])
+
+
+@every_loss
+def test_completing_fixed_weights_is_the_same_problem(loss):
+    objective, terms = loss.objective(), make_terms(loss, 200)
+    rng = np.random.default_rng(0)
+    past, *stages = rng.dirichlet(np.ones(6), size=4)
+    problem = objective.problem(objective.rows(terms, None), past)
+    rest = problem.completing(0.4 * past)
+    means = [0.4 * past + 0.6 * stage for stage in stages]
+    np.testing.assert_allclose(
+        np.diff([rest.value(stage, terms @ stage) for stage in stages]),
+        np.diff([problem.value(mean, terms @ mean) for mean in means]),
+    )
+
+
+@every_loss
+def test_curvatures_match_second_differences(loss):
+    objective, terms, weights = loss.objective(), make_terms(loss, 200), np.arange(1, 7) / 21
+    problem = objective.problem(objective.rows(terms, None), weights)
+    for corner, curvature in zip(np.eye(6), problem.curvatures(weights), strict=True):
+        points = weights + np.outer([-1e-4, 0, 1e-4], corner - weights)
+        values = [problem.value(point, terms @ point) for point in points]
+        assert curvature == pytest.approx(np.diff(values, 2)[0] / 2e-8, rel=1e-3)

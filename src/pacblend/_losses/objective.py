@@ -58,6 +58,6 @@ def noise_ratio(relative_disagreement: float) -> float:
 
 
 def penalised(curve: Curve, rows: Evidence, pull: float, ridge: float, unit: float) -> Problem:
-    """``unit`` is about what fitting one weight to noise gains; a tenth of it is close enough."""
+    """``unit`` is about what fitting one weight to noise gains."""
     linear = pull / math.sqrt(rows.masses.sum()) * (rows.totals - rows.totals.min())
-    return Problem(curve, rows.terms, rows.masses, linear, ridge, tolerance=unit / 10)
+    return Problem(curve, rows.terms, rows.masses, linear, ridge, unit)

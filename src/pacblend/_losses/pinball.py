@@ -82,10 +82,12 @@ class PinballObjective(Objective):
         deviations = rows.terms.take(used, axis=1)
         deviations -= (deviations @ previous[used])[:, None]
         spread = np.abs(deviations, out=deviations) @ previous[used]
-        widths = (4 * spread + 0.1 * unit) / math.cbrt(count)
+        widths = (3 * spread + 0.1 * unit) / math.cbrt(count)
         height = (above - below) / 2
         curve = _RoundedKink(above - height, height, widths)
-        return penalised(curve, rows, pull=3 * ratio, ridge=0.1 * height * unit, unit=height * unit)
+        return penalised(
+            curve, rows, pull=2.4 * ratio, ridge=0.1 * height * unit, unit=height * unit
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,8 @@ from pacblend._stages.fitted import ConvexStages, SignedStages
 from pacblend._stages.quadratic import gram_stages, with_aside
 from pacblend._stages.schedule import Schedule
 from pacblend._stages.signed import signed_stages
-from pacblend._stages.smooth import row_support, smooth_stages
-from pacblend._stages.support import choose_support
+from pacblend._stages.smooth import smooth_stages
+from pacblend._stages.support import choose_support, row_support
 from pacblend._stages.vote import vote_stages
 from pacblend._stages.wide import WideTable
 from pacblend._types import Floats, Ints

@@ -1,4 +1,4 @@
-"""The default stage under quadratic losses. docs/default-stage.md explains each term.
+"""The default stage under quadratic losses. docs/theory/stages.md explains each term.
 
 Leading axes stack the problems of several orders, which shares Python's overhead and nothing else.
 """
@@ -10,24 +10,34 @@ import numpy as np
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._machine import shares
 from pacblend._solvers.simplex import minimise_quadratic
-from pacblend._stages.schedule import Schedule
+from pacblend._solvers.stalls import Stalls
+from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.schedule import CATCH_UP, Schedule
 from pacblend._types import Floats, Ints
 
 
 class Tuning(NamedTuple):
     """The constants that benchmarks/stage_search.py varies."""
 
-    spread: float = 34.0
-    distance: float = 24.0
-    softness: float = 4.0
-    ridge: float = 135.0
-    catch_up: float = 0.8
-    aside: float = 0.5
+    caution: float = 34.0
+    softness: float = 6.0
+    ridge: float = 8.0
+    catch_up: float = CATCH_UP
+    aside: float = 0.6
 
 
 TUNING = Tuning()
-_RIDGE_FLOOR = 0.03  # the ridge on a model that has had no weight yet
+_HEAVIEST_TAILS = 20  # or one model's blow-up would flatten the weights of all the others
 _STACKED_CELLS = 50_000  # larger stacks of Gram matrices fall out of the cache
+
+
+class Seen(NamedTuple):
+    """What a stage knows of its order's buckets so far."""
+
+    gram: Floats  # of the residuals, the unit set aside included
+    rows: Any
+    share: float  # of all the buckets
+    swings: Floats  # (any number, models), from `bucket_swings`
 
 
 class Objective(NamedTuple):
@@ -38,9 +48,9 @@ class Objective(NamedTuple):
 
 
 def aside_weight(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
-    """How much the units set aside count, given each model's total loss on both kinds.
+    """How much the unit set aside counts, given each model's total loss on it and on the rest.
 
-    They show which models can be wild. The cap stops a wild target from drowning the other rows.
+    It shows which models can be wild. The cap stops a wild target from drowning the other rows.
     """
     weight, least, floor = tuning.aside * share, kept.min(axis=-1), aside.min()
     return np.divide(least, floor, out=np.full(least.shape, weight), where=weight * floor > least)
@@ -51,84 +61,143 @@ def with_aside(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNIN
     return kept + weight[..., None, None] * aside
 
 
-def spread_share(rows: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
-    """How far the blend's risk gives way to the mean risk of its models."""
-    return tuning.spread / (tuning.spread + 1 + rows * share)
+def bucket_swings(totals: Floats, aside: Floats, weight: Floats) -> Floats:
+    """From each model's loss in each bucket, rows whose squares sum to its total's variance."""
+    count = totals.shape[-2]
+    swings = (totals - totals.mean(axis=-2, keepdims=True)) * (count / max(count - 1, 1)) ** 0.5
+    return np.concatenate([swings, np.sqrt(weight)[..., None, None] * aside], axis=-2)
 
 
-def objective(
-    gram: Floats, rows: Any, share: float, past: Floats, tuning: Tuning = TUNING
-) -> Objective:
-    """The penalised total loss on ``rows`` rows, which are this ``share`` of the buckets.
+def own_risk_weight(rows: Any, share: float, tuning: Tuning = TUNING) -> Floats:
+    """How much the models' own risks count beside the blend's."""
+    return tuning.caution / (1 + rows * share)
 
-    ``past`` is the mean of the order's earlier stages, or zeros.
-    """
-    rows, risks = np.maximum(rows, 1)[..., None], _diagonal(gram)
-    least, spread = risks.min(axis=-1, keepdims=True), spread_share(rows, share, tuning)
+
+def objective(seen: Seen, past: Floats, tuning: Tuning = TUNING) -> Objective:
+    """The penalised total loss. ``past`` is the mean of the order's earlier stages, or zeros."""
+    rows, risks = np.maximum(seen.rows, 1)[..., None], _diagonal(seen.gram)
+    least = risks.min(axis=-1, keepdims=True)
     with np.errstate(over="ignore"):  # a perfect model makes the penalties 0, whatever the centre
-        centre = np.exp((least - risks) / np.where(least > 0, least, 1) * (rows / tuning.softness))
-    centre /= centre.sum(axis=-1, keepdims=True)
-    pull = _times(gram, centre)
-    distances = np.sqrt(np.maximum(risks - 2 * pull + np.vecdot(pull, centre)[..., None], 0))
-    matrix, diagonal = (1 - spread[..., None]) * gram, np.arange(risks.shape[-1])
-    ridge = tuning.ridge * share**1.5 * least / rows
-    matrix[..., diagonal, diagonal] += ridge * (_RIDGE_FLOOR + past)
-    linear = spread * risks + tuning.distance * np.sqrt(least / share) / rows * distances
-    return Objective(matrix, linear)
+        centre = np.exp((least - risks) / _positive(least) * (rows / tuning.softness))
+    distances, tails = _around(centre / centre.sum(axis=-1, keepdims=True), seen, rows)
+    left = _uncancelled(seen.gram, past, least)
+
+    ridge = tuning.ridge * seen.share * (1 + tails) * left * least / rows
+    matrix, diagonal = seen.gram.copy(), np.arange(risks.shape[-1])
+    matrix[..., diagonal, diagonal] += ridge * (1 + 4 * past * (1 - past))
+    linear = own_risk_weight(rows, seen.share, tuning) * (risks - least)
+    linear += tuning.caution * least / rows * np.sqrt(distances / seen.share)
+    return Objective(matrix, left**4 * linear)
+
+
+def _around(centre: Floats, seen: Seen, rows: Floats) -> tuple[Floats, Floats]:
+    """Each model's squared distance from a blend, and how noisy their differences in loss are.
+
+    The noise is 1 for normal errors. Both are relative to each model's own risk, so that a wild
+    model cannot set the scale.
+    """
+    risks, pull = _diagonal(seen.gram), _times(seen.gram, centre)
+    sizes = _positive(risks)
+    both, cross = (risks + np.vecdot(pull, centre)[..., None]) / sizes, 2 * pull / sizes
+    distances = np.maximum(both - cross, 0)
+    swings = (seen.swings - _times(seen.swings, centre)[..., None]) / sizes[..., None, :]
+    normal = _positive(np.vecdot(distances, both + cross))[..., None] / rows
+    tails = np.square(swings).sum(axis=(-2, -1))[..., None] / normal
+    return distances, np.minimum(tails, _HEAVIEST_TAILS)
+
+
+def _uncancelled(gram: Floats, past: Floats, least: Floats) -> Floats:
+    """The share of the best model's loss left by two blends that have had little chance to overfit.
+
+    They are the earlier stages' mean, and the weights that suit independent errors.
+    """
+    inverse = _positive(least) / _positive(_diagonal(gram))
+    inverse /= inverse.sum(axis=-1, keepdims=True)
+    earlier = np.where(past.any(axis=-1, keepdims=True), past, inverse)
+    blended = np.clip(np.minimum(_loss(gram, inverse), _loss(gram, earlier)), 0, least)
+    return 1 - (least - blended) / _positive(least)
 
 
 def gram_stage(
-    gram: Floats,
-    rows: Any,
-    share: float,
+    seen: Seen,
     past: Floats,
     settled: float,
     start: Floats | None = None,
     tuning: Tuning = TUNING,
+    stalls: Stalls | None = None,
 ) -> Floats:
     """The weights that best complete ``past``, which is a part ``settled`` of the order's mean."""
-    matrix, linear = objective(gram, rows, share, past, tuning)
-    lean = tuning.catch_up * settled
+    matrix, linear = objective(seen, past, tuning)
+    lean, least = tuning.catch_up * settled, _diagonal(seen.gram).min(axis=-1)
     linear = (linear + 2 * lean * _times(matrix, past)) / (1 - lean)
-    weights = np.full(past.shape, 1 / past.shape[-1])
-    for own, count in np.ndenumerate(rows):
+    weights, stalls = np.full(past.shape, 1 / past.shape[-1]), stalls or Stalls()
+    for own, count in np.ndenumerate(seen.rows):
         if count:
-            guess = None if start is None else start[own]
-            weights[own] = minimise_quadratic(matrix[own], linear[own], guess).weights
-    return weights
+            found = minimise_quadratic(
+                matrix[own], linear[own], None if start is None else start[own]
+            )
+            weights[own] = stalls.weights_of(found, least[own])
+    total = np.clip(_loss(seen.gram, weights), 0, least[..., None])
+    allowed = allowance(total, total / np.maximum(seen.rows, 1)[..., None])
+    return without_dust(weights, past, curvatures(matrix, weights), allowed)
+
+
+def curvatures(matrix: Floats, weights: Floats) -> Floats:
+    """Of θᵀ·matrix·θ, on the way from ``weights`` to each model."""
+    product = _times(matrix, weights)
+    return _diagonal(matrix) - 2 * product + np.vecdot(product, weights)[..., None]
 
 
 def gram_stages(
-    grams: Floats, counts: Floats, schedule: Schedule, tuning: Tuning = TUNING
+    grams: Floats,
+    counts: Floats,
+    schedule: Schedule,
+    tuning: Tuning = TUNING,
+    stalls: Stalls | None = None,
 ) -> Floats:
     """Every stage's weights, as (orders, refits, models), from each bucket's Gram matrix and size.
 
-    ``grams[ASIDE]`` is that of the units set aside.
+    ``grams[ASIDE]`` is that of the unit set aside.
     """
     stacks = shares(
         list(schedule.orders), 1 + len(schedule.orders) * grams[0].size // _STACKED_CELLS
     )
     return np.concatenate(
-        [_stacked(grams, counts, np.array(own), schedule, tuning) for own in stacks]
+        [_stacked(grams, counts, np.array(own), schedule, tuning, stalls) for own in stacks]
     )
 
 
 def _stacked(
-    grams: Floats, counts: Floats, orders: Ints, schedule: Schedule, tuning: Tuning
+    grams: Floats,
+    counts: Floats,
+    orders: Ints,
+    schedule: Schedule,
+    tuning: Tuning,
+    stalls: Stalls | None,
 ) -> Floats:
     stages = np.empty((len(orders), len(schedule.refits), grams.shape[1]))
     kept, past = np.zeros((len(orders), *grams.shape[1:])), np.zeros_like(stages[:, 0])
+    totals, aside = _diagonal(grams)[orders], grams[ASIDE].diagonal()
     rows, done, previous = counts[orders].cumsum(axis=1), 0, None
     for stage, (end, settled) in enumerate(zip(schedule.refits, schedule.settled(), strict=True)):
         for total, buckets in zip(kept, orders[:, done:end].tolist(), strict=True):
             for bucket in buckets:
                 total += grams[bucket]
-        gram = with_aside(kept, grams[ASIDE], end / BUCKETS, tuning)
-        previous = gram_stage(
-            gram, rows[:, end - 1], end / BUCKETS, past, settled, previous, tuning
-        )
+        weight = aside_weight(_diagonal(kept), aside, end / BUCKETS, tuning)
+        gram = kept + weight[:, None, None] * grams[ASIDE]
+        swings = bucket_swings(totals[:, :end], aside, weight)
+        seen = Seen(gram, rows[:, end - 1], end / BUCKETS, swings)
+        previous = gram_stage(seen, past, settled, previous, tuning, stalls)
         stages[:, stage], past, done = previous, settled * past + (1 - settled) * previous, end
     return stages
+
+
+def _loss(gram: Floats, weights: Floats) -> Floats:
+    return np.vecdot(_times(gram, weights), weights)[..., None]
+
+
+def _positive(values: Floats) -> Floats:
+    return np.where(values > 0, values, 1)
 
 
 def _diagonal(matrix: Floats) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from pacblend._engine.hashing import BUCKETS
 from pacblend._types import Floats, Ints
 
+CATCH_UP = 0.75  # how far a stage makes up for the errors of its order's earlier stages
+
 
 @dataclass(frozen=True, eq=False)
 class Schedule:

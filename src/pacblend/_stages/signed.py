@@ -1,6 +1,6 @@
-"""Signed stages: a convex stage plus a ridge correction. See docs/default-stage.md."""
+"""Signed stages: a convex stage plus a ridge correction. See docs/theory/stages.md."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,8 @@ _PENALTIES = np.logspace(-2, 4, 13)  # on columns of unit size
 _TEMPERATURE = 6  # in units of one row's squared error
 _NO_CORRECTION = 3  # its prior mass, against 1 for each penalty
 _RELAXED = 0.4  # averaging the stages shrinks too, so each applies less penalty than it chose
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS = 2_000_000  # a design up to this size is built once, and a larger one for each use
+_BLOCK_ROWS = 2048  # their misses at every penalty stay in the cache
 
 
 def signed_stages(
@@ -32,25 +33,39 @@ def signed_stages(
 
 
 class _Design:
-    """Each model minus the blend, the centred blend, and a constant; all of about unit size."""
+    """Each model minus the blend, the centred blend, and a constant, as the rows of its blocks."""
 
     def __init__(self, rows: Bucket, weights: Floats) -> None:
         self.predictions, y, self.shares = rows
         self.units, self.blend = self.shares.sum(), self.predictions @ weights
         self.errors, self.level = y - self.blend, self.shares @ self.blend / self.units
-        self.sizes = np.ones(len(weights) + 2)
-        squares = sum(self.shares[at] @ np.square(part) for at, part in self.blocks()) / self.units
+        self._kept = list(self._build()) if self.predictions.size <= _BLOCK_CELLS else None
+        squares = sum(np.square(part) @ self.shares[at] for at, part in self.blocks()) / self.units
         # Without the last term, a column of rounding errors would be scaled up like a signal.
         floor = np.median(squares[:-2]) / 100 + 1e-24 * np.square(self.blend).max()
-        self.sizes[:-1] = np.sqrt(squares[:-1] + (floor or 1))
+        self.sizes = np.append(np.sqrt(squares[:-1] + (floor or 1)), 1.0)
 
-    def blocks(self) -> Iterator[tuple[slice, Floats]]:
-        step = max(len(self.sizes), _BLOCK_CELLS // len(self.sizes))
-        for start in range(0, len(self.blend), step):
-            at = slice(start, start + step)
-            blend = self.blend[at, None]
-            parts = [self.predictions[at] - blend, blend - self.level, np.ones_like(blend)]
-            yield at, np.hstack(parts) / self.sizes
+    def blocks(self) -> Iterable[tuple[slice, Floats]]:
+        return self._kept or self._build()
+
+    def _build(self) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(self.blend), _BLOCK_ROWS):
+            at = slice(start, start + _BLOCK_ROWS)
+            blend = self.blend[at]
+            part = np.ones((self.predictions.shape[1] + 2, len(blend)))
+            np.subtract(self.predictions[at].T, blend, out=part[:-2])
+            part[-2] = blend - self.level
+            yield at, part
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The eigenvalues and axes of its Gram matrix, once its terms are of about unit size."""
+        roots, sizes = np.sqrt(self.shares), self.sizes[:, None]
+        scaled = (part * roots[at] / sizes for at, part in self.blocks())
+        if len(roots) < len(sizes):
+            axes, singular, _ = np.linalg.svd(np.hstack(list(scaled)), full_matrices=False)
+            return np.square(singular), axes.T
+        values, axes = np.linalg.eigh(sum(part @ part.T for part in scaled))
+        return np.maximum(values, 0), axes.T
 
 
 def _corrected(rows: Bucket, weights: Floats) -> tuple[Floats, float]:
@@ -61,25 +76,21 @@ def _corrected(rows: Bucket, weights: Floats) -> tuple[Floats, float]:
     if scale == 0:
         return weights, 0.0
     errors = errors / scale
-    factor, cross = np.empty((0, len(design.sizes))), np.zeros(len(design.sizes))
-    for at, part in design.blocks():
-        stacked = np.vstack([factor, part * np.sqrt(shares[at, None])])
-        factor = np.asarray(np.linalg.qr(stacked, mode="r"))
-        cross += (shares[at] * errors[at]) @ part
-    _, singular, axes = np.linalg.svd(factor, full_matrices=False)
-    spectrum, cross = np.square(singular)[:, None], axes @ cross
-    inverses = 1 / (spectrum + _PENALTIES)
+    spectrum, axes = design.spectrum()
+    axes = axes / design.sizes
+    cross = axes @ sum(part @ (shares[at] * errors[at]) for at, part in design.blocks())
+    inverses = 1 / (spectrum + _PENALTIES[:, None])
 
     scores = np.append(np.zeros(len(_PENALTIES)), design.units)
     for at, part in design.blocks():
-        turned = part @ axes.T
-        misses = errors[at, None] - turned @ (cross[:, None] * inverses)
+        turned = axes @ part
+        misses = errors[at] - (cross * inverses) @ turned
         # A row's leverage is taken at its unit's whole weight, as if its group were left out.
-        room = np.maximum(1 - np.square(turned) @ inverses, 1e-6)
-        scores[:-1] += shares[at] @ np.square(misses / room)
+        misses /= np.maximum(1 - inverses @ np.square(turned), 1e-6)
+        scores[:-1] += np.square(misses, out=misses) @ shares[at]
     trust = np.exp((1 - scores / (scores.min() or 1)) * design.units / _TEMPERATURE)
     trust[-1] *= _NO_CORRECTION
-    shrinkage = (1 / (spectrum + _RELAXED * _PENALTIES)) @ trust[:-1] / trust.sum()
-    found = scale * ((cross * shrinkage) @ axes) / design.sizes
+    shrinkage = (1 / (spectrum[:, None] + _RELAXED * _PENALTIES)) @ trust[:-1] / trust.sum()
+    found = scale * ((cross * shrinkage) @ axes)
     moves, slope, shift = found[:-2], found[-2], found[-1]
     return weights * (1 - moves.sum() + slope) + moves, float(shift - slope * design.level)

@@ -8,7 +8,9 @@ from pacblend._engine.hashing import BUCKETS
 from pacblend._losses import Loss
 from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.smooth import minimise_smooth
-from pacblend._stages.schedule import Schedule, default_schedule
+from pacblend._solvers.stalls import Stalls
+from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.schedule import CATCH_UP, Schedule, default_schedule
 from pacblend._types import Floats, Ints
 
 _FEW_ROWS = 10_000
@@ -27,41 +29,36 @@ def smooth_schedule(loss: Loss, rows: int) -> Schedule:
 
 
 def smooth_stages(
-    loss: Loss, terms: Sequence[Floats], weights: Sequence[Floats] | None, schedule: Schedule
+    loss: Loss,
+    terms: Sequence[Floats],
+    weights: Sequence[Floats] | None,
+    schedule: Schedule,
+    stalls: Stalls | None = None,
 ) -> Floats:
     """Every stage's weights, as (orders, refits, models), from each bucket's (rows, models) terms.
 
     ``weights`` are the rows' weights, which sum to 1 in each group. A stage sees only the buckets
     before it in its own order, and starts from that order's previous stage.
     """
-    objective, models = loss.objective(), terms[0].shape[1]
+    objective, models, stalls = loss.objective(), terms[0].shape[1], stalls or Stalls()
     buckets = [
         objective.rows(t, None if weights is None else weights[f]) for f, t in enumerate(terms)
     ]
     stages = np.full((len(schedule.orders), len(schedule.refits), models), 1 / models)
     for order, fitted in zip(schedule.orders, stages, strict=True):
-        previous = None
-        for stage, rows in enumerate(_prefixes([buckets[f] for f in order], schedule.refits)):
+        previous, past = None, np.zeros(models)
+        prefixes = _prefixes([buckets[f] for f in order], schedule.refits)
+        for stage, (rows, settled) in enumerate(zip(prefixes, schedule.settled(), strict=True)):
             if len(rows.terms):
-                previous = fitted[stage] = _stage(objective, rows, previous)
+                lean = CATCH_UP * settled if loss.kinked else 0.0
+                previous = fitted[stage] = _stage(objective, rows, past, lean, previous, stalls)
+            past = settled * past + (1 - settled) * fitted[stage]
     return stages
 
 
-def row_support(loss: Loss, terms: Floats, weights: Floats | None, size: int) -> Ints:
-    """Exactly ``size`` models, sorted, that blend well on these (rows, models) terms.
-
-    It is the better of two searches: adding models one by one, and pruning the full blend.
-    """
-    if not len(terms):
-        return np.arange(size)
-    objective = loss.objective()
-    rows = objective.rows(terms, weights)
-
-    def risk(columns: Ints) -> float:
-        blend = terms[:, columns] @ _fit(objective, rows, columns)
-        return float(rows.masses @ loss.value(blend[:, None]))
-
-    return np.sort(min(_grown(objective, rows, size), _pruned(objective, rows, size), key=risk))
+def lone_stage(objective: Objective, rows: Evidence, stalls: Stalls) -> Floats:
+    """A stage that has no earlier one."""
+    return _stage(objective, rows, np.zeros(len(rows.totals)), 0.0, None, stalls)
 
 
 def _prefixes(buckets: list[Evidence], refits: Ints) -> Iterator[Evidence]:
@@ -73,41 +70,24 @@ def _prefixes(buckets: list[Evidence], refits: Ints) -> Iterator[Evidence]:
         yield Evidence(all_terms[:end], all_masses[:end], total, disagreement)
 
 
-def _stage(objective: Objective, rows: Evidence, previous: Floats | None) -> Floats:
+def _stage(
+    objective: Objective,
+    rows: Evidence,
+    past: Floats,
+    lean: float,
+    previous: Floats | None,
+    stalls: Stalls,
+) -> Floats:
+    """The θ for which lean·past + (1 − lean)·θ is best."""
     best = rows.totals.min()
     leaders = rows.totals <= best + 1e-9 * abs(best)
     if best <= 0:
         return leaders / leaders.sum()
     if previous is None:  # the problem depends on earlier weights, so make some
-        previous = _stage(objective, rows, leaders / leaders.sum())
-    return minimise_smooth(objective.problem(rows, previous), previous)
-
-
-def _fit(objective: Objective, rows: Evidence, columns: Ints) -> Floats:
-    """A stage on these models alone."""
-    part = rows._replace(terms=rows.terms[:, columns], totals=rows.totals[columns])
-    return _stage(objective, part, None)
-
-
-def _grown(objective: Objective, rows: Evidence, size: int) -> Ints:
-    """Forward selection, judging each candidate at half of an equal share."""
-    columns = np.argmin(rows.totals, keepdims=True)
-    while len(columns) < size:
-        blend = rows.terms[:, columns] @ _fit(objective, rows, columns)
-        share = 0.5 / (len(columns) + 1)
-        trials = share * rows.terms + (1 - share) * blend[:, None]
-        risks = rows.masses @ objective.loss.value(trials[:, None, :])
-        risks[columns] = np.inf
-        # Past a handful, models join several at a time, which keeps the rounds few.
-        joining = min(1 + len(columns) // 8, size - len(columns))
-        columns = np.append(columns, np.argsort(risks, kind="stable")[:joining])
-    return columns
-
-
-def _pruned(objective: Objective, rows: Evidence, size: int) -> Ints:
-    """Backward selection, dropping the lighter half of the surplus in each round."""
-    columns = np.arange(len(rows.totals))
-    while len(columns) > size:
-        ranks = np.lexsort((rows.totals[columns], -_fit(objective, rows, columns)))
-        columns = columns[ranks[: (len(columns) + size) // 2]]
-    return columns
+        previous = _stage(objective, rows, past, lean, leaders / leaders.sum(), stalls)
+    problem = objective.problem(rows, lean * past + (1 - lean) * previous)
+    found = minimise_smooth(problem.completing(lean * past) if lean else problem, previous)
+    weights = stalls.weights_of(found, best)
+    if not weights[past == 0].any():
+        return weights
+    return without_dust(weights, past, problem.curvatures(weights), allowance(best, problem.unit))

@@ -7,27 +7,36 @@ when they are not. So the pull is strong until their error counts differ by more
 import numpy as np
 
 from pacblend._solvers.simplex import minimise_quadratic
+from pacblend._solvers.stalls import Stalls
+from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.quadratic import curvatures
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Floats
 
 _PRIOR_ROWS = 20  # for each voter: equal weights count as much as this many rows
 
 
-def vote_stages(grams: Floats, counts: Floats, schedule: Schedule) -> Floats:
+def vote_stages(
+    grams: Floats, counts: Floats, schedule: Schedule, stalls: Stalls | None = None
+) -> Floats:
     """Every stage's weights, as (orders, refits, voters), from each bucket's joint error counts."""
     stages = np.empty((len(schedule.orders), len(schedule.refits), grams.shape[1]))
     for order, fitted in zip(schedule.orders, stages, strict=True):
         gram, done, previous = np.zeros(grams.shape[1:]), 0, None
         for stage, end in enumerate(schedule.refits):
             gram, done = gram + grams[order[done:end]].sum(axis=0), end
-            previous = fitted[stage] = _stage(gram, counts[order[:end]].sum(), previous)
+            rows, past = counts[order[:end]].sum(), fitted[:stage].sum(axis=0)
+            previous = fitted[stage] = _stage(gram, rows, past, previous, stalls or Stalls())
     return stages
 
 
-def _stage(gram: Floats, rows: float, start: Floats | None) -> Floats:
+def _stage(gram: Floats, rows: float, past: Floats, start: Floats | None, stalls: Stalls) -> Floats:
     voters, errors = len(gram), np.diag(gram)
     chance = errors.mean() - gram.mean()  # the variance of the error counts, if voters are alike
     if chance <= 1e-12 * errors.mean():
         return np.full(voters, 1 / voters)
     ridge = _PRIOR_ROWS * voters * chance / rows / max(1.0, errors.var() / chance)
-    return minimise_quadratic(gram + ridge * np.eye(voters), start=start).weights
+    matrix = gram + ridge * np.eye(voters)
+    weights = stalls.weights_of(minimise_quadratic(matrix, start=start), errors.min())
+    total = weights @ gram @ weights
+    return without_dust(weights, past, curvatures(matrix, weights), allowance(total, total / rows))

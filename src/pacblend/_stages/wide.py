@@ -16,8 +16,15 @@ from pacblend._engine.bucketed import Bucketed, Rank
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._engine.passes import Pass, run_pass
 from pacblend._engine.summaries import gram, weighted_terms
+from pacblend._solvers.stalls import Stalls
 from pacblend._stages.fitted import ConvexStages
-from pacblend._stages.quadratic import aside_weight, gram_stage, spread_share
+from pacblend._stages.quadratic import (
+    Seen,
+    aside_weight,
+    bucket_swings,
+    gram_stage,
+    own_risk_weight,
+)
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats, Ints
 
@@ -93,8 +100,10 @@ def _grams(seen: Floats, columns: Sequence[Ints], terms: Floats, buckets: Ints) 
 
 
 class WideTable:
-    def __init__(self, source: Source, task: Task, cut: Rank | None) -> None:
-        self._source, self._task, self._cut = source, task, cut
+    def __init__(
+        self, source: Source, task: Task, cut: Rank | None, stalls: Stalls | None = None
+    ) -> None:
+        self._source, self._task, self._cut, self._stalls = source, task, cut, stalls
         first = self._pass(_diagonals)
         self.counts, self._diagonals = first.counts, first.sums[0]
 
@@ -113,19 +122,27 @@ class WideTable:
         seen, share = self._seen(chosen), chosen[0].mean()
         rows = chosen @ self.counts * self._task.free_terms
         diagonals = seen @ self._diagonals
-        spreads = spread_share(rows, share)[:, None]
+        own_risks = own_risk_weight(rows, share)[:, None] * diagonals
+        swings = [
+            bucket_swings(self._diagonals[:ASIDE][own], self._diagonals[ASIDE], weight)
+            for own, weight in zip(chosen, seen[:, ASIDE], strict=True)
+        ]
         sets = sets or [
             WorkingSet(own.argmin(keepdims=True), np.zeros(1), np.ones(1)) for own in diagonals
         ]
         for _ in range(_ROUNDS):
             products = self._pass(partial(_products, seen, sets, settled)).sums[0]
-            grown = list(map(_grow, sets, 2 * (1 - spreads) * products + spreads * diagonals))
+            grown = list(map(_grow, sets, 2 * products + own_risks))
             grams = self._pass(partial(_grams, seen, [own.columns for own in grown])).sums
             sets = [
-                own._replace(weights=gram_stage(matrix, m, share, own.past, settled, own.weights))
-                for own, matrix, m in zip(grown, grams, rows, strict=True)
+                self._solved(own, Seen(matrix, m, share, swing[:, own.columns]), settled)
+                for own, matrix, m, swing in zip(grown, grams, rows, swings, strict=True)
             ]
         return sets
+
+    def _solved(self, own: WorkingSet, seen: Seen, settled: float) -> WorkingSet:
+        weights = gram_stage(seen, own.past, settled, own.weights, stalls=self._stalls)
+        return own._replace(weights=weights)
 
     def stages(self, schedule: Schedule) -> ConvexStages:
         places = np.argsort(schedule.orders, axis=1)
