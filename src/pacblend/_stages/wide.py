@@ -29,7 +29,7 @@ from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats, Ints
 
 _ENTERING = 48  # models that may join a working set in one round
-_STAYING = 128  # of the models that carry weight, the heaviest stay in it
+_STAYING = 256  # of the models that carry weight, the heaviest stay in it
 _ROUNDS = 2
 
 
