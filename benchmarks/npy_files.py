@@ -42,7 +42,7 @@ def fit(train, files, *flags):
 
 
 def allocated(job):
-    """The most bytes that NumPy held at once. The mapped files are the one copy, and not counted."""
+    """The most bytes that NumPy held at once. The mapped files, the one copy, are not counted."""
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

@@ -67,7 +67,8 @@ def test_json_lines_are_counted_as_an_editor_does(numbers_of, refusal_of):
     [
         (FRAME.to_json(), "t.json", "holds one object"),
         (FRAME.to_json(orient="records"), "t.json", "lines=True"),
-        ('{"y": 1}\n{"y": "one"}', "t.jsonl", "as JSON lines"),
+        ('{"y": 1}\n{"y": "one"}', "t.jsonl", "line 2, column 'y': its type"),
+        ('{"y": 1}\n\n{"y": 1,}', "t.jsonl", "line 3: this is not JSON"),
         ("y,a\n1,2\n", "t.feather", "as Feather"),
         ("y,a\n1,2\n", "t.npy", "as a NumPy array"),
         (b"", "t.npy", "as a NumPy array"),

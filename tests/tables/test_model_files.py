@@ -178,6 +178,7 @@ def test_names_of_class_columns(columns, labels, found):
     [
         ("oof_a.npy", P[:-1], "oof_a.npy has 23 rows, but train.csv has 24"),
         ("oof_a.csv", pd.DataFrame({"pred": [*P, 1]}), "oof_a.csv has 25 rows, but train.csv has"),
+        ("oof_a.csv", TRAIN[["id"]], "has only 'id', and no predictions"),
         ("oof_a.npy", SHARES.T, "rows and columns seem swapped"),
         ("oof_a.csv", shuffled(TRAIN[["churn"]].assign(pred=P)), "of 'churn' in train.csv, in an"),
         ("oof_a.csv", shuffled(TRAIN[["fold"]].assign(pred=P)), "of 'fold' in train.csv, in an"),

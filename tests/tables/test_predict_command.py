@@ -70,7 +70,8 @@ def shares(classes, rows, seed):
         {"key": [str(uuid.UUID(int=int(k) << 90)) for k in IDS]},
         {"country": ["NA", "007", *(f"c{k}" for k in range(N - 2))]},
         {"unique_id": [f"s{k}" for k in range(N)], "ds": "2024-01-01"},
-        {"unique_id": ["a", "b"] * 20, "ds": np.arange(N) // 2},
+        {"unique_id": [f"s{k}" for k in range(N)], "ds": 45296},
+        {"unique_id": ["a", "b"] * 20, "step": np.arange(N) // 2},
         {"store": np.arange(N) // 8, "week": np.arange(N) % 8},
     ],
     ids="+".join,
@@ -95,7 +96,7 @@ def test_kept_columns_keep_their_types_and_spelling(cli, predicted, refusal):
     assert pq.read_table("p.parquet").drop_columns("prediction").equals(pa.table(stored))
     assert predicted("new.parquet")["key"][0] == str(uuid.UUID(int=int(IDS[0])))
     assert "its own 'prediction'" in refusal("new.parquet", "--keep", "prediction")
-    Path("new.csv").write_text("id,lgbm,nn,note\n007,1.50,2.5,\n")
+    Path("new.csv").write_text("id,lgbm,nn,note\n 007 ,1.50,2.5,\n")
     assert "\n007,1.50,," in cli("predict", "blend.json", "new.csv", "--keep", "lgbm", "note")[1]
 
 

@@ -144,6 +144,7 @@ class DelimitedSource(Source):
                 self._check_last_rows(block, start, request)
             if columns is None:
                 columns = self._as_text(block, request.names, start)
+            columns |= {name: pc.utf8_trim_whitespace(columns[name]) for name in request.kept}
             if rows := len(next(iter(columns.values()))):
                 yield Chunk(start, rows, columns, notation)
             start += rows

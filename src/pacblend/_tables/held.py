@@ -1,5 +1,7 @@
 """Feather and JSON lines, which pyarrow reads whole."""
 
+import json
+from collections.abc import Iterator
 from itertools import islice
 
 import pyarrow as pa
@@ -47,15 +49,36 @@ class JsonLinesSource(HeldSource):
                 table = pyarrow.json.read_json(stream, blocks)
             table.validate(full=True)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(
-                f"Cannot read {file.name} as JSON lines ({error}). {_ONE_A_LINE}"
-            ) from error
+            cause = f"Cannot read {file.name} as JSON lines ({error})."
+            raise InputError(f"{self._first_fault() or cause} {_ONE_A_LINE}") from error
         if table.num_rows == 1 and all(map(pa.types.is_nested, table.schema.types)):
             raise InputError(f"{file.name} holds one object, not a table. {_ONE_A_LINE}")
         super().__init__(file, table, options)
 
-    def place(self, row: int) -> str:
+    def _lines(self) -> Iterator[tuple[str, bytes]]:
+        """Each line that is not blank, after its place."""
         with opened(self._file, self._encoding) as stream:
-            lines = stream.read().splitlines()
-        numbers = (number for number, line in enumerate(lines, 1) if line.strip())
-        return f"{self.name}, line {next(islice(numbers, row, None), len(lines)):,}"
+            lines = enumerate(stream.read().splitlines(), 1)
+        return ((f"{self._file.name}, line {n:,}", line) for n, line in lines if line.strip())
+
+    def _first_fault(self) -> str | None:
+        """pyarrow does not say where it is."""
+        kinds: dict[str, type] = {}
+        for place, line in self._lines():
+            try:
+                row = json.loads(line, parse_int=float, parse_constant=_no_number)
+            except (ValueError, RecursionError) as error:
+                return f"{place}: this is not JSON ({getattr(error, 'msg', error)})."
+            if not isinstance(row, dict):
+                return f"{place}: this is not an object."
+            for name, value in row.items():
+                if value is not None and kinds.setdefault(name, type(value)) is not type(value):
+                    return f"{place}, column {name!r}: its type is not that of the rows above."
+        return None
+
+    def place(self, row: int) -> str:
+        return next(islice(self._lines(), row, None), (self.name,))[0]
+
+
+def _no_number(word: str) -> float:
+    raise ValueError(f"{word} is no number")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pacblend._errors import InputError
 from pacblend._tables.classes import sorted_labels
-from pacblend._tables.file_names import stem_of, without_role
+from pacblend._tables.file_names import says_predictions, stem_of, without_role
 from pacblend._tables.join_names import lay_out
 from pacblend._tables.matching import (
     Keys,
@@ -52,6 +52,11 @@ class JoinedSource(Source):
             ModelFile(source, own, target)
             for source, own in zip(self._sources, [self.keys, *keys], strict=True)
         ]
+        for file in files[1:]:
+            if target is not None and says_predictions(file.source.path) and not file.values:
+                raise InputError(
+                    f"{file.source.name} has only {listed(file.source.names)}, and no predictions."
+                )
         self._match(keys, id is not None, target)
         self._name_classes(files, target, classes)
         layout = lay_out(files, id is not None)

@@ -1,5 +1,6 @@
 """In a table of new rows: the columns of a saved model, and those that identify a row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import closing
@@ -15,6 +16,7 @@ from pacblend._tables.spelling import as_text
 from pacblend._tables.table import Table
 from pacblend._text import listed
 
+_TIME_NAME = re.compile(r"(?i)ds|cutoff|time|period|year|month|week|day|hour")
 _MOST_CANDIDATES = 8
 _ROWS_TRIED = 1_000_000
 
@@ -84,6 +86,8 @@ def _is_key(table: Table, name: str) -> bool:
     reason = bookkeeping_reason(table.source, name)
     if reason == AN_INDEX:
         return non_model_reason(name) != AN_INDEX  # one that somebody named
+    if _TIME_NAME.fullmatch(name) and may_be_key(table.source, name):
+        return True
     reason = reason or reason_from_cells(name, table.sample[name], [], True, True)
     return reason in (AN_ID, DATES, PARTITION)
 
