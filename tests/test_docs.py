@@ -1,9 +1,11 @@
 """Every snippet and command that the docs show runs, and shown output is real."""
 
 import doctest
+import glob
 import importlib
 import pkgutil
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -28,6 +30,10 @@ MODULES = [
 ]
 
 
+def expanded(words):
+    return [own for word in words for own in (sorted(glob.glob(word)) if "*" in word else [word])]
+
+
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_page(page, cli, tmp_path, monkeypatch):
@@ -42,13 +48,15 @@ def test_page(page, cli, tmp_path, monkeypatch):
             exec(compile(body, str(page), "exec"), namespace)
         elif language == "sh":
             for line in body.replace("\\\n", " ").splitlines():
+                if line.startswith("python examples/"):
+                    runpy.run_path(line.split()[1])
                 if not (command := COMMAND.search(line)):
                     continue
                 if "|" in line:
                     shell = line.replace("pacblend ", f"{shlex.quote(sys.executable)} -m pacblend ")
                     subprocess.run(shell, shell=True, check=True, capture_output=True)
                     continue
-                status, printed, errors = cli(*shlex.split(command[1], comments=True))
+                status, printed, errors = cli(*expanded(shlex.split(command[1], comments=True)))
                 assert status == 0, f"{line}\n{errors}"
     plt.close("all")
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):

@@ -129,7 +129,12 @@ def test_row_weights_reach_the_models_that_take_them():
 
 def test_series_in_another_order_are_matched_by_their_index():
     X, y = linear()
-    frame, y, groups = pd.DataFrame(X), pd.Series(y), pd.Series(np.arange(600) // 3)
+    keys = [f"row {k}" for k in range(600)]
+    frame, y, groups = (
+        pd.DataFrame(X, keys),
+        pd.Series(y, keys),
+        pd.Series(np.arange(600) // 3, keys),
+    )
     stack = CertifiedStackingRegressor([("ridge", Ridge())])
     expected = stack.fit(frame, y, groups=groups).certificate_
     mixed = [own.sample(frac=1, random_state=k) for k, own in enumerate([y, groups])]

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from pacblend import CertifiedStackingClassifier, CertifiedStackingRegressor
 
 NOT_COUNTS = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is part of a row, not a count of rows"
+    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is no count of rows"
     for kind in ("dense", "sparse")
 }
 
