@@ -11,12 +11,13 @@ from pacblend._tables.options import PARQUET_SUFFIXES
 
 # Hive gives a part no suffix, and other writers end its name with a codec or a number.
 _PART_SUFFIX = re.compile(r"(?i)|\.(snappy|gz|gzip|zst|zstd|lz4|br|brotli|c?\d+)")
+_INNER_FOLDER = re.compile(r".+=.*|data|bucket-\d+")  # what lies between a log and its files
 # These keep deleted rows on disk, and only a log says which are live.
 _LOGS = {
     "_delta_log": "a Delta Lake table",
     ".hoodie": "a Hudi table",
-    "metadata/*.metadata.json*": "an Iceberg table",
-    "snapshot/snapshot-*": "a Paimon table",
+    "metadata/[v0-9]*.metadata.json*": "an Iceberg table",
+    "manifest/manifest-list-*": "a Paimon table",
     "_spark_metadata": "the output of a Spark stream",
     "delete_delta_*": "a transactional Hive table",
     "ducklake-*.parquet": "a DuckLake table",
@@ -60,8 +61,9 @@ def _is_hidden(name: str) -> bool:
 
 
 def _files_in(folder: Path, name: str) -> Iterator[PurePath]:
-    for above in folder.resolve().parents:
-        _refuse_logs(above, name)
+    inner = folder.resolve()
+    while _INNER_FOLDER.fullmatch(inner.name):
+        _refuse_logs(inner := inner.parent, name)
     seen = set()
     for root, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         here = Path(root)

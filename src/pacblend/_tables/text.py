@@ -103,8 +103,8 @@ def find_separator(file: File, encoding: str, given: str | None) -> str:
         raise InputError(f"{file.name} is empty.")
     if suffixes_of(file.name)[0] in TAB_SUFFIXES and any("\t" in row for row in rows):
         return "\t"
-    if separator := _even_separator(rows):
-        return separator
+    if even := _even_separator(rows):
+        return even
     from clevercsv import Detector
 
     sample = "\n".join(row[:240] for row in rows)  # the detector is slow on long lines
