@@ -49,7 +49,7 @@ class Certificate(Portable):
     loss : str
         The name of the loss.
     trivial : float
-        What could be said without any averaging: the largest loss on the covered rows.
+        What could be said without any averaging: the predictor's cap on the covered rows.
     rows : int
         How many independent rows (or groups) it rests on.
     basis : str
@@ -99,13 +99,14 @@ class Gain(Portable):
     lower : float
         The certified drop in risk, in the loss's own units; positive if the blend wins.
     estimate : float
-        The estimated drop on the same rows.
+        The estimated drop, over all the rows.
     baseline : str
         The baseline's name.
     rows_needed : int or None
         If no gain is shown, roughly how many rows would show one of the estimated size.
     delta, coverage, loss, unit
-        As in `Certificate`. Below full coverage the statement is about the covered rows only.
+        As in `Certificate`. Below full coverage the statement is about the covered rows only,
+        which are not the certificate's.
     """
 
     lower: float
@@ -123,20 +124,22 @@ class Gain(Portable):
 
     def __str__(self) -> str:
         if not self.shown:
-            remedy = (
-                f"about {self.rows_needed:,} {self.unit}s would show a gain of the estimated size"
-                if self.rows_needed
-                else f"the blend did no better on these {self.unit}s, so more are unlikely to help"
-            )
-            return f"A gain over {self.baseline!r} is not shown; {remedy}."
+            units = f"{self.unit}s"
+            remedy = f"these {units} give no sign that more would show one"
+            if self.rows_needed:
+                remedy = f"about {self.rows_needed:,} {units} would show one of the estimated size"
+            elif self.estimate > 0:
+                remedy = f"one is estimated, but these {units} cannot tell how many would show it"
+            return f"A gain over {self.baseline!r} is not shown by a certificate; {remedy}."
         claim = (
             f"With {confidence(self.delta)} confidence, the blend beats {self.baseline!r} by at "
             f"least {round_down(self.lower)} in {measure(self.loss)}"
         )
         if self.coverage < 1:
             return (
-                f"{claim} on at least {percent_down(self.coverage)} of new {self.unit}s, those "
-                "where the models err least; the others could reverse the sign."
+                f"{claim} on at least {percent_down(self.coverage)} of new {self.unit}s. That "
+                "leaves out those where the models do worst, outright or against the baseline, and "
+                "they could reverse the sign."
             )
         return f"{claim} on new {self.unit}s."
 

@@ -12,6 +12,7 @@ from pacblend._certify.budget import Budget
 from pacblend._result.result import result_of
 
 RANGE = {"y_range": (0, 1)}
+BOTH_REGIONS = {"coverage": 0.00625, "gain's coverage": 0.00625, "risk": 0.01875, "gain": 0.01875}
 
 
 def test_a_budget_cannot_be_overspent():
@@ -28,10 +29,17 @@ def test_a_budget_cannot_be_overspent():
     [
         (RANGE, None, {"risk": 0.05}),
         (RANGE, 0, {"risk": 0.025, "gain": 0.025}),
-        ({}, None, {"coverage": 0.01, "risk": 0.04}),
+        ({}, None, {"coverage": 0.0125, "risk": 0.0375}),
         (RANGE | {"holdout": 0.5}, 0, {"risk": 0.025, "gain": 0.025}),
-        ({"holdout": 0.5}, None, {"coverage": 0.01, "risk": 0.04}),
-        ({"method": "convex"}, None, {"coverage": 0.01, "risk": 0.02, "risk by pairs": 0.02}),
+        ({"holdout": 0.5}, None, {"coverage": 0.0125, "risk": 0.0375}),
+        (
+            {"method": "convex"},
+            None,
+            {"coverage": 0.0125, "risk": 0.01875, "risk by pairs": 0.01875},
+        ),
+        ({}, 0, BOTH_REGIONS),
+        ({"holdout": 0.5}, 0, BOTH_REGIONS),
+        ({"coverage": 0.992}, 0, {"coverage": 0.0125, "risk": 0.01875, "gain": 0.01875}),
     ],
 )
 def test_the_parts_of_delta(parameters, baseline, parts):

@@ -167,7 +167,7 @@ def test_bad_cells_are_refused_with_column_row_and_count(options, groups):
     [
         ({"delta": 0}, "delta must be"),
         ({"delta": float("nan")}, "delta must be"),
-        ({"coverage": 0.999}, "at least 4,603 rows"),
+        ({"coverage": 0.999}, "at least 4,380 rows"),
         ({"coverage": 1}, "range is declared"),
         ({"y_range": (1, 0)}, "lower one first"),
         ({"y_range": (0, np.inf)}, "finite"),
@@ -218,11 +218,11 @@ def test_the_rows_needed_for_a_gain_would_show_it():
     assert not blend.fit(predictions[: needed // 3], y[: needed // 3], baseline=0).gain_.shown
 
 
-def test_a_baseline_outside_the_blend_counts_in_the_scale():
+def test_a_baseline_outside_the_blend_leaves_the_cap_alone():
     predictions, y = table()
     rival = pd.Series(y + 3, name="live")
     blend = BlendRegressor().fit(predictions, y, baseline=rival)
-    assert blend.certificate_.trivial == pytest.approx(9)
+    assert blend.certificate_.trivial < 1
     assert 8 < blend.gain_.lower < 9
     assert "'live'" in str(blend.gain_)
     assert "reverse the sign" in str(blend.gain_)

@@ -80,20 +80,17 @@ def test_declared_range_matches_the_definition():
     assert blend.certificate_.coverage == 1
 
 
-@pytest.mark.parametrize("coverage", [None, 0.95])
 @pytest.mark.parametrize("tied", [False, True])
-def test_no_range_matches_the_definition(coverage, tied):
+def test_no_range_matches_the_definition(tied):
     predictions, y = table(noise=0.3)
     if tied:
         predictions, y = np.clip(predictions.round(), 0, 1), y.round()
-    reached = 1 - stats.beta.ppf(0.99, np.arange(1, 601), np.arange(600, 0, -1))
-    aside = 1 if coverage is None else int((reached >= coverage).sum())
-    blend = BlendRegressor(coverage=coverage).fit(predictions, y)
-    weights, losses, _, scale, estimate = literal(predictions - y[:, None], aside)
+    blend = BlendRegressor().fit(predictions, y)
+    weights, losses, _, scale, estimate = literal(predictions - y[:, None], 1)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     assert blend.estimate_ == pytest.approx(estimate)
-    assert blend.certificate_.coverage == pytest.approx(reached[aside - 1], abs=1e-12)
-    assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(600 - aside), 0.04))
+    assert blend.certificate_.coverage == pytest.approx(0.0125 ** (1 / 600), abs=1e-12)
+    assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(599), 0.0375))
 
 
 def test_groups_match_the_definition():
@@ -107,7 +104,7 @@ def test_groups_match_the_definition():
     blend = BlendRegressor().fit(predictions[order], y[order], groups=names)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     assert blend.estimate_ == pytest.approx(estimate)
-    assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(149), 0.04))
+    assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(149), 0.0375))
     assert (blend.certificate_.rows, blend.certificate_.unit) == (150, "group")
 
 
@@ -213,7 +210,7 @@ def test_wide_tables_lose_little_to_the_whole_gram_matrix():
 
 def test_a_wild_row_leaves_the_digits_of_the_others_alone():
     predictions, y = table()
-    predictions[7, 2] = 1e3
+    predictions[7, 2] = 1e12
     mild = BlendRegressor().fit(predictions, y).weights_
     predictions[7, 2] = 1e100
     np.testing.assert_allclose(BlendRegressor().fit(predictions, y).weights_, mild, atol=1e-12)
@@ -232,14 +229,14 @@ def test_rows_that_change_between_passes_are_refused():
 
 @pytest.mark.parametrize("y_range", [None, (0, 1)])
 def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
-    predictions, y = table(2000)
+    predictions, y = table(1200)
     predictions = 0.2 + 0.5 * predictions
     task = Task(Squared(y_range), tuple("abcde"))
     found = core.run(ArraySource(Batch(0, predictions, y)), task, Claim(), signed=True)
     stages, prepared = found.stages, task.loss.prepare(predictions)
     limits = y_range or (prepared.min(axis=1), prepared.max(axis=1))
-    buckets = bucket_labels(0, np.arange(2000))
-    kept = np.ones(2000, bool)
+    buckets = bucket_labels(0, np.arange(1200))
+    kept = np.ones(1200, bool)
     kept[((prepared - y[:, None]) ** 2).max(axis=1).argmax()] = y_range is not None
     total, pairs, losses = 0, 0, []
     for order, stage in np.ndindex(stages.intercepts.shape):
@@ -248,10 +245,10 @@ def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
         )
         rows = (stages.schedule.scoring_stage()[order, buckets] == stage) & kept
         total, pairs = total + rows.sum() * own, pairs + rows.sum()
-        losses.append((own - y)[rows] ** 2 / found.region.scale)
+        losses.append((own - y)[rows] ** 2 / found.region.caps[0])
     np.testing.assert_allclose(found.predictor.apply(task.loss, predictions), total / pairs)
     exact = betting(np.concatenate(losses), len(stages.weights), found.region.budget.level("risk"))
-    assert_just_above(found.statements()[0].upper, found.region.scale * exact)
+    assert_just_above(found.statements()[0].upper, found.region.caps[0] * exact)
 
 
 @given(st.lists(st.floats(-1, 1), min_size=1, max_size=30), st.floats(1e-3, 0.999))

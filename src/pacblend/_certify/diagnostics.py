@@ -1,17 +1,19 @@
 """Facts about a table that explain a result. None of them feeds back into a blend or a bound."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from pacblend._certify.cuts import scales_from
 from pacblend._certify.region import Region
 from pacblend._engine.bucketed import Bucketed
+from pacblend._engine.extremes import LOSS
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.summaries import gram
 from pacblend._pickles import Portable
-from pacblend._predictors import Predictor, predicted_classes
+from pacblend._predictors import Predictor, Weighted, predicted_classes
 from pacblend._types import Floats, Ints
 
 WILD_FACTOR = 4
@@ -41,10 +43,15 @@ class Diagnostics(Portable):
 class Watch:
     """Gathers the diagnostics while the last pass runs."""
 
-    def __init__(self, region: Region, predictor: Predictor, risks: Floats) -> None:
-        self.region, self.predictor, self.risks = region, predictor, risks
+    def __init__(self, region: Region, cap: float, predictor: Predictor, risks: Floats) -> None:
+        self.region, self.cap, self.predictor, self.risks = region, cap, predictor, risks
         self.stride = max(1, region.units // _SAMPLE)
         weights = predictor.summary_weights(len(risks))
+        # Scores that stand in for those of a lower coverage's cuts, in units of the blend's cap.
+        self.scales = np.ones(len(risks))
+        if isinstance(predictor, Weighted) and predictor.convex:
+            self.scales = scales_from(risks[None])
+            self.scales /= replace(region, caps=self.scales).cap(weights)
         self.watched = np.sort(np.lexsort((risks, -np.abs(weights)))[:_WATCHED])
         order = np.argsort(risks)
         level = np.flatnonzero(np.diff(risks[order]) <= 1e-10 * risks[order][1:])
@@ -60,7 +67,7 @@ class Watch:
         self.mistakes = 0.0
         return self
 
-    def take(self, bucketed: Bucketed, losses: Floats, uses: Ints, aside: Ints) -> None:
+    def take(self, bucketed: Bucketed, losses: Floats, uses: Ints) -> None:
         """``losses`` is (units, orders), and ``uses`` says how many orders score each bucket."""
         loss, batch = bucketed.task.loss, bucketed.batch
         sampled = np.zeros(batch.units, dtype=bool)
@@ -68,15 +75,14 @@ class Watch:
             sampled[(first - batch.start) % (2 * self.stride) :: 2 * self.stride] = True
         units = np.flatnonzero(sampled.take(bucketed.units))
         means = losses[units].sum(axis=1) / np.maximum(uses[bucketed.buckets[units]], 1)
-        self.sample.append(
-            np.array([batch.start + bucketed.units[units], bucketed.scores[units], means])
-        )
+        scores = (bucketed.values(units)[:, LOSS] / self.scales).max(axis=1)
+        self.sample.append(np.array([bucketed.numbers(units), scores, means]))
         errors = bucketed.model_terms(bucketed.rows_of(units))[:, :, self.watched]
         self.errors += gram(loss.errors(errors))
         if len(self.suspects):
             self._fingerprint(bucketed)
-        if self.region.cut is not None and self._wild() is not None:
-            self._peak(bucketed, aside)
+        if len(self.region.aside) and self._wild() is not None:
+            self._peak(bucketed)
         if loss.classifies:
             picked = predicted_classes(
                 self.predictor, loss, batch.predictions[:, self.predictor.columns]
@@ -92,16 +98,17 @@ class Watch:
         keys = tie_breaks(0, cells).reshape(len(bits), 1, -1) | np.uint64(1)
         self.prints += ((bits ^ (bits >> np.uint64(32))) * keys).sum(axis=(0, 2))
 
-    def _peak(self, bucketed: Bucketed, aside: Ints) -> None:
-        high = bucketed.scores > self.region.scale / WILD_FACTOR
-        high[aside[bucketed.scores[aside] > self.region.scale]] = False
+    def _peak(self, bucketed: Bucketed) -> None:
+        aside = bucketed.among(self.region.aside)
+        high = bucketed.scores > self.cap / WILD_FACTOR
+        high[aside[bucketed.scores[aside] > self.cap]] = False
         if high.any():
             terms = bucketed.model_terms(bucketed.rows_of(np.flatnonzero(high)))
             self.peaks = np.maximum(self.peaks, bucketed.task.loss.value(terms).max(axis=0))
 
     def _wild(self) -> tuple[int, ...] | None:
         """The models whose losses come near the scale, or None once too many do to stand out."""
-        wild, models = np.flatnonzero(self.peaks > self.region.scale / WILD_FACTOR), len(self.peaks)
+        wild, models = np.flatnonzero(self.peaks > self.cap / WILD_FACTOR), len(self.peaks)
         return tuple(wild.tolist()) if len(wild) <= min(models // 2, 1 + models // 10) else None
 
     def merge(self, later: Self) -> None:
@@ -139,13 +146,13 @@ class Watch:
         """The region itself, and smaller ones as the sample shows them."""
         order = np.argsort(scores)
         scores, losses = scores[order], losses[order]
-        levels = [(self.region.coverage, self.region.scale, self.region.kept / self.region.units)]
+        levels = [(self.region.coverage, self.cap, self.region.kept / self.region.units)]
         for share in _COVERAGES:
             if share < self.region.coverage:
                 # The share of units kept for a coverage is higher than it by about this much.
                 kept = share + 2.3 * np.sqrt(share * (1 - share) / self.region.units)
                 place = min(int(kept * len(scores)), len(scores) - 1)
-                levels.append((share, min(float(scores[place]), self.region.scale), min(kept, 1)))
+                levels.append((share, min(float(scores[place]), self.cap), min(kept, 1)))
         found = []
         for share, scale, kept in levels:
             scaled = np.minimum(losses[: max(1, round(kept * len(losses)))], scale) / (scale or 1)

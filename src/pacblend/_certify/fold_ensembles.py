@@ -27,7 +27,8 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
     if not claim.sets_aside(loss):
         return claim
     coverage = None if claim.coverage is None else 1 - (1 - claim.coverage) / folds
-    each = replace(claim.shared_among(folds), coverage=coverage)
+    usual = 1 - (1 - claim.usual_coverage) / folds
+    each = replace(claim.shared_among(folds), coverage=coverage, usual_coverage=usual)
     try:
         each.aside(loss, smallest)
     except InputError as error:
@@ -39,7 +40,7 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
 
 def fold_shares(runs: Sequence[Run]) -> Floats:
     """Each blend's share of the average: its scored pairs, as the proof requires."""
-    pairs = np.array([run.scores.pairs for run in runs])
+    pairs = np.array([run.scores.wagers[0].pairs for run in runs])
     return pairs / pairs.sum() if pairs.any() else np.full(len(runs), 1 / len(runs))
 
 
@@ -47,9 +48,15 @@ def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gai
     """The average's certificate and, with a baseline and full coverage, its gain."""
     first, units = runs[0], sum(run.region.units for run in runs)
     task = first.scores.task
-    if first.region.cut is None:
-        region = claim.region(task.loss, units, None, *bounds_for(task, "risk"))
-        return statements(runs, region, _FOLDS)
+    if not claim.sets_aside(task.loss):
+        bounds, own = bounds_for(task, "risk"), [run.scores.wagers[0] for run in runs]
+        pooled = replace(
+            own[0],
+            region=claim.everywhere(task.loss, units, *bounds),
+            pairs=sum(wager.pairs for wager in own),
+            orders=sum(wager.orders for wager in own),
+        )
+        return statements(runs, [pooled] * len(bounds), _FOLDS)
     joint = on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
     stated = assumptions(task, claim.unit, _FOLDS)
     return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None

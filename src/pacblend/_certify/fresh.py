@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from pacblend._certify.bets import Wager, bet
 from pacblend._certify.certifier import Certifier, Findings
-from pacblend._certify.region import Claim, assumptions, bounds_for, histogram_bound
+from pacblend._certify.cuts import own_cuts
+from pacblend._certify.gain import certified_gain
+from pacblend._certify.region import Claim, assumptions, bounds_for
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
-from pacblend._engine.bucketed import Rank
-from pacblend._engine.hashing import tie_breaks
+from pacblend._engine.extremes import EXCESS, LOSS
 from pacblend._engine.histogram import Histogram
 from pacblend._predictors import Predictor, predicted_classes
 from pacblend._statements import ERROR_RATE, Certificate
@@ -29,31 +32,32 @@ class FreshRows(Certifier):
     def _find(self, data: Dataset, claim: Claim) -> Findings:
         rows, task, loss = data.rows, data.task, data.task.loss
         losses, rival, wrong = row_losses(rows, task, self.fitted.predictor)
-        scores = rows.by_unit(np.maximum, losses if rival is None else np.maximum(losses, rival))
-        aside = claim.aside(loss, rows.units)
-        ties = tie_breaks(task.seed, np.arange(rows.units))
-        order = np.lexsort((ties, scores))
-        kept = order[: rows.units - aside]
-        cut = Rank(float(scores[order[-aside]]), int(ties[order[-aside]])) if aside else None
+        sides = np.array([losses] if rival is None else [losses, losses - rival])
+        cut = partial(own_cuts, task.seed, rows.by_unit(np.maximum, sides.T).T)
         bounds = ["risk"] * (not loss.votes) + ["error rate"] * loss.classifies
-        region = claim.region(loss, rows.units, cut, *bounds_for(task, *bounds))
-        budget, stated = region.budget, assumptions(task, claim.unit, _UNSEEN)
+        regions = claim.regions(loss, rows.units, cut, *bounds_for(task, *bounds))
+        budget, stated = regions[0].budget, assumptions(task, claim.unit, _UNSEEN)
 
-        def histogram(values: Floats) -> Histogram:
-            return Histogram(region.scale).add(rows.unit_means(values)[kept])
+        def scored(side: int) -> tuple[Wager, Histogram, Floats]:
+            wager, means = Wager.on_one(regions[side]), rows.unit_means(sides[side])
+            kept = np.delete(means, wager.region.aside)
+            return wager, wager.histogram(side == EXCESS).add(kept), means
 
         errors = gain = None
         if wrong is not None:
             wrong = rows.unit_means(wrong)
             errors = _error_certificate(wrong, claim, budget.spend("error rate"), stated)
-        if rival is not None:
-            gaps = histogram(losses - rival)
-            gain = region.gain(task, gaps, len(kept), 1, budget.spend_log("gain"))
+        if task.baseline_name is not None:
+            wager, excess, means = scored(EXCESS)
+            aside, drop = means[wager.region.aside], -float(means.mean())
+            level = budget.spend_log("gain")
+            gain = certified_gain(wager, excess, aside, drop, task.baseline_name, level)
         if errors is not None and loss.votes:
             certificate = replace(errors, loss=loss.name)
         else:
-            upper = histogram_bound(histogram(losses), len(kept), 1, budget.spend_log("risk"))
-            certificate = region.certificate(upper, "fresh", stated)
+            wager, histogram, _ = scored(LOSS)
+            upper = wager.bound(histogram, budget.spend_log("risk"))
+            certificate = wager.region.certificate(upper, wager.cap, "fresh", stated)
         return replace(
             self.fitted,
             estimate=float(rows.unit_means(losses).mean()),
@@ -99,7 +103,7 @@ def _error_certificate(
         upper, basis = float(binomial(int(wrong.sum()), len(wrong), delta).upper), "binomial"
     else:
         upper, basis = (
-            histogram_bound(Histogram(1.0).add(wrong), len(wrong), 1, math.log(delta)),
+            bet(*Histogram(1.0).add(wrong).atoms(), len(wrong), 1, math.log(delta)),
             "fresh",
         )
     return Certificate(

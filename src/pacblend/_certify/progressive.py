@@ -3,11 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
+import numpy as np
+
+from pacblend._certify.bets import Wager
 from pacblend._certify.certifier import Certifier, Findings
+from pacblend._certify.cuts import SINGLE_CUTS, Cutter
 from pacblend._certify.diagnostics import Diagnostics, Watch
-from pacblend._certify.region import Claim, Region, assumptions, bounds_for, histogram_bound
+from pacblend._certify.gain import certified_gain
+from pacblend._certify.region import Claim, Region, assumptions, bounds_for
 from pacblend._certify.scoring import Rider, Scores
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import GRAM_MODELS, Source
@@ -15,7 +20,7 @@ from pacblend._data.task import Task
 from pacblend._engine.bucketed import COMPILED_CELLS
 from pacblend._engine.histogram import Histogram
 from pacblend._engine.passes import run_pass
-from pacblend._engine.summaries import Count, GramsAndRisks, Risks
+from pacblend._engine.summaries import GramsAndRisks, Risks, Survey
 from pacblend._errors import InputError
 from pacblend._machine import require_memory
 from pacblend._predictors import Predictor
@@ -25,6 +30,7 @@ from pacblend._stages.smooth import smooth_schedule
 from pacblend._statements import Certificate, Gain
 
 SIGNED_MODELS = 1000
+_FEW_UNITS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +38,8 @@ class Staged:
     """The fit before it is scored."""
 
     task: Task
-    measured: Risks | GramsAndRisks
-    region: Region
+    measured: Survey
+    cutter: Cutter
     fitter: StageFitter
     stages: ConvexStages
     size: int  # how many models the stages may use
@@ -84,30 +90,33 @@ class Run:
         )
 
     def statements(self) -> tuple[Certificate, Gain | None]:
-        return statements([self], self.region)
+        return statements([self], self.scores.wagers)
 
 
-def statements(runs: Sequence[Run], region: Region, *more: str) -> tuple[Certificate, Gain | None]:
+def statements(
+    runs: Sequence[Run], wagers: Sequence[Wager], *more: str
+) -> tuple[Certificate, Gain | None]:
     """The certificate and, with a baseline, the gain. They share δ, so both hold together.
 
     The orders of several runs on the same scale count as those of one.
     """
-    task, spend = (
-        runs[0].scores.task,
-        partial(region.budget.spend_log, log_choices=runs[0].log_choices),
-    )
-    losses, gaps = Histogram(region.scale), Histogram(region.scale)
-    for one in runs:
-        losses.merge(one.scores.losses)
-        gaps.merge(one.scores.differences)
-    pairs = sum(one.scores.pairs for one in runs)
-    orders = sum(len(one.stages.schedule.orders) for one in runs)
-    upper = histogram_bound(losses, pairs, orders, spend("risk"))
+    scores, region = [one.scores for one in runs], wagers[0].region
+    task, spend = scores[0].task, partial(region.budget.spend_log, log_choices=runs[0].log_choices)
+    histograms = [
+        reduce(Histogram.merge, (own.histograms[k] for own in scores), wager.histogram(k > 0))
+        for k, wager in enumerate(wagers)
+    ]
+    upper = wagers[0].bound(histograms[0], spend("risk"))
     stated = assumptions(task, region.claim.unit, *more)
-    certificate = region.certificate(upper, "progressive", stated)
+    certificate = region.certificate(upper, wagers[0].cap, "progressive", stated)
     if task.baseline_name is None:
         return certificate, None
-    return certificate, region.gain(task, gaps, pairs, orders, spend("gain"))
+    aside = np.concatenate([piece for own in scores for piece in own.aside])
+    drop = sum(own.rival_total - own.total for own in scores)
+    estimate = float(drop / sum(own.all_pairs for own in scores))
+    return certificate, certified_gain(
+        wagers[1], histograms[1], aside, estimate, task.baseline_name, spend("gain")
+    )
 
 
 def fit_stages(
@@ -117,16 +126,14 @@ def fit_stages(
     task, models = with_kernels(task, source), len(task.names)
     size = models if max_models is None else min(max_models, models)
     _refuse_too_large(source, task, signed, size)
-    aside = units_aside(source, task, claim)
-    at_once = task.loss.quadratic and models <= GRAM_MODELS and aside <= 1
-    start = partial(GramsAndRisks if at_once else Risks, aside=aside)
-    measured: Risks | GramsAndRisks = run_pass(source, task, start)  # type: ignore[assignment]
-    region = measured_region(measured, claim, *bounds_for(task, "risk"))
-
+    by_gram = task.loss.quadratic and models <= GRAM_MODELS
+    measured = survey(source, task, claim, GramsAndRisks if by_gram else Risks)
+    # A signed stage may reach any model's loss, so a cap for each would gain it nothing.
+    cutter = Cutter(source, task, measured.extremes, by_model=not signed)
     grams = measured if isinstance(measured, GramsAndRisks) else None
-    fitter = stage_fitter(source, task, region.cut, signed, grams)
-    stages = fitter.fit(smooth_schedule(task.loss, region.kept), size)
-    return Staged(task, measured, region, fitter, stages, size)
+    fitter = stage_fitter(source, task, cutter.first, signed, grams)
+    stages = fitter.fit(smooth_schedule(task.loss, int(fitter.counts.sum())), size)
+    return Staged(task, measured, cutter, fitter, stages, size)
 
 
 def run(
@@ -139,34 +146,41 @@ def run(
 ) -> Run:
     """Fit and score."""
     staged = fit_stages(source, task, claim, signed, max_models)
-    measured, region, stages = staged.measured, staged.region, staged.stages
-    predictor = staged.predictor
-    watch, rider = Watch(region, predictor, measured.risks()), boarding and boarding(staged)
-    start_scores = partial(Scores, scorer=stages, region=region, watch=watch, rider=rider)
+    measured, stages, counts = staged.measured, staged.stages, staged.fitter.counts
+    # Where a stage scores only a few units, one that stood in for another would double its cap.
+    # Then the blend counts only the units of the region, which the gain must therefore share.
+    few = claim.coverage is not None and measured.units < _FEW_UNITS
+    bounds = bounds_for(task, "risk")
+    regions = claim.regions(task.loss, measured.units, staged.cutter, *bounds, shared=few)
+    kept = [counts - staged.cutter.later(own.aside) for own in regions[: len(bounds)]]
+    counts = kept[0] if few else counts
+    wagers = [Wager.on_stages(regions[k], stages, counts, own) for k, own in enumerate(kept)]
+    predictor = stages.predictor(counts)
+    watch = Watch(regions[0], wagers[0].cap, predictor, measured.risks())
+    rider = boarding and boarding(staged)
+    start_scores = partial(Scores, scorer=stages, wagers=wagers, watch=watch, rider=rider)
     scores = run_pass(source, staged.task, start_scores)
     if rider and scores.rider:
         rider.merge(scores.rider)
     spread = stages.spread(staged.fitter.counts)
     diagnostics = scores.watch.diagnostics(measured.targets.constant_risk(), spread)
     log_choices = math.log(math.comb(len(task.names), staged.size))
-    return Run(predictor, stages, region, scores, diagnostics, log_choices)
+    return Run(predictor, stages, regions[0], scores, diagnostics, log_choices)
 
 
 def with_kernels(task: Task, source: Source) -> Task:
     return replace(task, compiled=source.cells >= COMPILED_CELLS)
 
 
-def units_aside(source: Source, task: Task, claim: Claim) -> int:
-    """How many units to set aside. For a stated coverage that takes knowing how many there are."""
-    if source.units is None and claim.coverage is not None:
-        source.units = source.reduce(Count).units
-    return claim.aside(task.loss, source.units or 0)
-
-
-def measured_region(measured: Risks | GramsAndRisks, claim: Claim, *bounds: str) -> Region:
-    if 0 < measured.targets.size < 1e-130 and measured.task.loss.quadratic:
+def survey(source: Source, task: Task, claim: Claim, kind: type[Survey]) -> Survey:
+    """The first pass. It keeps enough extreme units for the cuts, however many rows there are."""
+    if source.units:
+        claim.aside(task.loss, source.units)  # a coverage out of reach is refused unread
+    depth = SINGLE_CUTS if claim.sets_aside(task.loss) else 0
+    measured = run_pass(source, task, partial(kind, depth=depth))
+    if 0 < measured.targets.size < 1e-130 and task.loss.quadratic:
         raise InputError("The targets are below 1e-130, too small to square. Change the units.")
-    return claim.region(measured.task.loss, measured.units, measured.cut(), *bounds)
+    return measured
 
 
 def _refuse_too_large(source: Source, task: Task, signed: bool, size: int) -> None:

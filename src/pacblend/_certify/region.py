@@ -1,24 +1,24 @@
-"""From a histogram of losses to a bound, and from the units set aside to a coverage."""
+"""How δ is divided, how many units are set aside, and the coverage that the others then have."""
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 from scipy.special import betainc
 
 from pacblend._certify.budget import Budget
+from pacblend._certify.cuts import SINGLE_CUTS, Cuts
 from pacblend._data.task import Task
-from pacblend._engine.bucketed import Rank
-from pacblend._engine.histogram import Histogram
+from pacblend._engine.extremes import EXCESS, LOSS
 from pacblend._errors import InputError
 from pacblend._losses import Loss
-from pacblend._statements import Certificate, Gain
+from pacblend._statements import Certificate
 from pacblend._text import counted, percent_down
-from pacblend._types import Floats
-from pacblend.bounds._wealth import default_stakes, log_growth, wealth_bound
+from pacblend._types import Floats, Ints
 
-COVERAGE_SHARE = 1 / 5  # of δ, spent on the coverage when it is below 1
-_MOST_ROWS = 1e15
+COVERAGE_SHARE = 1 / 4  # of δ, spent on coverages below 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Claim:
     delta: float = 0.05
     coverage: float | None = None
     unit: str = "row"
+    usual_coverage: float = 0.995  # with none asked for, only the first unit may cost more
 
     def shared_among(self, count: int) -> "Claim":
         """What each of this many fits may claim, if all their statements are to hold together."""
@@ -37,42 +38,70 @@ class Claim:
         """Whether the bound is on a share of the rows only."""
         return loss.largest is None or (self.coverage is not None and self.coverage < 1)
 
-    def budget(self, loss: Loss, *bounds: str) -> Budget:
-        """δ for the coverage, if it is below 1, and evenly for these bounds."""
-        if not self.sets_aside(loss):
-            return Budget(self.delta, dict.fromkeys(bounds, 1.0))
-        each = (1 - COVERAGE_SHARE) / len(bounds)
-        return Budget(self.delta, {"coverage": COVERAGE_SHARE} | dict.fromkeys(bounds, each))
+    def budget(self, coverages: tuple[str, ...], bounds: tuple[str, ...]) -> Budget:
+        """δ in even parts for these coverages, and for these bounds."""
+        shares = {name: COVERAGE_SHARE / len(coverages) for name in coverages}
+        return Budget(
+            self.delta, shares | dict.fromkeys(bounds, (1 - COVERAGE_SHARE) / len(bounds))
+        )
 
     def aside(self, loss: Loss, units: int) -> int:
-        """How many units to set aside: the most that still reach the coverage asked for."""
+        """How many units a lone bound sets aside. A coverage that is out of reach is refused."""
         if not self.sets_aside(loss):
             return 0
-        wanted = self.coverage
-        if wanted is None:
-            return 1
-        level = self.budget(loss, "risk").level("coverage")
-        count = bisect_left(
-            range(1, units + 1), True, key=lambda k: not _reaches(wanted, k, units, level)
-        )
-        if count == 0:
-            needed = math.ceil(math.log(level) / math.log(wanted))
+        level = self.budget(("coverage",), ("risk",)).level("coverage")
+        count = self._most(units, level)
+        if self.coverage is not None and count == 0:
+            needed = math.ceil(math.log(level) / math.log(self.coverage))
+            most = percent_down(_covered(1, units, level))
             raise InputError(
-                f"A coverage of {wanted} cannot be certified from {counted(units, self.unit)}: the "
-                f"most is {percent_down(_covered(1, units, level))}. Ask for less, bring at least "
+                f"A coverage of {self.coverage} cannot be certified from "
+                f"{counted(units, self.unit)}: the most is {most}. Ask for less, bring at least "
                 f"{counted(needed, self.unit)}, or declare the target's range for full coverage."
             )
         return count
 
-    def region(self, loss: Loss, units: int, cut: Rank | None, *bounds: str) -> "Region":
-        """Where these bounds will hold together."""
-        budget = self.budget(loss, *bounds)
-        if cut is None:
-            assert loss.largest is not None
-            return Region(self, loss, units, None, units, loss.largest, 1.0, budget)
-        aside = self.aside(loss, units)
-        covered = _covered(aside, units, budget.spend("coverage"))
-        return Region(self, loss, units, cut, units - aside, cut.score, covered, budget)
+    def _most(self, units: int, level: float) -> int:
+        """The most units that still reach the coverage asked for, or else the usual one."""
+        wanted = self.coverage or self.usual_coverage
+        counts = range(1, 1 + (units if self.coverage else min(units, SINGLE_CUTS)))
+        count = bisect_left(counts, True, key=lambda k: not _reaches(wanted, k, units, level))
+        return count if self.coverage else max(1, count)
+
+    def everywhere(self, loss: Loss, units: int, *bounds: str) -> "Region":
+        """All the rows, for a loss that has a largest value."""
+        assert loss.largest is not None
+        caps = np.array([loss.largest])
+        return Region(self, loss, units, np.empty(0, int), caps, 1.0, self.budget((), bounds))
+
+    def regions(
+        self,
+        loss: Loss,
+        units: int,
+        cut: Callable[[int, int], Cuts],
+        *bounds: str,
+        shared: bool = False,
+    ) -> tuple["Region", "Region"]:
+        """Where these bounds hold together: the risk's region, and the gain's.
+
+        ``cut`` takes a side and a count. The gain's first cut may be the risk's, so its own region
+        takes two. It has the risk's if ``shared``, or if the coverage asked for leaves no room.
+        """
+        if not self.sets_aside(loss):
+            return (self.everywhere(loss, units, *bounds),) * 2
+
+        def region(part: str, side: int, count: int) -> Region:
+            covered = _covered(count, units, budget.spend(part))
+            return Region(self, loss, units, *cut(side, count), covered, budget, side)
+
+        if "gain" in bounds and units > 2 and not shared:
+            budget = self.budget(("coverage", "gain's coverage"), bounds)
+            count = self._most(units, budget.level("coverage"))
+            if count > 1 or self.coverage is None:
+                own = region("gain's coverage", EXCESS, max(2, count))
+                return region("coverage", LOSS, count), own
+        budget = self.budget(("coverage",), bounds)
+        return (region("coverage", LOSS, self.aside(loss, units)),) * 2
 
 
 def _reaches(share: float, aside: int, units: int, level: float) -> bool:
@@ -86,76 +115,46 @@ def _covered(aside: int, units: int, level: float) -> float:
     return found / 2**52
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Region:
-    """The rows that a statement is about: all of them, or those that rank below ``cut``."""
+    """The rows that a statement is about: all of them, or those that rank below some cuts."""
 
     claim: Claim
     loss: Loss
     units: int
-    cut: Rank | None
-    kept: int
-    scale: float  # the largest loss there
+    aside: Ints  # the numbers of the units that made the cuts, sorted
+    caps: Floats  # each model's largest value there, or one for all
     coverage: float
     budget: Budget  # with the bounds' parts still to spend
+    side: int = LOSS  # what the caps are on
 
-    def certificate(self, upper: float, basis: str, assumptions: tuple[str, ...]) -> Certificate:
-        """The statement for a bound on the scaled loss."""
+    @property
+    def kept(self) -> int:
+        return self.units - len(self.aside)
+
+    def cap(self, weights: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """The largest value there of each blend in (..., columns) of simplex weights."""
+        if self.caps.min() == self.caps.max():
+            return np.full(weights.shape[:-1], self.caps[0])
+        if self.loss.quadratic and self.side == LOSS:
+            return np.square(weights @ np.sqrt(self.caps[columns]))
+        return weights @ self.caps[columns]
+
+    def certificate(
+        self, upper: float, cap: float, basis: str, assumptions: tuple[str, ...]
+    ) -> Certificate:
+        """The statement for a bound on the mean loss of a predictor with this cap."""
         return Certificate(
-            upper=min(1.0, self.loss.blend_factor * upper) * self.scale,
+            upper=min(cap, self.loss.blend_factor * upper),
             delta=self.claim.delta,
             coverage=self.coverage,
             loss=self.loss.name,
-            trivial=self.scale,
+            trivial=cap,
             rows=self.units,
             basis=basis,
             assumptions=assumptions,
             unit=self.claim.unit,
         )
-
-    def gain(
-        self, task: Task, differences: Histogram, pairs: float, orders: int, log_delta: float
-    ) -> Gain:
-        """The certified drop in risk, from the blend's losses minus the baseline's."""
-        values, masses = differences.atoms()
-        margin = self.loss.handicap
-
-        def lower(times: float) -> float:
-            rows = times * pairs / orders
-            excess = bet(values, masses * times / orders, rows, log_delta, low=-1.0)
-            return -excess * self.scale - margin
-
-        estimate = float(-values @ masses) * self.scale / (pairs or 1)
-        certified, needed = lower(1), None
-        if certified <= 0 and estimate > margin:
-            times = 1.25
-            while times * self.units < _MOST_ROWS and lower(times) <= 0:
-                times *= 1.25 if times < 100 else 2
-            needed = int(float(f"{times * self.units + 1:.2g}")) if lower(times) > 0 else None
-        return Gain(
-            certified,
-            estimate,
-            str(task.baseline_name),
-            needed,
-            self.claim.delta,
-            self.coverage,
-            self.loss.name,
-            self.claim.unit,
-        )
-
-
-def bet(values: Floats, masses: Floats, n: float, log_delta: float, low: float = 0.0) -> float:
-    """The betting bound on the mean of ``n`` values in [low, 1], given as atoms."""
-    if n <= 0:
-        return 1.0
-    stakes, prior = default_stakes(n, math.exp(max(log_delta, -700)))
-    return wealth_bound(log_growth(values, masses, stakes), n, stakes, prior, -log_delta, low)
-
-
-def histogram_bound(losses: Histogram, pairs: float, orders: int, log_delta: float) -> float:
-    """The bound on the scaled risk, from ``pairs`` scored (order, unit) pairs over ``orders``."""
-    values, masses = losses.atoms()
-    return bet(values, masses / orders, pairs / orders, log_delta)
 
 
 def assumptions(task: Task, unit: str, *more: str) -> tuple[str, ...]:

@@ -18,9 +18,11 @@ from typing import Self
 import numpy as np
 from scipy.special import rel_entr
 
+from pacblend._certify.bets import surviving_stakes
 from pacblend._certify.certifier import Certifier, Findings
+from pacblend._certify.cuts import Cutter
 from pacblend._certify.diagnostics import Watch
-from pacblend._certify.progressive import measured_region, units_aside, with_kernels
+from pacblend._certify.progressive import survey, with_kernels
 from pacblend._certify.region import Claim, Region, assumptions
 from pacblend._certify.scoring import Scores
 from pacblend._data.dataset import Dataset
@@ -32,7 +34,7 @@ from pacblend._errors import InputError
 from pacblend._predictors import Weighted
 from pacblend._stages.fitted import Shipped
 from pacblend._types import Floats
-from pacblend.bounds._wealth import default_stakes, wealth_bound
+from pacblend.bounds._wealth import wealth_bound
 
 _POWERS = 24
 _CHOSEN_BLIND = (
@@ -53,14 +55,17 @@ def paired(task: Task) -> bool:
 class _Losses(Scores):
     by_bucket = False
 
+    def __init__(self, task: Task, scorer: Shipped, watch: Watch) -> None:
+        super().__init__(task, scorer, (), watch)
+
 
 class _PowerSums(_Losses):
-    def __init__(self, task: Task, scorer: Shipped, region: Region, watch: Watch) -> None:
-        super().__init__(task, scorer, region, watch)
+    def __init__(self, task: Task, scorer: Shipped, watch: Watch) -> None:
+        super().__init__(task, scorer, watch)
         assert isinstance(scorer.predictor, Weighted)
         self.columns = scorer.predictor.columns
         self.weights = scorer.predictor.weights[self.columns]
-        self.scale = math.sqrt(region.scale) or 1.0
+        self.scale = math.sqrt(watch.cap) or 1.0
         self.paired = paired(task)
         self.sums = np.zeros((2, _POWERS))  # of mₚ and of mₚ²
 
@@ -71,7 +76,7 @@ class _PowerSums(_Losses):
             terms = terms.take(self.columns, axis=2)
         values = terms[:, 0] if self.paired else np.sqrt(np.abs(self.task.loss.value(terms)))
         values = np.ascontiguousarray(values)
-        values[bucketed.rows_of(bucketed.from_rank(self.cut))] = 0
+        values[bucketed.rows_of(bucketed.among(self.watch.region.aside))] = 0
         means = power_means_of(values, 1 / self.scale, self.weights, self.task.compiled)
         # A group's rows enter one by one, which by Jensen's inequality can only raise the bound.
         self.sums += bucketed.total(means), bucketed.total(np.square(means))
@@ -81,15 +86,18 @@ class _PowerSums(_Losses):
         self.sums += later.sums
 
     def upper(self, region: Region, kl: float) -> float:
-        """On the scale of the blend's own loss."""
-        if region.kept == 0:
-            return 1.0
+        """On the blend's own mean loss."""
+        cap = self.watch.cap
+        if region.kept == 0 or cap == 0:
+            return cap
 
         def bound(part: str, sums: Floats, price: float) -> float:
-            delta = region.budget.spend(part)
-            stakes, prior = default_stakes(region.kept, delta)
+            log_delta = region.budget.spend_log(part)
+            stakes, prior = surviving_stakes(
+                region, region.kept, log_delta, cap / region.caps.min(), blend=False
+            )
             growth = series(sums, stakes)
-            return wealth_bound(growth, region.kept, stakes, prior, price - math.log(delta))
+            return cap * wealth_bound(growth, region.kept, stakes, prior, price - log_delta)
 
         loss = self.task.loss
         upper = bound("risk", self.sums[0, 1::2], kl) * loss.drawn_factor / loss.blend_factor
@@ -133,18 +141,19 @@ class SameRows(Certifier):
                 "A gain over a baseline is certified by the progressive and signed blends, or on "
                 f"rows that did not choose the weights: {self.remedy}."
             )
-        measured = run_pass(source, task, partial(Risks, aside=units_aside(source, task, claim)))
+        measured = survey(source, task, claim, Risks)
         bounds = ("risk", "risk by pairs") if paired(task) else ("risk",)
-        region = measured_region(measured, claim, *bounds)
+        cutter = Cutter(source, task, measured.extremes, by_model=self.prior is not None)
+        region = claim.regions(task.loss, measured.units, cutter, *bounds)[0]
 
         chosen = self.choose()
         predictor = chosen.predictor
         convex = self.prior is not None and isinstance(predictor, Weighted) and predictor.convex
-        watch = Watch(region, predictor, measured.risks())
+        # These bounds go through single models, so each that has any weight must be capped.
+        cap = float(region.caps[predictor.columns if convex and len(region.aside) else ...].max())
+        watch = Watch(region, cap, predictor, measured.risks())
         kind = _PowerSums if convex else _Losses
-        scores = run_pass(
-            source, task, partial(kind, scorer=Shipped(predictor), region=region, watch=watch)
-        )
+        scores = run_pass(source, task, partial(kind, scorer=Shipped(predictor), watch=watch))
         found = replace(
             chosen,
             estimate=scores.estimate,
@@ -157,5 +166,5 @@ class SameRows(Certifier):
         weights = predictor.summary_weights(len(task.names))
         kl = max(0.0, float(rel_entr(weights, self.prior).sum()))
         stated = assumptions(task, claim.unit, _CHOSEN_BLIND)
-        certificate = region.certificate(scores.upper(region, kl), "same-rows", stated)
+        certificate = region.certificate(scores.upper(region, kl), cap, "same-rows", stated)
         return replace(found, certificate=certificate, spent=region.budget.spent)

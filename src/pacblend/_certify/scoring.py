@@ -1,17 +1,17 @@
 """The last pass: the stages' losses on the rows that they did not see."""
 
+from collections.abc import Sequence
 from typing import Protocol, Self
 
 import numpy as np
 
+from pacblend._certify.bets import Wager
 from pacblend._certify.diagnostics import Watch
-from pacblend._certify.region import Region
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
-from pacblend._engine.histogram import Histogram
 from pacblend._engine.passes import Pass
 from pacblend._stages.fitted import Scorer
-from pacblend._types import Floats
+from pacblend._types import Floats, Ints
 
 
 class Rider(Protocol):
@@ -30,21 +30,25 @@ class Rider(Protocol):
 
 
 class Scores(Pass):
-    """Histograms for the certificate and the gain, and the sum behind the estimate."""
+    """A histogram for each wager, the risk's and then the gain's, and the sums behind estimates."""
 
     def __init__(
-        self, task: Task, scorer: Scorer, region: Region, watch: Watch, rider: Rider | None = None
+        self,
+        task: Task,
+        scorer: Scorer,
+        wagers: Sequence[Wager],
+        watch: Watch,
+        rider: Rider | None = None,
     ) -> None:
         super().__init__(task)
-        self.scorer, self.cut, self.watch = scorer, region.cut, watch.fresh()
+        self.scorer, self.wagers, self.watch = scorer, wagers, watch.fresh()
         self.rider = rider and rider.fresh()
         self.blends = scorer.blends
         if self.blends is not None and rider is not None:
             self.blends = np.concatenate([self.blends, rider.blends], axis=1)
-        self.losses = Histogram(region.scale, task.compiled)
-        self.differences = Histogram(region.scale, task.compiled)
-        self.pairs = 0.0  # in the histograms
-        self.total, self.all_pairs = 0.0, 0.0  # the estimate counts the units set aside too
+        self.histograms = [own.histogram(k > 0, task.compiled) for k, own in enumerate(wagers)]
+        self.aside = [np.empty(0)]  # the shipped predictor's excess on the gain's units set aside
+        self.total = self.rival_total = self.all_pairs = 0.0  # these count every unit
 
     def take(self, bucketed: Bucketed) -> None:
         scored = self.scorer.scored
@@ -52,38 +56,47 @@ class Scores(Pass):
         if self.rider:
             self.rider.take(bucketed, riding if bucketed.blended else None)
         losses = self.task.loss.value(own if bucketed.blended else self.scorer.terms(bucketed))
-        differences = (
-            None if bucketed.row_baseline is None else losses - bucketed.row_baseline[:, None]
-        )
-        for bucket, rows in bucketed.spans():
-            for order in np.flatnonzero(~scored[bucket]):
-                losses[rows, order] = 0
-                if differences is not None:
-                    differences[rows, order] = 0
-        losses, aside, uses = (
-            bucketed.mean(losses),
-            bucketed.from_rank(self.cut),
-            scored.sum(axis=1),
-        )
+        losses, uses = bucketed.mean(losses), scored.sum(axis=1)
+        losses *= np.repeat(scored, bucketed.counts, axis=0)
         self.total += losses.sum()
         self.all_pairs += bucketed.counts @ uses
-        self.pairs += bucketed.counts_without(aside) @ uses
-        self.watch.take(bucketed, losses, uses, aside)
-        losses[aside] = 0
-        self.losses.add(losses)
-        if differences is not None:
-            differences = bucketed.mean(differences)
-            differences[aside] = 0
-            self.differences.add(differences)
+        self.watch.take(bucketed, losses, uses)
+        if self.wagers:
+            self._tally(bucketed, 0, losses)
+        if len(self.wagers) > 1:
+            assert bucketed.row_baseline is not None
+            rival = bucketed.mean(bucketed.row_baseline)
+            self.rival_total += rival @ np.repeat(uses, bucketed.counts)
+            aside = self._tally(bucketed, 1, losses - rival[:, None])
+            if len(aside):
+                self.aside.append(self._shipped(bucketed, aside) - rival[aside])
+
+    def _tally(self, bucketed: Bucketed, place: int, values: Floats) -> Ints:
+        wager = self.wagers[place]
+        weighted = np.repeat(wager.factors, bucketed.counts, axis=0)
+        weighted *= values
+        aside = bucketed.among(wager.region.aside)
+        weighted[aside] = 0
+        self.histograms[place].add(weighted)
+        return aside
+
+    def _shipped(self, bucketed: Bucketed, units: Ints) -> Floats:
+        loss, predictor, rows = self.task.loss, self.watch.predictor, bucketed.rows_of(units)
+        cells = np.asarray(bucketed.batch.predictions[bucketed.rows[rows]])
+        blend = predictor.apply(loss, cells[:, predictor.columns])
+        losses = np.zeros(len(bucketed.rows))
+        losses[rows] = loss.value(loss.compare(blend[:, None], bucketed.y[rows]))[:, 0]
+        return bucketed.mean(losses)[units]
 
     def absorb(self, later: Self) -> None:
-        self.losses.merge(later.losses)
-        self.differences.merge(later.differences)
+        for own, more in zip(self.histograms, later.histograms, strict=True):
+            own.merge(more)
         self.watch.merge(later.watch)
         if self.rider and later.rider:
             self.rider.merge(later.rider)
-        self.pairs += later.pairs
+        self.aside += later.aside
         self.total += later.total
+        self.rival_total += later.rival_total
         self.all_pairs += later.all_pairs
 
     @property

@@ -96,8 +96,41 @@ class Bucketed:
     def counts_without(self, units: Ints) -> Ints:
         return self.counts - np.bincount(self.buckets[units], minlength=BUCKETS)
 
+    def numbers(self, units: Ints) -> Ints:
+        """Their places in the whole table."""
+        return self.batch.start + self.units[units]
+
     def ties(self, units: Ints) -> Array:
-        return tie_breaks(self.task.seed, self.batch.start + self.units[units])
+        return tie_breaks(self.task.seed, self.numbers(units))
+
+    def among(self, numbers: Ints) -> Ints:
+        """The units that have one of these sorted numbers."""
+        first, end = np.searchsorted(numbers, self.batch.start + np.array([0, len(self.units)]))
+        if first == end:
+            return np.empty(0, dtype=np.intp)
+        chosen = np.zeros(len(self.units), dtype=bool)
+        chosen[numbers[first:end] - self.batch.start] = True
+        return np.flatnonzero(chosen[self.units])
+
+    def values(self, units: Ints) -> Floats:
+        """(units, sides, models): each model's largest loss and, given a baseline, excess loss."""
+        rows = self.rows_of(units)
+        values = self.task.loss.value(self.model_terms(rows))[:, None]
+        if self.row_baseline is not None:
+            values = np.hstack([values, values - self.row_baseline[rows, None, None]])
+        if self.sizes is None or not len(units):
+            return values
+        return np.maximum.reduceat(values, self.sizes[units].cumsum() - self.sizes[units])
+
+    def reaching(self, floors: Floats, start: int, end: int) -> Ints:
+        """The units from ``start`` to ``end`` that have any of `values` at its floor or over."""
+        if self.task.compiled and self.task.loss.squared_residual and self.sizes is None:
+            from pacblend._engine.kernels import reaching
+
+            rival = np.empty(0) if self.row_baseline is None else self.row_baseline
+            return reaching(self.terms[:, 0], self.row_scores, rival, floors, start, end)
+        units = start + np.flatnonzero(self.scores[start:end] >= floors.min())
+        return units[(self.values(units)[:, : len(floors)] >= floors).any(axis=(1, 2))]
 
     def from_rank(self, cut: Rank | None) -> Ints:
         """The units that are set aside: those that rank at ``cut`` or above."""
@@ -138,8 +171,7 @@ def into_buckets(
         baseline = None
         if batch.baseline is not None:
             baseline = task.loss.value(task.loss.terms(batch.baseline[rows, None], y))[:, 0]
-            scores = np.maximum(scores, baseline)
-    if not scores.max() <= LARGEST_SCORE:
+    if not all(own.max() <= LARGEST_SCORE for own in (scores, baseline) if own is not None):
         raise BadCellsError
     sizes = None if batch.sizes is None else batch.sizes[units]
     buckets, blended = buckets.take(units), weights is not None

@@ -54,6 +54,23 @@ def residuals_by_column(
                 own[np.uint64(at[i])] = near[i]
 
 
+@compiled()
+def reaching(
+    residuals: Floats, scores: Floats, rival: Floats, floors: Floats, start: int, end: int
+) -> Ints:
+    """The rows on which a squared residual reaches ``floors[0]``, or its excess ``floors[1]``."""
+    found = np.zeros(end, dtype=np.bool_)
+    for side in range(len(floors)):
+        own, least = floors[side], floors[side].min()
+        for i in range(start, end):
+            offset, count = rival[i] if side else 0.0, 0
+            if scores[i] - offset >= least:
+                for j in range(len(own)):
+                    count += residuals[i, j] * residuals[i, j] - offset >= own[j]
+                found[i] |= count > 0
+    return np.flatnonzero(found)
+
+
 @compiled(fastmath={"reassoc", "contract"})
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0

@@ -1,12 +1,13 @@
 """First passes: each model's risk, the units that rank highest, and what stages are fitted on."""
 
+from abc import abstractmethod
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed, Rank
+from pacblend._engine.extremes import Extremes
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._engine.passes import Pass
 from pacblend._losses import Loss
@@ -32,68 +33,49 @@ class Targets:
         return self.loss.constant_risk(*map(np.concatenate, zip(*self.points, strict=True)))
 
 
-class Highest:
-    """The ranks of the ``count`` highest units so far."""
+class Survey(Pass):
+    """What a first pass always finds: the targets and, to this ``depth``, the extreme units."""
 
-    def __init__(self, count: int) -> None:
-        self.count, self.floor = count, 0.0
-        self.scores: list[Floats] = []
-        self.ties: list[Array] = []
-        self.held = 0
-
-    def add(self, scores: Floats, ties: Array) -> None:
-        self.scores.append(scores)
-        self.ties.append(ties)
-        self.held += len(scores)
-        if self.held > 2 * self.count:
-            self.cut()
-
-    def merge(self, later: Self) -> None:
-        for scores, ties in zip(later.scores, later.ties, strict=True):
-            self.add(scores, ties)
-
-    def cut(self) -> Rank:
-        """The least rank that is among the highest; all below it are forgotten."""
-        scores, ties = np.concatenate(self.scores), np.concatenate(self.ties)
-        self.floor = float(np.partition(scores, -self.count)[-self.count])
-        above, level = np.flatnonzero(scores > self.floor), np.flatnonzero(scores == self.floor)
-        level = level[np.argsort(ties[level])[len(above) - self.count :]]
-        kept = np.concatenate([level, above])
-        self.scores, self.ties, self.held = [scores[kept]], [ties[kept]], self.count
-        return Rank(self.floor, int(ties[level[0]]))
-
-
-class Risks(Pass):
-    """Each model's risk on all the units, the best constant's, and the ``aside`` highest ranks."""
-
-    by_bucket = False
-
-    def __init__(self, task: Task, aside: int = 0) -> None:
+    def __init__(self, task: Task, depth: int = 0) -> None:
         super().__init__(task)
-        self.highest = Highest(aside)
         self.targets = Targets(task.loss)
-        self.totals = np.zeros(len(task.names))
+        self.extremes = Extremes(task, depth) if depth else None
 
     def take(self, bucketed: Bucketed) -> None:
         self.targets.add(bucketed.y, bucketed.weights)
+        if self.extremes:
+            self.extremes.add(bucketed)
+
+    def absorb(self, later: Self) -> None:
+        self.targets.merge(later.targets)
+        if self.extremes and later.extremes:
+            self.extremes.merge(later.extremes)
+
+    @abstractmethod
+    def risks(self) -> Floats:
+        """Each model's, on all the units."""
+
+
+class Risks(Survey):
+    by_bucket = False
+
+    def __init__(self, task: Task, depth: int = 0) -> None:
+        super().__init__(task, depth)
+        self.totals = np.zeros(len(task.names))
+
+    def take(self, bucketed: Bucketed) -> None:
+        super().take(bucketed)
         if self.task.loss.quadratic and bucketed.weights is None:
             self.totals += np.einsum("ikj,ikj->j", bucketed.terms, bucketed.terms)
         else:
             self.totals += bucketed.total(self.task.loss.value(bucketed.terms))
-        if self.highest.count:
-            units = np.flatnonzero(bucketed.scores >= self.highest.floor)
-            self.highest.add(bucketed.scores[units], bucketed.ties(units))
 
     def absorb(self, later: Self) -> None:
-        self.targets.merge(later.targets)
+        super().absorb(later)
         self.totals += later.totals
-        self.highest.merge(later.highest)
 
     def risks(self) -> Floats:
         return self.totals / self.units
-
-    def cut(self) -> Rank | None:
-        return self.highest.cut() if self.highest.count else None
 
 
 def weighted_terms(bucketed: Bucketed, columns: Ints | None = None) -> Floats:
@@ -143,22 +125,21 @@ class _Held(NamedTuple):
     terms: Floats
 
 
-class GramsAndRisks(Grams):
-    """`Risks` and `Grams` in one pass, for when at most one unit is set aside.
+class GramsAndRisks(Survey, Grams):
+    """`Risks` and `Grams` in one pass. With a ``depth``, the highest unit is set aside.
 
     The highest unit so far is held back, and joins its bucket once another outranks it. Subtracting
     it afterwards instead would let one wild row cancel the digits of all the others.
     """
 
-    def __init__(self, task: Task, aside: int) -> None:
-        super().__init__(task)
-        self.aside, self.targets = aside, Targets(task.loss)
+    def __init__(self, task: Task, depth: int = 0) -> None:
+        super().__init__(task, depth)
         self.held: _Held | None = None
 
     def take(self, bucketed: Bucketed) -> None:
-        self.targets.add(bucketed.y, bucketed.weights)
+        Survey.take(self, bucketed)
         terms, top = weighted_terms(bucketed), np.empty(0, dtype=np.intp)
-        if self.aside:
+        if self.extremes:
             level = np.flatnonzero(bucketed.scores == bucketed.scores.max())
             ties = bucketed.ties(level)
             top = level[[ties.argmax()]]
@@ -175,8 +156,8 @@ class GramsAndRisks(Grams):
         self.counts[lower.bucket] += 1
 
     def absorb(self, later: Self) -> None:
-        super().absorb(later)
-        self.targets.merge(later.targets)
+        Survey.absorb(self, later)
+        Grams.absorb(self, later)
         if later.held is not None:
             self._hold(later.held)
 
@@ -187,9 +168,6 @@ class GramsAndRisks(Grams):
 
     def risks(self) -> Floats:
         return np.einsum("fjj->j", self.complete()) / self.units
-
-    def cut(self) -> Rank | None:
-        return None if self.held is None else self.held.rank
 
 
 class KeptRows(Pass):
@@ -232,19 +210,3 @@ class KeptRows(Pass):
             buckets.append((values, y, weights))
             pieces.clear()
         return buckets
-
-
-class Count:
-    """How many units there are."""
-
-    units = 0
-
-    def batch_rows(self, width: int) -> int:
-        return 2**62
-
-    def add(self, batch: Batch) -> None:
-        self.units += batch.units
-
-    def merge(self, later: Self) -> Self:
-        self.units += later.units
-        return self

@@ -38,13 +38,13 @@ class ConvexStages:
     def scored(self) -> Array:
         return self.schedule.scoring_stage().T >= 0
 
-    def _by_bucket(self, values: Floats) -> Floats:
+    def by_bucket(self, values: Floats) -> Floats:
         """(orders, refits, ...) to (BUCKETS, orders, ...). Unscored pairs get a stand-in."""
         return values[np.arange(len(values)), self.schedule.scoring_stage().T]
 
     @cached_property
     def _bucket_weights(self) -> Floats:
-        return self._by_bucket(self.weights)
+        return self.by_bucket(self.weights)
 
     @property
     def blends(self) -> Floats | None:
@@ -95,7 +95,7 @@ class SignedStages(ConvexStages):
         )
         out, intercepts = (
             np.empty((len(prepared), len(self.weights))),
-            self._by_bucket(self.intercepts),
+            self.by_bucket(self.intercepts),
         )
         for bucket, rows in bucketed.spans():
             out[rows] = prepared[rows] @ self._bucket_weights[bucket].T + intercepts[bucket]

@@ -1,0 +1,85 @@
+"""How tight the certificates are with no declared range. Prints docs/benchmarks/certificates.md's.
+
+Constants were tuned on every other table, by name, so the figures are given for the rest too.
+Give a number of rows to try another size, which is not recorded.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from common import geometric_mean, ideal_holdout, populations, record, second_moments
+from scipy import stats
+
+from pacblend import BlendRegressor, PacblendWarning
+
+ROWS, DRAWS, DELTA, COVERAGE = 2000, 40, 0.05, 0.99
+TUNED_ON = {
+    "airport_temperature",
+    "cps_wage",
+    "diamonds_price",
+    "flight_delay",
+    "life_expectancy",
+    "movie_rating",
+    "runs_batted_in",
+}
+
+
+def covered_mean(losses, coverage):
+    """The mean loss on the best share of a finite population."""
+    masses = np.clip(coverage * len(losses) - np.arange(len(losses)), 0, 1)
+    return np.sort(losses) @ masses / masses.sum()
+
+
+def ideal(losses):
+    """The best blend for free, cut by its own loss with δ/5 for the coverage, at the best stake."""
+    aside = int(
+        (stats.binom.cdf(np.arange(len(losses)), len(losses), 1 - COVERAGE) <= DELTA / 5).sum()
+    )
+    ordered = np.sort(losses)
+    return ordered[-aside] * ideal_holdout(ordered[:-aside] / ordered[-aside], 4 * DELTA / 5)
+
+
+def measure(table, rows):
+    moments, best = second_moments((table.predictions - table.y[:, None])[:, None])
+    median = int(np.argsort(moments.diagonal())[len(moments) // 2])
+    found = []
+    for seed in range(DRAWS):
+        predictions, y = table.draw(rows, seed)
+        default = BlendRegressor().fit(predictions, y)
+        capped = BlendRegressor(coverage=COVERAGE).fit(predictions, y).certificate_
+        gain = BlendRegressor(coverage=COVERAGE).fit(predictions, y, baseline=median).gain_
+        risk = default.weights_ @ moments @ default.weights_
+        free = ideal(np.square(predictions @ best - y))
+        found.append([default.certificate_.upper / risk, capped.upper, free, gain.lower, risk])
+    over, upper, free, lower, risk = np.mean(found, axis=0)
+    floor = covered_mean(np.square(table.predictions @ best - table.y), COVERAGE)
+    true_gain = moments[median, median] - risk
+    return {
+        "bound over risk": over,
+        "capped slack ratio": (upper - floor) / (free - floor),
+        "gain certified": max(0.0, lower / true_gain) if true_gain > 0 else 0.0,
+    }
+
+
+def pooled(results):
+    over, slack, gain = np.array([list(row.values()) for row in results]).T
+    return geometric_mean(over), geometric_mean(slack), gain.mean()
+
+
+def main():
+    warnings.simplefilter("ignore", PacblendWarning)
+    rows = int(sys.argv[1]) if sys.argv[1:] else ROWS
+    results = {table.name: measure(table, rows) for table in populations("regression")}
+    lines = {f"`{name}`": row.values() for name, row in sorted(results.items())}
+    lines["pooled"] = pooled(results.values())
+    lines["pooled, not tuned on"] = pooled(r for name, r in results.items() if name not in TUNED_ON)
+    print("| Table | Bound over risk | Capped slack ratio | Gain certified |\n|---|--:|--:|--:|")
+    for name, figures in lines.items():
+        print(f"| {name} | {' | '.join(f'{x:.3f}' for x in figures)} |")
+    if rows == ROWS:
+        record("certificates", results)
+
+
+if __name__ == "__main__":
+    main()
