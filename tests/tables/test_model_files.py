@@ -180,7 +180,8 @@ def test_names_of_class_columns(columns, labels, found):
         ("oof_a.csv", pd.DataFrame({"pred": [*P, 1]}), "oof_a.csv has 25 rows, but train.csv has"),
         ("oof_a.csv", TRAIN[["id"]], "has only 'id', and no predictions"),
         ("oof_a.npy", SHARES.T, "rows and columns seem swapped"),
-        ("oof_a.csv", shuffled(TRAIN[["churn"]].assign(pred=P)), "of 'churn' in train.csv, in an"),
+        ("oof_a.csv", shuffled(TRAIN[["churn"]].assign(pred=P)), "different values of 'churn'"),
+        ("more.csv", TRAIN.assign(churn=TRAIN.churn[::-1].to_numpy()), "never one below"),
         ("oof_a.csv", shuffled(TRAIN[["fold"]].assign(pred=P)), "of 'fold' in train.csv, in an"),
         ("oof_a.csv", shuffled(pd.DataFrame({"row_id": TRAIN.id, "pred": P})), "another order"),
         ("oof_a.csv", pd.DataFrame({"pred": P}, MIXED), "the saved row index steps back"),
@@ -196,6 +197,14 @@ def test_files_with_ids_must_agree_where_the_target_has_none():
     frame = TRAIN[["id"]].assign(pred=P)
     with pytest.raises(InputError, match="another order"):
         joined({"churn.npy": TRAIN.churn, "a.csv": frame, "b.csv": shuffled(frame)})
+
+
+def test_a_copy_of_the_target_may_be_rounded_or_coded():
+    copies = {"age": TRAIN.age.astype("f4").round(3), "churn": TRAIN.churn.map({0: "No", 1: "Yes"})}
+    for target, copy in copies.items():
+        table = joined({"t.csv": TRAIN, "oof/a.csv": copy.to_frame().assign(oof=P)}, target)
+        assert list(models(table, target)) == ["a"]
+        assert {"oof/a.csv", "oof"} < set(table.origins)
 
 
 def test_other_folds_are_pointed_out():

@@ -35,9 +35,15 @@ def stem_of(path: str) -> str:
     return _SUFFIXES.sub("", Path(path).absolute().name)
 
 
+def role_and_name(path: str) -> str:
+    """The file's name, after its folder's if that says only which rows these are: oof/lgbm.npy."""
+    folder, name = PurePath(path).parent.name, PurePath(path).name
+    return f"{folder}/{name}" if folder and not without_role(folder) else name
+
+
 def says_predictions(path: str) -> bool:
     """Whether the file, or its folder, is called oof, preds or the like. train.csv is not."""
-    return any(map(_SAYS_PREDICTIONS.search, (stem_of(path), PurePath(path).parent.name)))
+    return bool(_SAYS_PREDICTIONS.search(role_and_name(path)))
 
 
 def model_names(path: str) -> list[str]:

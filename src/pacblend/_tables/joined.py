@@ -8,17 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from pacblend._errors import InputError
+from pacblend._tables.agreement import check_same_folds, check_same_order, check_same_target
 from pacblend._tables.classes import sorted_labels
 from pacblend._tables.file_names import says_predictions, stem_of, without_role
 from pacblend._tables.join_names import lay_out
-from pacblend._tables.matching import (
-    Keys,
-    check_lengths,
-    check_same_folds,
-    check_same_order,
-    find_keys,
-    order_by_keys,
-)
+from pacblend._tables.matching import Keys, check_lengths, find_keys, order_by_keys
 from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
 from pacblend._tables.numbers import Notation
@@ -52,12 +46,9 @@ class JoinedSource(Source):
             ModelFile(source, own, target)
             for source, own in zip(self._sources, [self.keys, *keys], strict=True)
         ]
-        for file in files[1:]:
-            if target is not None and says_predictions(file.source.path) and not file.values:
-                raise InputError(
-                    f"{file.source.name} has only {listed(file.source.names)}, and no predictions."
-                )
-        self._match(keys, id is not None, target)
+        self._match(keys, id is not None)
+        if target is not None:
+            self._check_agreement(files, target, id is not None)
         self._name_classes(files, target, classes)
         layout = lay_out(files, id is not None)
         self._homes, self.names = layout.homes, list(layout.homes)
@@ -69,7 +60,7 @@ class JoinedSource(Source):
             if column in self._sources[k].marked
         }
 
-    def _match(self, keys: Sequence[dict[str, str]], id_given: bool, target: str | None) -> None:
+    def _match(self, keys: Sequence[dict[str, str]], id_given: bool) -> None:
         """Find, for each file, the position there of each row of the first."""
         first = self._tables[0]
         keys_of_first = cache(lambda *names: Keys(first, names))
@@ -82,13 +73,11 @@ class JoinedSource(Source):
                 self._orders[k] = order_by_keys(ours.checked if id_given else ours, theirs)
             if not own or not ours.are_distinct:
                 self._in_step.append(k)
-            elif target is not None:
-                check_same_folds(first.source, self._sources[k], self._orders[k])
         headed = [k for k in self._in_step[1:] if not self._sources[k].nameless]
         self.rows = self._count(sure=bool(headed))
         for k in headed:
             for earlier in {0, headed[0]} - {k}:
-                check_same_order(self._sources[earlier], self._sources[k], target)
+                check_same_order(self._sources[earlier], self._sources[k])
         if len(self._in_step) < len(self._tables) and not id_given:
             self.remarks.append(f"The files are joined on {listed(self.keys)}.")
         if paths := [self._sources[k].path for k in self._in_step[1:]]:
@@ -96,6 +85,17 @@ class JoinedSource(Source):
                 f"No id is shared, so the rows of {listed(paths, 3)} are matched to those of "
                 f"{first.name} by position. They must be in the same order."
             )
+
+    def _check_agreement(self, files: Sequence[ModelFile], target: str, id_given: bool) -> None:
+        first = self._sources[0]
+        for k, file in enumerate(files[1:], 1):
+            if says_predictions(file.source.path) and not file.values:
+                names = listed(file.source.names)
+                raise InputError(f"{file.source.name} has only {names}, and no predictions.")
+            if k in self._in_step or not id_given:
+                check_same_target(first, file, target, self._orders[k])
+            if not file.source.nameless:
+                check_same_folds(first, file.source, self._orders[k])
 
     def _count(self, sure: bool) -> int:
         """Unless it must be ``sure``, a text file's length is checked only when it is read."""

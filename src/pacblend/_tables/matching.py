@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, non_model_reason
-from pacblend._errors import InputError, warn
+from pacblend._errors import InputError
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names, folded
@@ -20,10 +20,6 @@ from pacblend._text import counted, listed
 from pacblend._types import Array
 
 _BETWEEN = pa.scalar("\x1f", pa.large_string())  # ASCII's own separator of fields
-_SAME_ORDER = (
-    "Files that share no id are matched by position. Give both the same id column, or save their "
-    "rows in one order."
-)
 
 
 def find_keys(first: Source, other: Source, id: str | None, target: str | None) -> dict[str, str]:
@@ -53,15 +49,11 @@ def _possible_keys(source: Source, target: str | None) -> list[str]:
         and name not in (file.main, *file.shares)
         and may_be_key(source, name)
     ]
-    if set(file.values) <= set(
-        exact
-    ):  # labels or counts are predicted, in the last column at least
-        return [
-            name
-            for name in exact
-            if name not in file.values or (name != file.values[-1] and _differs(source, name))
-        ]
-    return exact
+    values = set(file.values)
+    if not values <= set(exact):
+        return exact
+    # Labels or counts are predicted, in the last column at least.
+    return [n for n in exact if n not in values or (n != file.values[-1] and _differs(source, n))]
 
 
 def _differs(source: Source, name: str) -> bool:
@@ -166,57 +158,3 @@ def check_lengths(tables: Sequence[Table]) -> int:
                 f"rows.{hint}"
             )
     return first
-
-
-def check_same_order(first: Source, other: Source, target: str | None) -> None:
-    """Refuse to match by position files whose ids, folds, indexes or targets show another order."""
-    ours, theirs = _witnesses(first, target, True), _witnesses(other, target, False)
-    for name, role in theirs.items():
-        own = Keys(Table(other), [name])
-        peers = [Keys(Table(first), [peer]) for peer in ours if ours[peer] == role]
-        if any(own.equal(peer) for peer in peers):
-            continue
-        for peer in peers:
-            if own.written.sort().equals(peer.written.sort()):
-                row = pc.index(pc.equal(own.written, peer.written), False).as_py()
-                raise InputError(
-                    f"{other.place(row)}, column {name!r}: the values are those of "
-                    f"{peer.columns[0]!r} in {first.name}, in another order. {_SAME_ORDER}"
-                )
-        if role == AN_INDEX and (row := _first_step_back(own.written)) is not None:
-            raise InputError(
-                f"{other.place(row)}, column {name!r}: the saved row index steps back, so the rows "
-                f"may not be in the order of {first.name}. {_SAME_ORDER}"
-            )
-
-
-def check_same_folds(first: Source, other: Source, order: Array | None) -> None:
-    """Files that are matched by id may still come from different splits of the rows."""
-    ours, theirs = (
-        [n for n in s.names if bookkeeping_reason(s, n) == A_FOLD] for s in (first, other)
-    )
-    if len(ours) == len(theirs) == 1:
-        own = Keys(Table(other), theirs).written
-        folds = [Keys(Table(first), ours).written, own if order is None else own.take(order)]
-        if len({len(cells.unique()) for cells in (*folds, _side_by_side(folds))}) > 1:
-            warn(
-                f"{other.name} splits the rows into other folds than {first.name} does. A "
-                "certificate for out-of-fold predictions needs the same folds for every model."
-            )
-
-
-def _witnesses(source: Source, target: str | None, own_target: bool) -> dict[str, str]:
-    """The columns that show the order of the rows, each with what it is."""
-    roles = {name: bookkeeping_reason(source, name) for name in source.names}
-    found = {name: role for name, role in roles.items() if role in (AN_ID, A_FOLD, AN_INDEX)}
-    copies = [name for name in roles if folded(name) == folded(target or "")]
-    if copies and (own_target or copies[0] != ModelFile(source).main):
-        found[copies[0]] = "the target"
-    return found
-
-
-def _first_step_back(index: pa.Array) -> int | None:
-    if not pc.all(pc.match_substring_regex(index, r"^\d{1,18}$")).as_py():
-        return None
-    back = np.flatnonzero(np.diff(to_numpy(index.cast(pa.int64()))) < 0)
-    return int(back[0]) + 1 if len(back) else None

@@ -15,6 +15,7 @@ from pacblend._columns import AN_ID, non_model_reason
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
 from pacblend._tables.choosing import Choice, bookkeeping_reason, left_out_columns
+from pacblend._tables.file_names import role_and_name
 from pacblend._tables.model_file import own_aliases
 from pacblend._tables.names import Names
 from pacblend._tables.refusing import refusal, unfinite_refusal
@@ -92,6 +93,12 @@ class Table:
     def aliases(self) -> Mapping[str, str]:
         """Further names for the columns, each with the one of ``names`` that it means."""
         return self._names.aliases
+
+    @property
+    def origins(self) -> list[str]:
+        """The names that a join shortens: those of its files, and of the columns in them."""
+        files = (role_and_name(file.name) for file in self.source.files)
+        return list(dict.fromkeys([*files, *self.source.originals.values()]))
 
     def count_rows(self) -> int:
         if self.rows is not None:
