@@ -11,6 +11,7 @@ from numbers import Real
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._pickles import Portable
 from pacblend._text import counted, nearest
 from pacblend._types import Array, Floats
 
@@ -21,7 +22,7 @@ _RANKS = 60  # kept in each tail
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Portable):
     """Plain numbers, which are also its saved form."""
 
     rows: int

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pacblend._predictors import EVEN
 from pacblend._types import Array, Floats, Ints
 
-DEFAULT = 0.5
 FEWEST_OF_A_CLASS = 10
 
 # From the weight of the true and the false alarms, and that of all the positive rows.
@@ -24,7 +24,7 @@ def enough_of_each(y: Array) -> bool:
 def best_threshold(metric: str, y: Array, chances: Floats, weights: Floats) -> float:
     """The cut that scores best, midway between two probabilities; 0.5 if a class is too rare."""
     if not enough_of_each(y):
-        return DEFAULT
+        return EVEN
     values, places = np.unique(-chances, return_inverse=True)
     hits, alarms = (np.r_[0, np.bincount(places, weights * own).cumsum()] for own in (y, 1 - y))
     above, below = np.r_[1, -values], np.r_[-values, 0]
@@ -34,7 +34,7 @@ def best_threshold(metric: str, y: Array, chances: Floats, weights: Floats) -> f
     if below[-2] <= 0:  # no cut lies below a probability of 0
         scores[-1] = -np.inf
     best = cuts[scores >= scores.max() - 1e-12 * abs(scores.max())]
-    return float(best[np.abs(best - DEFAULT).argmin()])
+    return float(best[np.abs(best - EVEN).argmin()])
 
 
 def unseen_thresholds(

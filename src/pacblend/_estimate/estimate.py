@@ -1,0 +1,151 @@
+"""The estimate as plain data, and how it follows from a record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pacblend._data.dataset import Dataset
+from pacblend._estimate.intervals import Intervals, fit_intervals
+from pacblend._estimate.metrics import Guesses, Metric, paired_metric
+from pacblend._estimate.paired import share_saved
+from pacblend._estimate.record import PARTS, Record, Rows, joined
+from pacblend._estimate.thresholds import best_threshold, enough_of_each, unseen_thresholds
+from pacblend._pickles import Portable
+from pacblend._predictors import EVEN, likeliest
+from pacblend._saved import from_fields
+from pacblend._statements import Improvement
+from pacblend._types import Array
+
+
+@dataclass(frozen=True)
+class Segment(Portable):
+    """The blend against its rival on the rows that share one value of a column."""
+
+    name: str
+    rows: int
+    blend: float | None  # risks; None if no row of it was scored
+    rival: float | None
+    share: float | None  # as in `Improvement`
+    low: float | None
+    high: float | None
+
+    @property
+    def worse(self) -> bool:
+        return self.high is not None and self.high < 0
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Portable):
+    """The blend, its rival and each model, measured on the same rows by what had not seen them."""
+
+    improvement: Improvement
+    basis: str | None = None  # "cross-validated", "forward" or "fresh"; None for too few rows
+    risk: float | None = None
+    rival_risk: float | None = None
+    mean_risk: float | None = None  # of the plain mean of the models
+    risks: tuple[float, ...] = ()
+    steady: bool = True  # whether the rival was one model on every row
+    error_rate: float | None = None
+    base_rate: float | None = None  # of the second of two classes
+    threshold: float = EVEN
+    tuned: bool = False  # whether a metric chose the threshold, which takes rows of each class
+    metrics: tuple[Metric, ...] = ()
+    sampled: int | None = None  # the rows behind the metrics and the threshold, if not all
+    by: str | None = None
+    segments: tuple[Segment, ...] = ()
+    intervals: Intervals | None = None
+    predictions: Array | None = field(default=None, repr=False)  # not saved
+
+    def to_document(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "predictions"}
+
+    @classmethod
+    def from_document(cls, saved: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {
+            "improvement": from_fields(Improvement, saved["improvement"]),
+            "intervals": from_fields(Intervals, saved["intervals"]),
+            "risks": tuple(saved["risks"]),
+            "metrics": tuple(Metric(**own) for own in saved["metrics"]),
+            "segments": tuple(Segment(**own) for own in saved["segments"]),
+        }
+        return cls(**saved | parts)
+
+
+def unmeasured(data: Dataset, best: int) -> Estimate:
+    """For a table so short that no row can be predicted from the others."""
+    task, named = data.task, data.task.baseline_name is not None
+    rival = task.baseline_name or task.names[best]
+    return Estimate(Improvement(rival, None, None, None, task.loss.name, 0, data.sampling.unit, named))
+
+
+def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
+    plan, loss = record.plan, data.task.loss
+    blend, rival, weights = record.sums[:, record.sums[2] > 0]
+    mass, picks = float(weights.sum()), plan.picks[int(plan.forward) :]
+    steady = data.task.baseline_name is not None or bool((picks == plan.best).all())
+    share = share_saved(blend, rival, None if steady else plan.risks[plan.best] * mass)
+    improvement = unmeasured(data, plan.best).improvement
+    two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
+    found = Estimate(
+        replace(improvement, **share._asdict(), rows=record.units - plan.first),
+        basis,
+        risk=float(blend.sum() / mass),
+        rival_risk=float(rival.sum() / mass),
+        mean_risk=float(record.plain / mass),
+        risks=tuple(plan.risks.tolist()),
+        steady=steady,
+        error_rate=float(record.mistakes / mass) if loss.classifies else None,
+        base_rate=float(record.positives / mass) if two_classes else None,
+        threshold=record.asked.thresholds[0],
+        by=record.asked.segments and record.asked.segments.column,
+        segments=tuple(_segments(record)),
+        intervals=fit_intervals(*np.concatenate(record.errors, axis=1)) if record.errors else None,
+        predictions=np.concatenate(record.predictions) if record.in_memory else None,
+    )
+    return _with_rows(found, record, data) if record.keeps_rows else found
+
+
+def _segments(record: Record) -> Iterator[Segment]:
+    names = () if record.asked.segments is None else record.asked.segments.names
+    by_segment = record.segment_sums.reshape(4, len(names), PARTS).swapaxes(0, 1)
+    for name, sums in zip(names, by_segment, strict=True):
+        blend, rival, weights, rows = sums[:, sums[2] > 0]
+        risks = [float(own.sum() / weights.sum()) if len(own) else None for own in (blend, rival)]
+        yield Segment(name, int(rows.sum()), risks[0], risks[1], *share_saved(blend, rival))
+
+
+def _with_rows(found: Estimate, record: Record, data: Dataset) -> Estimate:
+    """What takes the rows themselves: metrics, and a threshold that one of them chooses."""
+    rows, tune = joined(record.kept), record.asked.tune
+    ours, theirs = _guesses(rows, record)
+    if tune is not None:
+        found = replace(
+            found,
+            threshold=best_threshold(tune, rows.y, rows.blend, rows.weights),
+            tuned=enough_of_each(rows.y),
+            error_rate=float(np.average(ours.classes != rows.y, weights=rows.weights)),
+        )
+    classes = 0 if data.schema.classes is None else len(data.schema.classes)
+    metrics = tuple(
+        paired_metric(
+            name, rows.y, (ours, theirs), rows.weights, rows.parts, classes, data.task.seed
+        )
+        for name in record.asked.metrics
+    )
+    return replace(found, metrics=metrics, sampled=len(rows.y) if record.share_kept < 1 else None)
+
+
+def _guesses(rows: Rows, record: Record) -> Iterator[Guesses]:
+    """The blend's and the rival's. Each gets a threshold of its own, chosen without the block."""
+    loss, tune = record.task.loss, record.asked.tune
+    for values, fixed in zip((rows.blend, rows.rival), record.asked.thresholds, strict=True):
+        if not loss.probabilities:
+            yield Guesses(values, values)
+        elif tune is None:
+            yield Guesses(values, likeliest(values, fixed))
+        else:
+            forward = record.plan.forward
+            cuts = unseen_thresholds(tune, rows.y, values, rows.weights, rows.blocks, forward)
+            yield Guesses(values, likeliest(values, cuts))

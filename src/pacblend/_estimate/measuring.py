@@ -1,0 +1,118 @@
+"""The ways to predict rows that a fit has not seen: by its own stages, by refits, or on new rows."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pacblend._certify.progressive import Staged, with_kernels
+from pacblend._data.dataset import Dataset
+from pacblend._engine.hashing import bucket_labels
+from pacblend._engine.passes import run_pass
+from pacblend._errors import InputError
+from pacblend._estimate.earlier import earlier
+from pacblend._estimate.estimate import Estimate, estimate_from, unmeasured
+from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages
+from pacblend._estimate.questions import Questions
+from pacblend._estimate.record import Record, Recording, plain_mean
+from pacblend._predictors import Predictor
+from pacblend._types import Floats
+
+_BLOCKS = 5
+_PERIODS = 8
+
+Refit = Callable[[Dataset], Predictor]
+
+
+class ByStages:
+    """Boards the progressive blend's scoring pass, so it takes no pass of its own."""
+
+    def __init__(self, data: Dataset, asked: Questions) -> None:
+        self.data, self.asked = data, asked
+
+    def __call__(self, staged: Staged) -> Record:
+        self.record = Record(self.data, plan_of_stages(staged), staged.predictor, self.asked)
+        return self.record
+
+    def estimate(self) -> Estimate:
+        return estimate_from(self.record, self.data, "cross-validated")
+
+
+def by_refits(
+    data: Dataset, refit: Refit, shipped: Predictor, asked: Questions, blocks: Blocks | None = None
+) -> Estimate:
+    """Fit again without each block, of a table that is in memory."""
+    blocks, numbers = blocks or Blocks.at_random(_BLOCKS), np.arange(data.rows.units)
+    labels = blocks.of_units(numbers, bucket_labels(data.task.seed, numbers))
+    totals, masses = _totals(data, blocks)
+    others = [np.delete(totals, block, axis=0).sum(axis=0) for block in range(blocks.count)]
+    risks = totals.sum(axis=0) / masses.sum()
+    if np.count_nonzero(masses) < 2:
+        return unmeasured(data, int(risks.argmin()))
+    tables = [partial(data.select, labels != block) for block in range(blocks.count)]
+    if (predictors := _refits(refit, tables)) is None:
+        return unmeasured(data, int(risks.argmin()))
+    plan = Plan(blocks, predictors, np.argmin(others, axis=1), int(risks.argmin()), risks)
+    return _recorded(data, plan, shipped, asked, "cross-validated")
+
+
+def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -> Estimate:
+    """Predict each period from those before it. The first has none, so it does not count."""
+    units = data.source.units or 0
+    starts = np.unique(np.arange(1, _PERIODS) * units // _PERIODS)
+    blocks = Blocks.in_time(starts := starts[starts > 0])
+    totals, masses = _totals(data, blocks)
+    so_far = totals.cumsum(axis=0).argmin(axis=1)
+    predictors = _refits(refit, [partial(earlier, data, start) for start in starts.tolist()])
+    if not predictors:
+        return unmeasured(data, int(so_far[-1]))
+    plan = Plan(
+        blocks,
+        [plain_mean(len(data.task.names)), *predictors],
+        picks=np.r_[0, so_far[:-1]],
+        best=int(so_far[-1]),
+        risks=totals[1:].sum(axis=0) / masses[1:].sum(),
+        first=int(starts[0]),
+        forward=True,
+    )
+    return _recorded(data, plan, shipped, asked, "forward")
+
+
+def on_fresh_rows(
+    data: Dataset, shipped: Predictor, asked: Questions | None = None, best: int | None = None
+) -> Estimate:
+    """``best`` is the single model that other rows picked. Failing that, these rows pick it."""
+    asked = asked or Questions(thresholds=(shipped.threshold, shipped.threshold))
+    blocks = Blocks.at_random(_BLOCKS)
+    totals, masses = _totals(data, blocks)
+    risks, picks = totals.sum(axis=0) / masses.sum(), np.full(blocks.count, best)
+    if best is None:
+        best, picks = int(risks.argmin()), (totals.sum(axis=0) - totals).argmin(axis=1)
+    plan = Plan(blocks, [shipped] * blocks.count, picks, best, risks)
+    return _recorded(data, plan, shipped, asked, "fresh")
+
+
+def _totals(data: Dataset, blocks: Blocks) -> tuple[Floats, Floats]:
+    task = with_kernels(data.task, data.source)
+    found = run_pass(data.source, task, partial(BlockTotals, blocks=blocks))
+    return found.totals, found.masses
+
+
+def _refits(refit: Refit, tables: Sequence[Callable[[], Dataset]]) -> list[Predictor] | None:
+    """None if the method refuses so few rows. Its warnings would be about tables nobody has."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return [refit(table()) for table in tables]
+        except InputError:
+            return None
+
+
+def _recorded(
+    data: Dataset, plan: Plan, shipped: Predictor, asked: Questions, basis: str
+) -> Estimate:
+    start = partial(Recording, record=Record(data, plan, shipped, asked))
+    record = run_pass(data.source, with_kernels(data.task, data.source), start).record
+    return estimate_from(record, data, basis)

@@ -1,0 +1,94 @@
+"""Which block each row is in, and what predicts it without having seen it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pacblend._certify.progressive import Staged
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import Bucketed
+from pacblend._engine.hashing import BUCKETS
+from pacblend._engine.passes import Pass
+from pacblend._predictors import Predictor
+from pacblend._types import Array, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A block for each unit: by its bucket or, failing that, by its number in the table."""
+
+    count: int
+    by_bucket: Ints | None = None
+    by_number: Callable[[Ints], Ints] | None = None
+
+    @classmethod
+    def at_random(cls, count: int) -> Self:
+        return cls(count, by_bucket=np.arange(BUCKETS) % count)
+
+    @classmethod
+    def in_time(cls, starts: Ints) -> Self:
+        """Runs of units; all but the first begin at ``starts``."""
+        return cls(len(starts) + 1, by_number=partial(np.searchsorted, starts, side="right"))
+
+    def of_units(self, numbers: Ints, buckets: Array) -> Ints:
+        if self.by_bucket is not None:
+            return self.by_bucket.take(buckets)
+        assert self.by_number is not None
+        return self.by_number(numbers)
+
+    def of_rows(self, bucketed: Bucketed) -> Ints:
+        """In the order of the batch."""
+        batch, blocks = bucketed.batch, np.empty_like(bucketed.units)
+        blocks[bucketed.units] = self.of_units(batch.start + bucketed.units, bucketed.buckets)
+        return blocks if batch.sizes is None else blocks.repeat(batch.sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    blocks: Blocks
+    predictors: Sequence[Predictor]  # for each block
+    picks: Ints  # for each block, the best single model on the rows that its predictor saw
+    best: int  # the model that a user would ship instead
+    risks: Floats  # of each model, on the units that count
+    first: int = 0  # earlier units do not count: nothing came before them to predict from
+    forward: bool = False  # a block's predictor saw the earlier blocks only
+
+
+def plan_of_stages(staged: Staged) -> Plan:
+    """A block is the buckets that come last in one order, whose earlier stages then predict it."""
+    fitter, stages, risks = staged.fitter, staged.stages, staged.measured.risks()
+    last_in = np.argsort(stages.schedule.orders, axis=1).argmax(axis=0)
+    orders, by_bucket = np.unique(last_in, return_inverse=True)
+    predictors, picks = [], []
+    for order in orders:
+        hidden = last_in == order
+        unseen = fitter.blind_to(hidden, stages, order, staged.size)
+        predictors.append(unseen.predictor(fitter.counts))
+        others = fitter.totals[~hidden].sum(axis=0)
+        if fitter.aside.any() and not fitter.aside[hidden].any():
+            others = risks * staged.measured.units - fitter.totals[hidden].sum(axis=0)
+        picks.append(others.argmin())
+    blocks = Blocks(len(orders), by_bucket)
+    return Plan(blocks, predictors, np.array(picks), int(risks.argmin()), risks)
+
+
+class BlockTotals(Pass):
+    """Each model's total loss in each block, and the blocks' weights."""
+
+    def __init__(self, task: Task, blocks: Blocks) -> None:
+        super().__init__(task)
+        self.blocks = blocks
+        self.totals, self.masses = np.zeros((blocks.count, len(task.names))), np.zeros(blocks.count)
+
+    def take(self, bucketed: Bucketed) -> None:
+        own = np.arange(self.blocks.count)[:, None] == self.blocks.of_rows(bucketed)[bucketed.rows]
+        shares = own * (1.0 if bucketed.weights is None else bucketed.weights)
+        self.totals += shares @ self.task.loss.value(bucketed.terms)
+        self.masses += shares.sum(axis=1)
+
+    def absorb(self, later: Self) -> None:
+        self.totals += later.totals
+        self.masses += later.masses
