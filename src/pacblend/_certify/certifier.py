@@ -30,8 +30,8 @@ _REFUSALS: dict[Drawn, str] = {
     "folds": "There is no certificate, because this argument does not cover out-of-fold rows.",
     "time": (
         "There is no certificate, because the rows are ordered in time: they are not independent, "
-        "and no statement about the future follows from them. The estimate describes the period "
-        "that they span."
+        "and no statement about the future follows from them. For weights that follow the models "
+        "over time, with a guarantee on the gain so far, use pacblend track (OnlineBlend)."
     ),
 }
 
@@ -42,7 +42,7 @@ class Findings(Portable):
 
     predictor: Predictor
     estimate: float | None = None
-    estimate_basis: str | None = None  # "progressive", "same-rows" or "fresh"
+    estimate_basis: str | None = None  # which rows, scored how; see docs/reference/saved-format.md
     certificate: Certificate | None = None
     uncertified: str | None = None  # why there is no certificate
     gain: Gain | None = None

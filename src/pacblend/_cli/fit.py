@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pacblend._cli.flags import TableFlags
+from pacblend._cli.flags import Names, TableFlags
 from pacblend._cli.output import check_outputs
 from pacblend._cli.progress import progress
 from pacblend._cli.reading import Reading, ReadOptions
@@ -16,6 +16,9 @@ def fit(
     method: str = "progressive",
     max_models: int | None = None,
     baseline: str | None = None,
+    metric: Names = None,
+    threshold: str | None = None,
+    by: str | None = None,
     holdout: float | None = None,
     out_of_fold: bool = False,
     trust_folds: bool = False,
@@ -27,7 +30,7 @@ def fit(
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
-    """Choose a blend from a table of predictions, and certify it on the same rows.
+    """Choose a blend from a table of predictions, tell whether it is better, and certify it.
 
     Parameters
     ----------
@@ -38,7 +41,15 @@ def fit(
     max_models
         Ship at most this many models.
     baseline
-        Certify the gain over this model. Name it in --ignore too, to keep it out of the blend.
+        The model to beat. Name it in --ignore too, to keep it out of the blend.
+    metric
+        Also compare the blend with its rival by these: mae, rmse, r2; or auc, average-precision,
+        log-loss, accuracy, f1.
+    threshold
+        For two classes: the probability above which the second is predicted, or f1 or accuracy for
+        the one that is best for that metric.
+    by
+        Compare the blend with its rival on each value of this column.
     holdout
         Certify on this share of the rows and fit on the rest, which works for any method.
     out_of_fold
@@ -60,14 +71,15 @@ def fit(
         Print the result as one JSON object.
     """
     from pacblend._cli.blending import deliver, open_supply, settings_for
+    from pacblend._cli.questions import keep_out, questions_for, threshold_for
     from pacblend._data.door import admit
     from pacblend._fitting import fit as fitting
 
     check_outputs([out, report], tables)
     supply = open_supply(tables, flags, reading, baseline=baseline, on_cluster=bool(scheduler))
-    settings = settings_for(
-        supply, flags, method=method, max_models=max_models, holdout=holdout, n_jobs=threads
-    )
+    keep_out(supply, by)
+    chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
+    settings = settings_for(supply, flags, **chosen, **threshold_for(threshold))
     with supply.table.located():
         data = admit(
             supply,
@@ -76,9 +88,9 @@ def fit(
             time_ordered=time_ordered,
             trust_folds=trust_folds,
         )
-        source = data.source
+        source, asked = data.source, questions_for(supply, data, metric, by)
         with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-            result = fitting.fit(data, settings)
+            result = fitting.fit(data, settings, asked)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page

@@ -10,19 +10,21 @@ from pacblend._data.dataset import Dataset
 from pacblend._estimate.intervals import Intervals, fit_intervals
 from pacblend._estimate.metrics import Guesses, Metric, paired_metric
 from pacblend._estimate.paired import share_saved
-from pacblend._estimate.record import PARTS, Record, Rows, joined
+from pacblend._estimate.questions import Questions
+from pacblend._estimate.record import Record, Rows, joined
 from pacblend._estimate.thresholds import best_threshold, enough_of_each, unseen_thresholds
 from pacblend._pickles import Portable
 from pacblend._predictors import EVEN, likeliest
 from pacblend._saved import from_fields
 from pacblend._statements import Improvement
-from pacblend._types import Array
+from pacblend._types import Array, Floats
 
 
 @dataclass(frozen=True)
 class Segment(Portable):
     """The blend against its rival on the rows that share one value of a column."""
 
+    column: str
     name: str
     rows: int
     blend: float | None  # risks; None if no row of it was scored
@@ -53,7 +55,6 @@ class Estimate(Portable):
     tuned: bool = False  # whether a metric chose the threshold, which takes rows of each class
     metrics: tuple[Metric, ...] = ()
     sampled: int | None = None  # the rows behind the metrics and the threshold, if not all
-    by: str | None = None
     segments: tuple[Segment, ...] = ()
     intervals: Intervals | None = None
     predictions: Array | None = field(default=None, repr=False)  # not saved
@@ -73,20 +74,23 @@ class Estimate(Portable):
         return cls(**saved | parts)
 
 
-def unmeasured(data: Dataset, best: int) -> Estimate:
+def unmeasured(data: Dataset, best: int, asked: Questions) -> Estimate:
     """For a table so short that no row can be predicted from the others."""
-    task, named = data.task, data.task.baseline_name is not None
-    rival = task.baseline_name or task.names[best]
-    return Estimate(Improvement(rival, None, None, None, task.loss.name, 0, data.sampling.unit, named))
+    task, unit, named = data.task, data.sampling.unit, data.task.baseline_name is not None
+    rival = task.names[best] if task.baseline_name is None else task.baseline_name
+    improvement = Improvement(rival, None, None, None, task.loss.name, 0, unit, named)
+    return Estimate(improvement, threshold=asked.thresholds[0])
 
 
 def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
     plan, loss = record.plan, data.task.loss
     blend, rival, weights = record.sums[:, record.sums[2] > 0]
     mass, picks = float(weights.sum()), plan.picks[int(plan.forward) :]
+    if not mass:
+        return unmeasured(data, plan.best, record.asked)
     steady = data.task.baseline_name is not None or bool((picks == plan.best).all())
     share = share_saved(blend, rival, None if steady else plan.risks[plan.best] * mass)
-    improvement = unmeasured(data, plan.best).improvement
+    improvement = unmeasured(data, plan.best, record.asked).improvement
     two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
     found = Estimate(
         replace(improvement, **share._asdict(), rows=record.units - plan.first),
@@ -99,7 +103,6 @@ def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
         error_rate=float(record.mistakes / mass) if loss.classifies else None,
         base_rate=float(record.positives / mass) if two_classes else None,
         threshold=record.asked.thresholds[0],
-        by=record.asked.segments and record.asked.segments.column,
         segments=tuple(_segments(record)),
         intervals=fit_intervals(*np.concatenate(record.errors, axis=1)) if record.errors else None,
         predictions=np.concatenate(record.predictions) if record.in_memory else None,
@@ -108,12 +111,16 @@ def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
 
 
 def _segments(record: Record) -> Iterator[Segment]:
-    names = () if record.asked.segments is None else record.asked.segments.names
-    by_segment = record.segment_sums.reshape(4, len(names), PARTS).swapaxes(0, 1)
-    for name, sums in zip(names, by_segment, strict=True):
-        blend, rival, weights, rows = sums[:, sums[2] > 0]
-        risks = [float(own.sum() / weights.sum()) if len(own) else None for own in (blend, rival)]
-        yield Segment(name, int(rows.sum()), risks[0], risks[1], *share_saved(blend, rival))
+    for asked, sums in zip(record.asked.segments, record.segment_sums, strict=True):
+        for name, own in zip(asked.names, sums.swapaxes(0, 1), strict=True):
+            yield _segment(asked.column, name, *own[:, own[2] > 0])
+
+
+def _segment(
+    column: str, name: str, blend: Floats, rival: Floats, weights: Floats, rows: Floats
+) -> Segment:
+    ours, theirs = (float(own.sum() / weights.sum()) if len(own) else None for own in (blend, rival))
+    return Segment(column, name, int(rows.sum()), ours, theirs, *share_saved(blend, rival))
 
 
 def _with_rows(found: Estimate, record: Record, data: Dataset) -> Estimate:

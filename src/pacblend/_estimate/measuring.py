@@ -14,11 +14,12 @@ from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
 from pacblend._estimate.earlier import earlier
 from pacblend._estimate.estimate import Estimate, estimate_from, unmeasured
-from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages
+from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages, row_weights
 from pacblend._estimate.questions import Questions
 from pacblend._estimate.record import Record, Recording, plain_mean
+from pacblend._estimate.thresholds import best_threshold
 from pacblend._predictors import Predictor
-from pacblend._types import Floats
+from pacblend._types import Array, Floats
 
 _BLOCKS = 5
 _PERIODS = 8
@@ -48,12 +49,12 @@ def by_refits(
     labels = blocks.of_units(numbers, bucket_labels(data.task.seed, numbers))
     totals, masses = _totals(data, blocks)
     others = [np.delete(totals, block, axis=0).sum(axis=0) for block in range(blocks.count)]
-    risks = totals.sum(axis=0) / masses.sum()
+    risks = _risks(totals, masses)
     if np.count_nonzero(masses) < 2:
-        return unmeasured(data, int(risks.argmin()))
+        return unmeasured(data, int(risks.argmin()), asked)
     tables = [partial(data.select, labels != block) for block in range(blocks.count)]
     if (predictors := _refits(refit, tables)) is None:
-        return unmeasured(data, int(risks.argmin()))
+        return unmeasured(data, int(risks.argmin()), asked)
     plan = Plan(blocks, predictors, np.argmin(others, axis=1), int(risks.argmin()), risks)
     return _recorded(data, plan, shipped, asked, "cross-validated")
 
@@ -67,13 +68,13 @@ def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -
     so_far = totals.cumsum(axis=0).argmin(axis=1)
     predictors = _refits(refit, [partial(earlier, data, start) for start in starts.tolist()])
     if not predictors:
-        return unmeasured(data, int(so_far[-1]))
+        return unmeasured(data, int(so_far[-1]), asked)
     plan = Plan(
         blocks,
         [plain_mean(len(data.task.names)), *predictors],
         picks=np.r_[0, so_far[:-1]],
         best=int(so_far[-1]),
-        risks=totals[1:].sum(axis=0) / masses[1:].sum(),
+        risks=_risks(totals[1:], masses[1:]),
         first=int(starts[0]),
         forward=True,
     )
@@ -87,17 +88,44 @@ def on_fresh_rows(
     asked = asked or Questions(thresholds=(shipped.threshold, shipped.threshold))
     blocks = Blocks.at_random(_BLOCKS)
     totals, masses = _totals(data, blocks)
-    risks, picks = totals.sum(axis=0) / masses.sum(), np.full(blocks.count, best)
+    risks, picks = _risks(totals, masses), np.full(blocks.count, best)
     if best is None:
         best, picks = int(risks.argmin()), (totals.sum(axis=0) - totals).argmin(axis=1)
     plan = Plan(blocks, [shipped] * blocks.count, picks, best, risks)
     return _recorded(data, plan, shipped, asked, "fresh")
 
 
+def on_held_rows(
+    data: Dataset, held: Array, shipped: Predictor, trained: Estimate, asked: Questions
+) -> Estimate:
+    """The other units gave the estimate ``trained``, and pick the rival and its threshold."""
+    best = data.task.names.index(trained.improvement.rival)
+    rows = held if data.rows.sizes is None else held.repeat(data.rows.sizes)
+    if asked.tune is not None:
+        theirs = _rival_threshold(data.select(~held), best, asked.tune)
+        asked = replace(asked, thresholds=(shipped.threshold, theirs), tune=None)
+    found = on_fresh_rows(data.select(held), shipped, asked.for_rows(rows), best)
+    predictions = None
+    if trained.predictions is not None and found.predictions is not None:
+        predictions = np.empty((len(rows), *found.predictions.shape[1:]))
+        predictions[rows], predictions[~rows] = found.predictions, trained.predictions
+    return replace(found, predictions=predictions, tuned=trained.tuned)
+
+
+def _rival_threshold(data: Dataset, best: int, metric: str) -> float:
+    rows = data.task.filled(data.rows)
+    rival = rows.predictions[:, best] if rows.baseline is None else rows.baseline
+    return best_threshold(metric, rows.y, data.task.loss.prepare(rival), row_weights(rows))
+
+
 def _totals(data: Dataset, blocks: Blocks) -> tuple[Floats, Floats]:
     task = with_kernels(data.task, data.source)
     found = run_pass(data.source, task, partial(BlockTotals, blocks=blocks))
     return found.totals, found.masses
+
+
+def _risks(totals: Floats, masses: Floats) -> Floats:
+    return totals.sum(axis=0) / (masses.sum() or 1)
 
 
 def _refits(refit: Refit, tables: Sequence[Callable[[], Dataset]]) -> list[Predictor] | None:

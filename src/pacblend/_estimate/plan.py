@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from pacblend._certify.progressive import Staged
+from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import BUCKETS
@@ -57,6 +58,12 @@ class Plan:
     forward: bool = False  # a block's predictor saw the earlier blocks only
 
 
+def row_weights(batch: Batch) -> Floats:
+    """What each row counts for in a risk: its own weight, times its share of its group."""
+    weights = np.ones(len(batch.y)) if batch.weights is None else batch.weights.copy()
+    return weights if batch.sizes is None else weights / batch.sizes.repeat(batch.sizes)
+
+
 def plan_of_stages(staged: Staged) -> Plan:
     """A block is the buckets that come last in one order, whose earlier stages then predict it."""
     fitter, stages, risks = staged.fitter, staged.stages, staged.measured.risks()
@@ -67,10 +74,7 @@ def plan_of_stages(staged: Staged) -> Plan:
         hidden = last_in == order
         unseen = fitter.blind_to(hidden, stages, order, staged.size)
         predictors.append(unseen.predictor(fitter.counts))
-        others = fitter.totals[~hidden].sum(axis=0)
-        if fitter.aside.any() and not fitter.aside[hidden].any():
-            others = risks * staged.measured.units - fitter.totals[hidden].sum(axis=0)
-        picks.append(others.argmin())
+        picks.append(fitter.totals[~hidden].sum(axis=0).argmin())
     blocks = Blocks(len(orders), by_bucket)
     return Plan(blocks, predictors, np.array(picks), int(risks.argmin()), risks)
 
@@ -85,7 +89,7 @@ class BlockTotals(Pass):
 
     def take(self, bucketed: Bucketed) -> None:
         own = np.arange(self.blocks.count)[:, None] == self.blocks.of_rows(bucketed)[bucketed.rows]
-        shares = own * (1.0 if bucketed.weights is None else bucketed.weights)
+        shares = own * row_weights(bucketed.batch)[bucketed.rows]
         self.totals += shares @ self.task.loss.value(bucketed.terms)
         self.masses += shares.sum(axis=1)
 

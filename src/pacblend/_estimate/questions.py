@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from pacblend._data.dataset import Dataset
 from pacblend._predictors import EVEN
 from pacblend._types import Array, Ints
-
-MOST_SEGMENTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +18,23 @@ class Segments:
 @dataclass(frozen=True, eq=False)
 class Questions:
     metrics: tuple[str, ...] = ()
-    segments: Segments | None = None
+    segments: tuple[Segments, ...] = ()
     thresholds: tuple[float, float] = (EVEN, EVEN)  # of the blend and of its rival
     tune: str | None = None  # a metric that is to choose them instead
 
-    def for_rows(self, rows: Array | None) -> Self:
+    def for_rows(self, rows: Array) -> Self:
         """For a table of these rows, given by place or as a mask."""
-        if self.segments is None or rows is None:
-            return self
-        return replace(self, segments=replace(self.segments, of_rows=self.segments.of_rows[rows]))
+        moved = (replace(own, of_rows=own.of_rows[rows]) for own in self.segments)
+        return replace(self, segments=tuple(moved))
+
+    def about(self, data: Dataset) -> Self:
+        """For the rows as the door left them, with the folds as segments if they are known."""
+        asked = self if data.order is None else self.for_rows(data.order)
+        if not data.sampling.folds or any(own.column == "fold" for own in self.segments):
+            return asked
+        assert data.rows.folds is not None
+        folds = Segments("fold", data.sampling.folds, data.rows.folds)
+        return replace(asked, segments=(folds, *asked.segments))
+
+
+NO_MORE = Questions()

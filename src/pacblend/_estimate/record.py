@@ -15,7 +15,7 @@ from pacblend._engine.hashing import BUCKETS, tie_breaks
 from pacblend._engine.passes import Pass
 from pacblend._estimate.intervals import disagreement
 from pacblend._estimate.paired import FEWEST
-from pacblend._estimate.plan import Plan
+from pacblend._estimate.plan import Plan, row_weights
 from pacblend._estimate.questions import Questions
 from pacblend._losses import Loss
 from pacblend._predictors import Predictor, Weighted, likeliest, predicted_classes
@@ -48,16 +48,20 @@ class Record:
         self.first_rows = None if sizes is None else sizes.cumsum() - sizes
         self.rows = self.units if sizes is None else int(sizes.sum())
         self.shipped = shipped.summary_weights(len(self.task.names))
-        self.blends = _residual_blends(self.task, plan)
+        baseline = self.task.baseline
+        self.picks = plan.picks if baseline is None else np.full_like(plan.picks, baseline)
+        self.outsider = baseline is None and self.task.baseline_name is not None
+        self.blends = _residual_blends(self.task, plan, self.picks)
         self.runs = _runs(self.units - plan.first) if data.sampling.time_ordered else None
         self.keeps_rows = bool(asked.metrics or asked.tune)
         self.share_kept = 1.0 if self.in_memory else min(1.0, _STREAMED_ROWS / self.rows)
         self._empty()
 
     def _empty(self) -> None:
-        segments = 0 if self.asked.segments is None else len(self.asked.segments.names)
         self.sums = np.zeros((3, PARTS))  # the blend's loss, the rival's, and the rows' weight
-        self.segment_sums = np.zeros((4, segments * PARTS))  # and how many rows
+        self.segment_sums = [  # the same, and how many rows
+            np.zeros((4, len(own.names), PARTS)) for own in self.asked.segments
+        ]
         self.plain = self.mistakes = self.positives = 0.0
         self.predictions: list[Array] = []
         self.kept: list[Rows] = []
@@ -71,11 +75,9 @@ class Record:
     def take(self, bucketed: Bucketed, blended: Floats | None) -> None:
         batch, loss, blocks = bucketed.batch, self.task.loss, self.plan.blocks.of_rows(bucketed)
         guesses, losses = self._predict(bucketed, blended, blocks)
-        numbers, weights = np.arange(batch.start, batch.start + batch.units), np.ones(len(batch.y))
+        numbers, weights = np.arange(batch.start, batch.start + batch.units), row_weights(batch)
         if batch.sizes is not None:
             numbers = numbers.repeat(batch.sizes)
-        if bucketed.weights is not None:
-            weights[bucketed.rows] = bucketed.weights
         if self.plan.first > batch.start:
             weights[numbers < self.plan.first] = 0
         hashes = tie_breaks(self.task.seed, numbers)
@@ -99,7 +101,8 @@ class Record:
 
     def merge(self, later: Self) -> None:
         self.sums += later.sums
-        self.segment_sums += later.segment_sums
+        for own, more in zip(self.segment_sums, later.segment_sums, strict=True):
+            own += more
         self.plain += later.plain
         self.mistakes += later.mistakes
         self.positives += later.positives
@@ -116,11 +119,10 @@ class Record:
     def _add_up(self, start: int, parts: Ints, values: tuple[Floats, Floats, Floats]) -> None:
         for total, own in zip(self.sums, values, strict=True):
             total += np.bincount(parts, own, PARTS)
-        if self.asked.segments is not None:
-            first = start if self.first_rows is None else self.first_rows[start]
-            segments = self.asked.segments.of_rows[first : first + len(parts)]
-            places = segments.astype(np.intp) * PARTS + parts
-            for total, own in zip(self.segment_sums, (*values, 1.0 * (values[2] > 0)), strict=True):
+        first = start if self.first_rows is None else self.first_rows[start]
+        for segments, sums in zip(self.asked.segments, self.segment_sums, strict=True):
+            places = segments.of_rows[first : first + len(parts)], parts
+            for total, own in zip(sums, (*values, 1.0 * (values[2] > 0)), strict=True):
                 np.add.at(total, places, own)
 
     def _predict(
@@ -130,13 +132,13 @@ class Record:
         batch, loss = bucketed.batch, self.task.loss
         if self.blends.size and bucketed.task.compiled:
             residuals = _residuals(bucketed, self.blends, blended)
-            if batch.baseline is not None:
+            if self.outsider and batch.baseline is not None:
                 residuals[1] = loss.terms(batch.baseline[:, None], batch.y)[:, 0, 0]
             return residuals[:2] + batch.y, loss.value(residuals[:, None])
         cells = np.asarray(batch.predictions)
         rival = batch.baseline
-        if rival is None:
-            rival = cells[np.arange(len(cells)), self.plan.picks[blocks]]
+        if not self.outsider or rival is None:
+            rival = cells[np.arange(len(cells)), self.picks[blocks]]
         guesses = np.empty((3, *rival.shape))
         for block, predictor in enumerate(self.plan.predictors):
             if len(rows := np.flatnonzero(blocks == block)):
@@ -184,7 +186,7 @@ def _sample(hashes: Array, weights: Floats, share: float) -> Ints:
     return rows[weights[rows] > 0]
 
 
-def _residual_blends(task: Task, plan: Plan) -> Floats:
+def _residual_blends(task: Task, plan: Plan, picks: Ints) -> Floats:
     """(BUCKETS, 3, models) weights, if residuals can give the predictions; or else none.
 
     Probabilities may not come that way: rounding would break their ties by the label.
@@ -193,8 +195,8 @@ def _residual_blends(task: Task, plan: Plan) -> Floats:
     convex = [p.weights for p in plan.predictors if isinstance(p, Weighted) and p.convex]
     if task.loss.classifies or by_bucket is None or len(convex) < len(plan.predictors):
         return np.empty((BUCKETS, 0, models))
-    picks = np.arange(models) == plan.picks[:, None]
-    return np.stack([convex, picks, np.full(picks.shape, 1 / models)], axis=1)[by_bucket]
+    rivals = np.arange(models) == picks[:, None]
+    return np.stack([convex, rivals, np.full(rivals.shape, 1 / models)], axis=1)[by_bucket]
 
 
 def _residuals(bucketed: Bucketed, blends: Floats, blended: Floats | None) -> Floats:

@@ -13,6 +13,7 @@ from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.settings import PROGRESSIVE, Settings
 from pacblend._pickles import Portable
+from pacblend._result.applying import cv_predictions
 from pacblend._result.document import from_document, from_first_release, to_document
 from pacblend._result.result import HoldsResult, Result, result_of
 from pacblend._result.verdict import blend_verdict
@@ -119,9 +120,11 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         if schema.classes is not None:
             self.classes_, self.accuracy_ = schema.classes, result.accuracy
             self.error_certificate_ = result.error_certificate
+            self.threshold_ = result.threshold
         self.model_names_, self.used_models_ = result.names, result.names[result.needed]
         self.weights_ = result.weights.copy() if result.weighted else None
         self.intercept_, self.estimate_ = result.intercept, result.estimate
+        self.improvement_, self.cv_predictions_ = result.improvement, cv_predictions(result)
         self.certificate_, self.gain_ = result.certificate, result.gain
         self.theorem_, self.details_ = result.theorem, result.details
         self.warnings_, self.notes_ = result.warnings, result.notes

@@ -30,12 +30,17 @@ class BlendClassifier(ClassifierMixin, Blend):
     classes : sequence, optional
         The labels, in the order of the probabilities. By default they come from the columns' names,
         or else they are the target's labels, sorted.
+    threshold : float, "f1" or "accuracy", optional
+        For two classes: `predict` gives the second where its probability is above this, and not
+        above a half. A metric's name picks the threshold that is best for it.
 
     Attributes
     ----------
     classes_ : ndarray
     accuracy_ : float
-        An estimate. Unless it comes from a holdout, these rows also chose the weights.
+        An estimate, on rows that chose neither the weights nor the threshold.
+    threshold_ : float or None
+        The threshold that `predict` uses; None for a vote, or beyond two classes.
     error_certificate_ : Certificate or None
         On a holdout or on fresh rows, the exact binomial bound on the error rate.
 
@@ -50,6 +55,8 @@ class BlendClassifier(ClassifierMixin, Blend):
     ['yes']
     """
 
+    threshold: float | str | None = None  # the first release's pickles have none
+
     def __init__(
         self,
         method: Any = "progressive",
@@ -62,6 +69,7 @@ class BlendClassifier(ClassifierMixin, Blend):
         *,
         smoothing: float = 1e-3,
         classes: Any = None,
+        threshold: float | str | None = None,
         holdout: float | None = None,
         absent: str | None = None,
         n_jobs: int | None = None,
@@ -75,12 +83,13 @@ class BlendClassifier(ClassifierMixin, Blend):
         self.random_state = random_state
         self.smoothing = smoothing
         self.classes = classes
+        self.threshold = threshold
         self.holdout = holdout
         self.absent = absent
         self.n_jobs = n_jobs
 
     def predict(self, X: Any) -> Array:
-        """The most probable class, or the vote's winner, as an original label."""
+        """The likeliest class, the one that the threshold picks, or the vote's winner."""
         return apply_to(result_of(self), predictions, X)
 
     def predict_proba(self, X: Any) -> Floats:

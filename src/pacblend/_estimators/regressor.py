@@ -1,11 +1,12 @@
 """Blends of regression models."""
 
+from functools import partial
 from typing import Any
 
 from sklearn.base import RegressorMixin
 
 from pacblend._estimators.blend_base import Blend
-from pacblend._result.applying import apply_to, predictions
+from pacblend._result.applying import apply_to, check_interval, intervals, predictions
 from pacblend._result.result import result_of
 from pacblend._types import Floats
 
@@ -54,8 +55,14 @@ class BlendRegressor(RegressorMixin, Blend):
     model_names_, used_models_ : ndarray of str
         All the models, in the order of ``weights_``, and those that `predict` reads.
     estimate_ : float
-        The estimated mean loss. It is slightly pessimistic for the progressive and signed blends.
-        For other methods it is optimistic, unless it comes from a holdout.
+        The mean loss of ``cv_predictions_``. With a holdout only the held rows count, and with
+        rows in time all but the first eighth.
+    improvement_ : Improvement
+        The estimated share of the baseline's loss, or the best single model's, that the blend
+        saves, with an approximate interval. None after `partial_fit`, which keeps no rows.
+    cv_predictions_ : ndarray or None
+        Each row's prediction by a blend that never saw it. None if the table was not in memory,
+        and after loading.
     certificate_ : Certificate or None
         None where there is none; ``notes_`` then says why.
     gain_ : Gain or None
@@ -110,6 +117,15 @@ class BlendRegressor(RegressorMixin, Blend):
     def predict(self, X: Any) -> Floats:
         """The blend's prediction. A frame needs only the columns in ``used_models_``."""
         return apply_to(result_of(self), predictions, X)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """The ends, as (rows, 2), of an interval that holds about this share of new targets.
+
+        It is approximate, not a certificate. It is wider for rows like those on which the blend
+        erred more, and the share is an average over rows, not a promise for each.
+        """
+        check_interval(result_of(self), level)
+        return apply_to(result_of(self), partial(intervals, level), X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pacblend._certify.certifier import Findings
+from pacblend._certify.certifier import Certifier, Findings
 from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
-from pacblend._certify.progressive import Progressive
+from pacblend._certify.progressive import Boarding, Progressive, fit_stages
 from pacblend._certify.region import Claim
 from pacblend._certify.same_rows import SameRows
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
-from pacblend._errors import warn
+from pacblend._errors import InputError, warn
+from pacblend._estimate.estimate import Estimate
+from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
+from pacblend._estimate.questions import NO_MORE, Questions
+from pacblend._predictors import Predictor
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._result.result import Result
@@ -29,35 +33,78 @@ _BATCH_BY_BATCH = (
 )
 
 
-def fit(data: Dataset, settings: Settings) -> Result:
-    """Choose a blend and certify it."""
-    claim = settings.claim(data)
+class Fitted(NamedTuple):
+    found: Findings
+    fair: Estimate | None
+
+
+def fit(data: Dataset, settings: Settings, asked: Questions | None = NO_MORE) -> Result:
+    """Choose a blend, certify it and estimate it. With ``asked`` None, no estimate is wanted."""
+    claim, asked = settings.claim(data), settings.questions(data, asked)
     if data.sampling.trusted:
         check_trusted(data, settings.holdout is not None)
     with own_threads(settings.n_jobs) as data.source.threads:
-        found = find(data, settings, claim)
+        found, fair = find(data, settings, claim, asked)
         if data.sampling.trusted:
             found = FoldAverage(found, settings.prior(data))(data, claim)
-    return conclude(found, data, settings)
+    return conclude(found, data, settings, fair)
 
 
-def find(data: Dataset, settings: Settings, claim: Claim) -> Findings:
+def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | None) -> Fitted:
     if settings.holdout is not None:
-        return _with_holdout(data, settings, claim)
+        return _with_holdout(data, settings, claim, asked)
+    in_passing = asked is not None and settings.rule is None and not data.sampling.time_ordered
+    by_stages = ByStages(data, asked) if asked and in_passing else None
+    found = _certifier(data, settings, by_stages)(for_certifier(data), claim)
+    if asked is None:
+        return Fitted(found, None)
+    if by_stages is not None:
+        fair = by_stages.estimate()
+    else:
+        measure = forward if data.sampling.time_ordered else by_refits
+        fair = measure(data, partial(refit, settings), found.predictor, asked)
+    return Fitted(replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair)
+
+
+def for_certifier(data: Dataset) -> Dataset:
+    """Where no gain can be certified, the baseline serves the estimate alone."""
+    if data.sampling.kind == "independent":
+        return data
+    return replace(data, task=replace(data.task, baseline=None, baseline_name=None))
+
+
+def _certifier(data: Dataset, settings: Settings, boarding: Boarding | None) -> Certifier:
     if settings.rule is None:
-        return Progressive(settings.signed, settings.max_models)(data, claim)
+        return Progressive(settings.signed, settings.max_models, boarding)
     remedy = f"with the method {settings.name!r}, also pass holdout= (--holdout 0.3)"
-    return SameRows(partial(by_rule, data, settings), settings.prior(data), remedy)(data, claim)
+    return SameRows(partial(by_rule, data, settings), settings.prior(data), remedy)
 
 
-def conclude(found: Findings, data: Dataset, settings: Settings) -> Result:
+def refit(settings: Settings, data: Dataset) -> Predictor:
+    """What the method ships from checked rows, with nothing said about it."""
+    if settings.rule is not None:
+        return by_rule(data, settings).predictor
+    claim = replace(settings.claim(data), coverage=None)
+    return fit_stages(data.source, data.task, claim, settings.signed, settings.max_models).predictor
+
+
+def conclude(
+    found: Findings, data: Dataset, settings: Settings, fair: Estimate | None = None
+) -> Result:
     """The findings with their context. Signs of a mistake are given as warnings too."""
+    if fair is not None and fair.basis is not None:
+        found = replace(
+            found, estimate=fair.risk, estimate_basis=fair.basis, error_rate=fair.error_rate
+        )
+    if fair is not None and fair.predictions is not None and data.order is not None:
+        fair = replace(fair, predictions=fair.predictions[np.argsort(data.order)])
     result = Result(
         **vars(found),
         parameters=settings.parameters,
         schema=data.schema,
         sampling=data.sampling,
         noticed=data.noticed,
+        fair=fair,
     )
     for caution in result.warnings:
         warn(caution)
@@ -104,11 +151,16 @@ def problem_of(data: Dataset, settings: Settings) -> "Problem":
     return Problem(predictions, rows.y, task.loss, settings.delta, task.seed, shuffle, task.names)
 
 
-def _with_holdout(data: Dataset, settings: Settings, claim: Claim) -> Findings:
+def _with_holdout(data: Dataset, settings: Settings, claim: Claim, asked: Questions | None) -> Fitted:
     assert settings.holdout is not None
     refuse_bad_cells(data.source, data.task)
     held = held_out(data, settings.holdout)
     claim.aside(data.task.loss, int(held.sum()))  # an impossible coverage is refused before the fit
-    training = data.select(~held).without_baseline()
-    fitted = find(training, replace(settings, holdout=None), replace(claim, coverage=None))
-    return FreshRows(fitted)(data.select(held), claim)
+    training, inner = data.select(~held).without_baseline(), replace(settings, holdout=None)
+    tuning = asked and replace(asked, metrics=(), segments=())
+    # The threshold is settled on the training rows, so the held rows certify it at no cost.
+    fitted, trained = find(training, inner, replace(claim, coverage=None), tuning)
+    found = FreshRows(fitted)(data.select(held), claim)
+    if asked is None or trained is None:
+        return Fitted(found, None)
+    return Fitted(found, on_held_rows(data, held, found.predictor, trained, asked))

@@ -1,6 +1,6 @@
 """An estimator's parameters, checked once and turned into what the core takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,12 @@ from pacblend._certify.region import Claim
 from pacblend._data.dataset import Dataset
 from pacblend._data.door import Intent
 from pacblend._errors import InputError
+from pacblend._estimate.metrics import metric_name
+from pacblend._estimate.questions import NO_MORE, Questions
+from pacblend._estimate.thresholds import THRESHOLD_METRICS
 from pacblend._losses import Loss, make_loss
 from pacblend._types import Floats
+from pacblend._text import listed
 
 if TYPE_CHECKING:
     from pacblend.rules import Rule
@@ -35,6 +39,7 @@ class Settings:
     shuffle: bool
     seed: int
     n_jobs: int | None
+    threshold: float | str | None = None  # a probability, or the metric that is to choose one
 
     @classmethod
     def of(cls, params: dict[str, Any], classifies: bool | None = None) -> "Settings":
@@ -76,6 +81,7 @@ class Settings:
             shuffle=bool(params["shuffle"]),
             seed=seed,
             n_jobs=None if jobs is None else int(jobs),
+            threshold=_threshold(params.get("threshold")),
         )
 
     def __post_init__(self) -> None:
@@ -112,6 +118,19 @@ class Settings:
             return f"The {self.loss.name} loss"
         return None if self.holdout is None else "A fit with a holdout"
 
+    def questions(self, data: Dataset, asked: Questions | None) -> Questions | None:
+        """What is asked, for the rows as they are now ordered, and with the threshold."""
+        if self.threshold is None:
+            return asked and asked.about(data)
+        if not data.task.loss.probabilities or data.schema.class_axis:
+            raise InputError(
+                "A threshold is for the probabilities of two classes."
+            )
+        asked = (asked or NO_MORE).about(data)
+        if isinstance(self.threshold, str):
+            return replace(asked, tune=self.threshold)
+        return replace(asked, thresholds=(self.threshold, self.threshold))
+
     def claim(self, data: Dataset) -> Claim:
         """What is to be claimed of this table, whose classes may rule the method out."""
         self.check_loss(data.task.loss)
@@ -125,3 +144,13 @@ class Settings:
             if self.rule is None
             else self.rule.prior_weights(names)
         )
+
+def _threshold(given: object) -> float | str | None:
+    if not isinstance(given, str):
+        return None if given is None else share("threshold", given)
+    if metric_name(given) not in THRESHOLD_METRICS:
+        raise InputError(
+            f"The threshold is a probability, or a metric that depends on one "
+            f"({listed(THRESHOLD_METRICS)}), not {given!r}."
+        )
+    return metric_name(given)

@@ -68,9 +68,7 @@ def _on_weights(result: Result) -> str:
 def _on_errors(result: Result) -> str:
     text, certificate = "Further left is better.", result.certificate
     if result.parameters["holdout"] is not None:
-        return (
-            f"{text} The models are measured on the fitting rows, the blend on the held-out ones."
-        )
+        return f"{text} The blend and the models are all measured on the held-out rows."
     if len(result.names) > 1:
         text += " The best model's figure is a little flattering, as it was picked after the fact."
     if certificate is not None and not certificate.vacuous and certificate.coverage < 1:

@@ -10,6 +10,8 @@ from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import Audit, model_checks
 from pacblend._data.memory import cells_of
 from pacblend._data.task import Task, fill_absent
+from pacblend._errors import InputError
+from pacblend._estimate.intervals import Intervals, disagreement
 from pacblend._predictors import Weighted, predicted_classes
 from pacblend._result.result import Result
 from pacblend._types import Array, Floats
@@ -33,6 +35,35 @@ def probabilities(result: Result, block: Array) -> Floats:
         return predictor.votes(block, len(classes))
     blend = predictor.apply(result.loss, block)
     return blend if blend.ndim == 2 else np.column_stack([1 - blend, blend])
+
+
+def intervals(level: float, result: Result, block: Array) -> Floats:
+    """(rows, 2). Bind ``level`` to get an `Output`; `check_interval` refuses one that cannot be."""
+    loss, predictor = result.loss, result.predictor
+    blend = predictor.apply(loss, block)
+    spread = disagreement(loss.prepare(block), blend, result.weights[predictor.columns])
+    return np.clip(check_interval(result, level).around(blend, spread, level), *loss.clip or ())
+
+
+def check_interval(result: Result, level: float) -> Intervals:
+    if result.loss.classifies:
+        raise InputError("An interval is for a numeric target. A classifier gives probabilities.")
+    if result.fair is None or result.fair.intervals is None:
+        raise InputError(
+            "An interval needs the blend's errors on rows that it had not seen, and this one has "
+            "none: it was saved by an earlier pacblend, came from partial_fit or certify, or had "
+            "too few rows. Fit it again."
+        )
+    result.fair.intervals.rank(level)
+    return result.fair.intervals
+
+
+def cv_predictions(result: Result) -> Array | None:
+    """In the form of one model's predictions, so a vote's are labels."""
+    found, classes = result.fair and result.fair.predictions, result.schema.classes
+    if found is None or classes is None or not result.loss.votes:
+        return found
+    return classes[found.astype(np.intp)]
 
 
 def apply_to(result: Result, output: Output, X: Any) -> Any:

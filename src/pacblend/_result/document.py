@@ -1,12 +1,14 @@
 """A result as the fields of the saved format, and back. See docs/reference/saved-format.md."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from pacblend._certify.certifier import Findings
 from pacblend._certify.diagnostics import Diagnostics
 from pacblend._data.dataset import Noticed, Sampling
 from pacblend._data.schema import Schema
+from pacblend._estimate.estimate import Estimate
 from pacblend._predictors import Predictor
 from pacblend._result.result import Result
 from pacblend._saved import from_fields, write_document
@@ -38,6 +40,7 @@ def to_document(result: Result) -> dict[str, Any]:
         "parameters": parameters,
         "table": result.schema.to_document(),
         "predictor": result.predictor.to_document(),
+        "fair": result.fair and result.fair.to_document(),
     }
     return saved | {name: getattr(result, name) for name in (*_PLAIN, *_RECORDS)}
 
@@ -60,7 +63,8 @@ def from_document(saved: dict[str, Any]) -> Result:
     )
     if saved["format"] == 1:
         return from_first_release(Findings(predictor, **fields), schema, parameters)
-    return Result(predictor, parameters=parameters, schema=schema, **fields)
+    fair = saved.get("fair") and Estimate.from_document(saved["fair"])
+    return Result(predictor, parameters=parameters, schema=schema, fair=fair, **fields)
 
 
 def from_first_release(found: Findings, schema: Schema, parameters: dict[str, Any]) -> Result:
@@ -71,4 +75,6 @@ def from_first_release(found: Findings, schema: Schema, parameters: dict[str, An
         out_of_fold="are out of fold" in reason,
         time_ordered="ordered in time" in reason,
     )
+    if found.estimate_basis == "progressive" and parameters["max_models"] is not None:
+        found = replace(found, estimate_basis="same-rows")  # all the rows chose its models
     return Result(**vars(found), parameters=parameters, schema=schema, sampling=sampling)

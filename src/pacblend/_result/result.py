@@ -11,10 +11,11 @@ from pacblend._certify.diagnostics import Diagnostics
 from pacblend._data.dataset import Noticed, Sampling
 from pacblend._data.schema import Schema
 from pacblend._errors import InputError
+from pacblend._estimate.estimate import Estimate
 from pacblend._losses import Loss, make_loss
 from pacblend._predictors import Weighted
 from pacblend._result import notes
-from pacblend._statements import shown
+from pacblend._statements import Improvement, shown
 from pacblend._types import Array, Floats, Ints
 
 
@@ -24,6 +25,7 @@ class Result(Findings):
     schema: Schema
     sampling: Sampling
     noticed: Noticed = field(default_factory=Noticed)
+    fair: Estimate | None = None  # None if no row was predicted by what had not seen it
 
     @property
     def loss(self) -> Loss:
@@ -79,10 +81,24 @@ class Result(Findings):
         return self.diagnostics
 
     @property
+    def threshold(self) -> float | None:
+        two_classes = self.loss.probabilities and not self.schema.class_axis
+        return self.predictor.threshold if two_classes else None
+
+    @property
+    def improvement(self) -> Improvement | None:
+        return self.fair and self.fair.improvement
+
+    @property
+    def risks(self) -> tuple[float, ...]:
+        """Each model's own, on the rows of the estimate."""
+        return self.fair.risks if self.fair and self.fair.risks else self.facts.risks
+
+    @property
     def shown_errors(self) -> Floats:
         """Each model's own error, in the measure that people are shown."""
         loss = self.parameters["loss"]
-        return np.array([shown(loss, risk) for risk in self.facts.risks])
+        return np.array([shown(loss, risk) for risk in self.risks])
 
     @property
     def shown_estimate(self) -> float | None:

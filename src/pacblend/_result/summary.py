@@ -4,14 +4,37 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from pacblend._estimate.estimate import Estimate
 from pacblend._result.result import Result
-from pacblend._statements import Certificate
+from pacblend._statements import Certificate, Improvement
 
 
 def certificate_summary(certificate: Certificate | None) -> dict[str, Any] | None:
     if certificate is None:
         return None
     return asdict(certificate) | {"vacuous": certificate.vacuous, "statement": str(certificate)}
+
+
+def improvement_summary(improvement: Improvement | None) -> dict[str, Any] | None:
+    if improvement is None:
+        return None
+    return asdict(improvement) | {
+        "conclusion": improvement.conclusion,
+        "rows_needed": improvement.rows_needed,
+        "statement": f"{improvement} {improvement.advice}",
+    }
+
+
+def _estimate_summary(fair: Estimate) -> dict[str, Any]:
+    found: dict[str, Any] = {"rival_risk": fair.rival_risk, "plain_mean_risk": fair.mean_risk}
+    if fair.base_rate is not None:
+        found["base_rate"] = fair.base_rate
+    if fair.metrics:
+        found["metrics"] = {metric.name: metric for metric in fair.metrics}
+        found["metrics_sampled_rows"] = fair.sampled
+    if fair.segments:
+        found["segments"] = [asdict(own) | {"worse": own.worse} for own in fair.segments]
+    return found
 
 
 def summary(result: Result) -> dict[str, Any]:
@@ -26,12 +49,13 @@ def summary(result: Result) -> dict[str, Any]:
         "used_models": result.names[result.needed],
         "estimate": result.estimate,
         "estimate_basis": result.estimate_basis,
+        "improvement": improvement_summary(result.improvement),
         "certificate": certificate_summary(result.certificate),
         "gain": None if gain is None else asdict(gain) | {"statement": str(gain)},
         "spent": result.spent,
         "theorem": result.theorem,
         "details": result.details,
-        "risks": dict(zip(names, result.facts.risks, strict=True)),
+        "risks": dict(zip(names, result.risks, strict=True)),
         "left_out": result.noticed.left_out,
         "warnings": result.warnings,
         "notes": [*result.noticed.remarks, *result.notes],
@@ -44,6 +68,7 @@ def summary(result: Result) -> dict[str, Any]:
         found |= {
             "classes": result.schema.classes,
             "accuracy": result.accuracy,
+            "threshold": result.threshold,
             "error_certificate": certificate_summary(result.error_certificate),
         }
-    return found
+    return found if result.fair is None else found | _estimate_summary(result.fair)

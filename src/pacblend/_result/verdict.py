@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from pacblend._predictors import Weighted
-from pacblend._result import phrases
+from pacblend._result import answer, phrases
 from pacblend._result.result import Result
 from pacblend._statements import Certificate, Gain, measure, shown, shown_measure
 from pacblend._text import confidence, counted, listed, nearest, percent_down, round_down
@@ -17,24 +15,27 @@ _LAPSES = (
     "In short, the future must look like this table. The certificate lapses if the data drift, or "
     "if this run was picked from several tries on the same table."
 )
-_BASES = {
-    "progressive": "over all {unit}s, each scored by weights that had not seen it",
-    "same-rows": "over the {unit}s that chose the weights, so optimistic",
-    "fresh": "over {unit}s that did not choose the weights",
+_DOUBTS = {
+    "no better": "The {kind} is no better than {rival!r}",
+    "too close": "Too close to call between the {kind} and {rival!r}",
+    "unknown": "This table cannot show whether the {kind} beats {rival!r}",
 }
 
 
 def blend_verdict(result: Result) -> Verdict:
     certificate = result.certificate
+    notes = (note for note in result.notes if note != result.uncertified)
     return Verdict(
         headline=_headline(result),
         context=_context(result),
-        tiles=list(_tiles(result, result.sampling.unit)),
+        tiles=list(_tiles(result)),
         statements=list(_statements(result)),
         recipe=_recipe(result),
         assumptions=() if certificate is None else (*certificate.assumptions, _LAPSES),
         warnings=result.warnings,
-        notes=[*_theorem(result), *(note for note in result.notes if note != result.uncertified)],
+        notes=[*_theorem(result), *notes, *answer.notes(result)],
+        lead=list(answer.lead(result)),
+        tables=list(answer.tables(result)),
         reading=list(_reading(result)),
     )
 
@@ -63,12 +64,14 @@ def _theorem(result: Result) -> Iterator[str]:
 
 
 def _headline(result: Result) -> str:
-    used, models = len(result.heaviest), len(result.names)
+    used, models, improvement = len(result.heaviest), len(result.names), answer.compared(result)
     kind = "weighted vote" if result.loss.votes else "blend"
     if result.warnings:
         return f"Check the table before you ship this {kind}"
     if used == 0:
         return "The fit uses no model, and predicts a constant"
+    if improvement is not None and improvement.conclusion != "better":
+        return _DOUBTS[improvement.conclusion].format(kind=kind, rival=improvement.rival)
     if models == 1:
         return "There is one model to ship"
     if used == 1:
@@ -76,7 +79,7 @@ def _headline(result: Result) -> str:
     share = (
         f"{used:,} of the {models:,}" if used < models else "both" if used == 2 else f"all {used:,}"
     )
-    return f"Ship a {kind} of {share} models"
+    return f"{'Ship a' if improvement else 'A'} {kind} of {share} models"
 
 
 def _context(result: Result) -> str:
@@ -91,26 +94,20 @@ def _context(result: Result) -> str:
     return f"{source}." if target == "y" else f"{source}, to predict {target!r}."
 
 
-def _tiles(result: Result, unit: str) -> Iterator[Tile]:
-    loss, estimate = result.loss.name, result.shown_estimate
-    tile = _certificate_tile(result.certificate, loss)
+def _tiles(result: Result) -> Iterator[Tile]:
+    yield from answer.tiles(result)
+    tile = _certificate_tile(result.certificate, result.loss.name)
     yield replace(tile, tone="unproven") if result.warnings else tile
-    if estimate is None:
-        return
-    basis = _BASES[str(result.estimate_basis)]
-    yield Tile(f"Estimated {shown_measure(loss)}", nearest(estimate), basis.format(unit=unit))
-    if len(result.names) > 1:
-        errors = result.shown_errors
-        where = f"the fitting {unit}s" if result.parameters["holdout"] else f"these {unit}s"
-        scope = f"the {shown_measure(loss)} of {result.names[np.argmin(errors)]!r} on {where}"
-        yield Tile("Best single model", nearest(errors.min()), scope)
-    if result.error_rate is not None:
-        # Mistakes are counted for the shipped blend itself, even where stages give the estimate.
-        counted_on = _BASES["fresh" if result.estimate_basis == "fresh" else "same-rows"]
-        accuracy = f"{nearest(100 * (1 - result.error_rate))}%"
-        yield Tile("Estimated accuracy", accuracy, counted_on.format(unit=unit))
     if result.gain is not None:
-        yield _gain_tile(result.gain)
+        tile = _gain_tile(result.gain)
+        yield replace(tile, tone="unproven") if _unconfirmed(result) else tile
+
+
+def _unconfirmed(result: Result) -> bool:
+    """Whether a gain is certified on part of the rows, but not seen over all of them."""
+    gain, improvement = result.gain, result.improvement
+    partial = gain is not None and gain.shown and gain.coverage < 1
+    return partial and improvement is not None and improvement.conclusion != "better"
 
 
 def _certificate_tile(certificate: Certificate | None, loss: str) -> Tile:
@@ -150,6 +147,11 @@ def _statements(result: Result) -> Iterator[str]:
         yield f"With the same confidence, its accuracy on {everywhere} is at least {accuracy}."
     if result.gain is not None:
         yield f"Baseline: {result.gain}"
+    if _unconfirmed(result):
+        yield (
+            f"Over all the {certificate.unit}s the estimate does not confirm that gain, so do not "
+            "conclude that the blend is better."
+        )
 
 
 def _in_plain_words(certificate: Certificate, estimate: float | None) -> str:
@@ -174,7 +176,7 @@ def _recipe(result: Result) -> Listing:
         rows.append([f"({len(rest):,} more, in all)", phrases.weight_text(weights[rest].sum()), ""])
     if result.intercept:
         rows.append(["(intercept)", nearest(result.intercept), ""])
-    return Listing("What to ship", rows, list(_how_to_apply(result)))
+    return Listing("The blend", rows, list(_how_to_apply(result)))
 
 
 def _how_to_apply(result: Result) -> Iterator[str]:
@@ -186,4 +188,5 @@ def _how_to_apply(result: Result) -> Iterator[str]:
     elif predictor.limits is not None:
         low, high = map(nearest, predictor.limits)
         yield f"The weighted sum is clipped to [{low}, {high}]."
+    yield from answer.threshold_remarks(result)
     yield "Predict with the saved blend: the numbers here are rounded."

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from pacblend._data.sources import GRAM_MODELS, Source
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Rank
-from pacblend._engine.hashing import ASIDE
+from pacblend._engine.hashing import ASIDE, BUCKETS, bucket_labels
 from pacblend._engine.passes import run_pass
-from pacblend._engine.summaries import Grams, KeptRows
+from pacblend._engine.summaries import Grams, GramsAndRisks, KeptRows
 from pacblend._machine import in_threads, shares
 from pacblend._stages.fitted import ConvexStages, SignedStages
 from pacblend._stages.quadratic import gram_stages, with_aside
@@ -22,19 +23,58 @@ from pacblend._stages.smooth import smooth_stages
 from pacblend._stages.support import choose_support, row_support
 from pacblend._stages.vote import vote_stages
 from pacblend._stages.wide import WideTable
-from pacblend._types import Floats, Ints
+from pacblend._types import Array, Floats, Ints
 
 _THREADED_MODELS = 200  # with fewer, solving a stage is mostly Python, which threads cannot share
+_SHORTLIST = 256
+_NO_BUCKET = np.zeros(BUCKETS, dtype=bool)
 
 
 class StageFitter(ABC):
     """It summarises the rows once, and can then fit any schedule."""
 
     counts: Floats  # the units in each bucket, bar those set aside
+    totals: Floats  # (BUCKETS, models): each model's loss, as far as the stages learn from it
+    aside: Array  # which buckets a unit was set aside from
+    learns_from_aside = True
 
     @abstractmethod
-    def fit(self, schedule: Schedule, size: int) -> ConvexStages:
-        """Stages on ``size`` of the models. All the rows may choose which."""
+    def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
+        """Stages on ``size`` of the models. All the rows may choose which, bar ``hidden`` buckets.
+
+        Nor does a unit that was set aside from a hidden bucket have any say.
+        """
+
+    def blind_to(self, hidden: Array, stages: ConvexStages, order: int, size: int) -> ConvexStages:
+        """One order's stages up to the ``hidden`` buckets, fitted again if those had a say."""
+        early = _early_stages(stages, order, int(hidden[stages.schedule.orders[order]].argmax()))
+        if size < stages.models:
+            return self.fit(early.schedule, size, hidden)
+        if self.learns_from_aside and self.aside[hidden].any():
+            return self._without_aside(early, hidden)
+        return early
+
+    def _without_aside(self, early: ConvexStages, hidden: Array) -> ConvexStages:
+        return self.fit(early.schedule, early.models, hidden)
+
+
+def _early_stages(stages: ConvexStages, order: int, buckets: int) -> ConvexStages:
+    """Those of one order that saw no more than its first ``buckets``."""
+    schedule = stages.schedule
+    own = np.ix_([order], np.flatnonzero(schedule.refits <= buckets))
+    early = Schedule(schedule.orders[[order]], schedule.refits[schedule.refits <= buckets])
+    if isinstance(stages, SignedStages):
+        stages = replace(stages, intercepts=stages.intercepts[own])
+    return replace(stages, schedule=early, weights=stages.weights[own])
+
+
+def _put_back(totals: Floats, aside: Array) -> Floats:
+    return totals[:ASIDE] + aside[:, None] * totals[ASIDE]
+
+
+def _buckets_aside(task: Task, units: int | None, counts: Floats) -> Array:
+    labels = bucket_labels(task.seed, np.arange(units or 0))
+    return np.bincount(labels, minlength=BUCKETS) > counts
 
 
 def stage_fitter(
@@ -63,13 +103,20 @@ class _FromGrams(StageFitter):
         self.grams, self.counts = summary.complete(), summary.counts
         every = np.arange(len(self.task.names))
         self.columns = every if summary.columns is None else summary.columns
+        if isinstance(summary, GramsAndRisks):
+            self.aside = np.arange(BUCKETS) == (-1 if summary.held is None else summary.held.bucket)
+        else:
+            self.aside = _buckets_aside(self.task, summary.units, self.counts)
+        self.totals = _put_back(self.grams.diagonal(axis1=1, axis2=2), self.aside)
 
-    def fit(self, schedule: Schedule, size: int) -> ConvexStages:
+    def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
         grams, counts, columns = self.grams, self.counts, self.columns
+        if self.aside[hidden].any():
+            grams = np.concatenate([grams[:ASIDE], np.zeros_like(grams[ASIDE:])])
         if size < len(columns):
-            whole = with_aside(grams[:ASIDE].sum(axis=0), grams[ASIDE], 1)
-            columns = choose_support(whole, counts.sum(), size)
-            grams = grams[:, columns[:, None], columns]
+            whole = with_aside(np.tensordot(~hidden, grams[:ASIDE], 1), grams[ASIDE], 1)
+            support = choose_support(whole, counts[~hidden].sum(), size)
+            grams, columns = grams[:, support[:, None], support], columns[support]
         solve = partial(gram_stages, grams, counts * self.task.free_terms)
         if self.task.loss.votes:
             solve = partial(vote_stages, grams, counts)
@@ -82,28 +129,53 @@ class _FromWide(StageFitter):
         self.source, self.task, self.cut = source, task, cut
         self.table = WideTable(source, task, cut)
         self.counts = self.table.counts
+        self.aside = _buckets_aside(task, source.units, self.counts)
+        self.totals = _put_back(self.table._diagonals, self.aside)
 
-    def fit(self, schedule: Schedule, size: int) -> ConvexStages:
+    def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
+        if hidden.any():  # one stage on all the other buckets finds the candidates
+            last = self.table.stages(replace(schedule, refits=schedule.refits[-1:]))
+            return self._among(self._candidates(last, size, hidden), schedule, size, hidden)
         if size == len(self.task.names):
             return self.table.stages(schedule)
         shortlist, gram = self.table.shortlist(size)
         columns = shortlist[choose_support(gram, self.counts.sum(), size)]
+        return self._among(columns, schedule, size, hidden)
+
+    def _without_aside(self, early: ConvexStages, hidden: Array) -> ConvexStages:
+        columns = self._candidates(early, 1, hidden)
+        return self._among(columns, early.schedule, len(columns), hidden)
+
+    def _candidates(self, stages: ConvexStages, size: int, hidden: Array) -> Ints:
+        """The heaviest models of these stages, and the ``size`` best outside the hidden buckets."""
+        heft = stages.weights.sum(axis=(0, 1))
+        heaviest = np.argsort(-heft, kind="stable")[: min(_SHORTLIST, np.count_nonzero(heft))]
+        best = np.argsort(~hidden @ self.totals, kind="stable")[: min(size, GRAM_MODELS)]
+        return np.union1d(stages.columns[heaviest], best)
+
+    def _among(self, columns: Ints, schedule: Schedule, size: int, hidden: Array) -> ConvexStages:
         grams = run_pass(self.source, self.task, partial(Grams, cut=self.cut, columns=columns))
-        return _FromGrams(grams, self.source.threads).fit(schedule, size)
+        return _FromGrams(grams, self.source.threads).fit(schedule, size, hidden)
 
 
 class _FromRows(StageFitter):
+    learns_from_aside = False
+
     def __init__(self, source: Source, task: Task, cut: Rank | None) -> None:
         rows = run_pass(source, task, partial(KeptRows, cut=cut, raw=False))
         self.terms, _, self.weights = map(list, zip(*rows.release(), strict=True))
         self.task, self.counts = task, rows.counts
         self.threads = source.threads if source.cells > 1e6 else 1
+        self.aside = _buckets_aside(task, source.units, self.counts)
+        losses = (task.loss.value(terms[:, None]) for terms in self.terms)
+        self.totals = np.array([w @ own for w, own in zip(self.weights, losses, strict=True)])
 
-    def fit(self, schedule: Schedule, size: int) -> ConvexStages:
+    def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
         loss, terms, models = self.task.loss, self.terms, len(self.task.names)
         columns: Ints = np.arange(models)
         if size < models:
-            columns = row_support(loss, np.concatenate(terms), np.concatenate(self.weights), size)
+            seen = (np.concatenate([*compress(own, ~hidden)]) for own in (terms, self.weights))
+            columns = row_support(loss, next(seen), next(seen), size)
             terms = [bucket[:, columns] for bucket in terms]
         solve = partial(smooth_stages, loss, terms, self.weights)
         return ConvexStages(schedule, models, columns, _by_orders(solve, schedule, self.threads))
@@ -112,12 +184,13 @@ class _FromRows(StageFitter):
 class _Signed(StageFitter):
     def __init__(self, convex: StageFitter, source: Source, task: Task, cut: Rank | None) -> None:
         self.convex, self.counts = convex, convex.counts
+        self.totals, self.aside = convex.totals, convex.aside
         self.buckets = run_pass(source, task, partial(KeptRows, cut=cut, raw=True)).release()
         # Only inside the envelope is a stage's loss sure to stay below the row's score.
         self.limits = task.loss.clip if cut is None else None
 
-    def fit(self, schedule: Schedule, size: int) -> ConvexStages:
-        convex, buckets = self.convex.fit(schedule, size), self.buckets
+    def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
+        convex, buckets = self.convex.fit(schedule, size, hidden), self.buckets
         columns, weights = convex.columns, convex.weights
         if size < convex.models:
             buckets = [(values[:, columns], y, shares) for values, y, shares in buckets]

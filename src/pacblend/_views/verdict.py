@@ -26,6 +26,7 @@ class Listing:
     title: str
     rows: Sequence[Sequence[str]]
     remarks: Sequence[str] = ()
+    marked: Sequence[int] = ()  # the rows that should stand out, counted below the header
 
 
 def left_out_listing(left_out: Mapping[str, str]) -> list[Listing]:
@@ -46,6 +47,8 @@ class Verdict:
     assumptions: Sequence[str] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
+    lead: Sequence[str] = ()  # whether it is better: an estimate, and last the conclusion
+    tables: Sequence[Listing] = ()  # more estimates
     reading: Sequence[str] = ()  # how the table was read
 
 

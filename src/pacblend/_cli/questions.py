@@ -1,0 +1,59 @@
+"""From --metric, --threshold and --by to what the estimate is asked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pacblend._data.dataset import Dataset
+from pacblend._data.files import InFiles
+from pacblend._errors import InputError
+from pacblend._estimate.metrics import checked_metrics
+from pacblend._estimate.questions import Questions, Segments
+from pacblend._tables import Table
+
+MOST_SEGMENTS = 200
+_BLANK = "(blank)"
+
+
+def threshold_for(given: str | None) -> dict[str, Any]:
+    """The estimator's parameter, if the flag is there."""
+    try:
+        return {} if given is None else {"threshold": float(given)}
+    except ValueError:
+        return {"threshold": given}
+
+
+def keep_out(supply: InFiles, by: str | None) -> None:
+    """A column of segments is no model, even if they are numbered."""
+    if by is not None and (column := supply.table.resolve(by)) not in _with_roles(supply):
+        supply.ignore = [*(supply.ignore or ()), column]
+
+
+def _with_roles(supply: InFiles) -> list[str | None]:
+    return [supply.target, *supply.per_row.values(), *map(supply.table.find, supply.models or ())]
+
+
+def questions_for(
+    supply: InFiles, data: Dataset, metrics: Sequence[str] | None, by: str | None
+) -> Questions:
+    names = [name for given in metrics or () for name in given.split(",")]
+    segments = () if by is None else (_segments(supply.table, supply.table.resolve(by)),)
+    return Questions(checked_metrics(names, data.task.loss), segments)
+
+
+def _segments(table: Table, column: str) -> Segments:
+    """Each value is a name, as it is written: 007 is not 7, and NA is not a gap."""
+    places: dict[str, int] = {}
+    codes = []
+    for batch in table.batches([], [], [], kept=[column]):
+        cells = batch.kept[column].dictionary_encode(null_encoding="encode")
+        names = [_BLANK if v in (None, "") else str(v) for v in cells.dictionary.to_pylist()]
+        own = [places.setdefault(name, len(places)) for name in names]
+        if len(places) > MOST_SEGMENTS:
+            raise InputError(
+                f"{table.name}: {column!r} has more than {MOST_SEGMENTS} distinct values, too many "
+                "for --by. Use a coarser column."
+            )
+        codes.append(np.array(own, dtype=np.uint8)[cells.indices.to_numpy()])
+    return Segments(column, tuple(places), np.concatenate(codes))
