@@ -152,6 +152,14 @@ def lower_or_higher(share: float) -> str:
     return f"{nearest(100 * abs(share), 2)}% {'higher' if share < 0 else 'lower'}"
 
 
+def span(low: float, high: float) -> str:
+    """An interval for such a share."""
+    if low < 0 <= high:
+        return f"{lower_or_higher(low)} to {lower_or_higher(high)}"
+    near, far = sorted((low, high), key=abs)
+    return f"{nearest(100 * abs(near), 2)}% to {lower_or_higher(far)}"
+
+
 @dataclass(frozen=True)
 class Improvement(Portable):
     """How much less loss the blend has than one rival, measured on the same rows.
@@ -176,6 +184,9 @@ class Improvement(Portable):
     named : bool
         Whether the rival was named in advance. If it was picked from the same rows, the
         interval is only rough.
+    hindsight : float or None
+        The best single model is picked again without each block of rows, as the blend is fitted.
+        If that pick varied, this is the share against ``rival`` itself, whom hindsight flatters.
     """
 
     rival: str
@@ -186,6 +197,7 @@ class Improvement(Portable):
     rows: int
     unit: str = "row"
     named: bool = True
+    hindsight: float | None = None
 
     @property
     def conclusion(self) -> Literal["better", "no better", "too close", "unknown"]:
@@ -221,6 +233,7 @@ class Improvement(Portable):
 
     def __str__(self) -> str:
         rival = repr(self.rival) if self.named else f"the best single model, {self.rival!r}"
+        rival = rival if self.hindsight is None else "the best single model"
         if self.share is None and self.rows:
             return f"The blend cannot improve on {self.rival!r}, which made no error."
         if self.share is None:
@@ -230,7 +243,13 @@ class Improvement(Portable):
         if self.low is None or self.high is None:
             return f"{claim}, on only {counted(self.rows, self.unit)}: too few for an interval."
         kind = "approximate 95% interval" if self.named else "rough interval"
-        return f"{claim} ({kind}: {lower_or_higher(self.low)} to {lower_or_higher(self.high)})."
+        claim += f" ({kind}: {span(self.low, self.high)})."
+        if self.hindsight is None:
+            return claim
+        return (
+            f"{claim} Which model is best varies with the {self.unit}s; against {self.rival!r}, "
+            f"the best in hindsight, it is {lower_or_higher(self.hindsight)}."
+        )
 
 
 @dataclass(frozen=True)

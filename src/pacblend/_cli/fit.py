@@ -71,7 +71,7 @@ def fit(
         Print the result as one JSON object.
     """
     from pacblend._cli.blending import deliver, open_supply, settings_for
-    from pacblend._cli.questions import keep_out, questions_for, threshold_for
+    from pacblend._cli.questions import as_used, keep_out, questions_for, threshold_for
     from pacblend._data.door import admit
     from pacblend._fitting import fit as fitting
 
@@ -90,7 +90,7 @@ def fit(
         )
         source, asked = data.source, questions_for(supply, data, metric, by)
         with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-            result = fitting.fit(data, settings, asked)
+            result = fitting.fit(as_used(data, asked), settings, asked)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page

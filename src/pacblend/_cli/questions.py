@@ -1,6 +1,7 @@
 """From --metric, --threshold and --by to what the estimate is asked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,13 @@ def keep_out(supply: InFiles, by: str | None) -> None:
     """A column of segments is no model, even if they are numbered."""
     if by is not None and (column := supply.table.resolve(by)) not in _with_roles(supply):
         supply.ignore = [*(supply.ignore or ()), column]
+
+
+def as_used(data: Dataset, asked: Questions) -> Dataset:
+    """The column of segments is not among those that were left out."""
+    used = {own.column for own in asked.segments}
+    left_out = {name: why for name, why in data.noticed.left_out.items() if name not in used}
+    return replace(data, noticed=replace(data.noticed, left_out=left_out))
 
 
 def _with_roles(supply: InFiles) -> list[str | None]:

@@ -82,21 +82,28 @@ def unmeasured(data: Dataset, best: int, asked: Questions) -> Estimate:
     return Estimate(improvement, threshold=asked.thresholds[0])
 
 
+def _improvement(record: Record, data: Dataset, steady: bool) -> Improvement:
+    plan, (blend, rival, weights) = record.plan, record.sums[:, record.sums[2] > 0]
+    flattered = None if steady else plan.risks[plan.best] * weights.sum()
+    found = unmeasured(data, plan.best, record.asked).improvement
+    if flattered:
+        found = replace(found, hindsight=share_saved(blend.sum()[None], flattered[None]).share)
+    share, low, high = share_saved(blend, rival, flattered)
+    return replace(found, share=share, low=low, high=high, rows=record.units - plan.first)
+
+
 def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
-    plan, loss = record.plan, data.task.loss
-    blend, rival, weights = record.sums[:, record.sums[2] > 0]
-    mass, picks = float(weights.sum()), plan.picks[int(plan.forward) :]
+    plan, loss, (blend, rival, mass) = record.plan, data.task.loss, record.sums.sum(axis=1)
     if not mass:
         return unmeasured(data, plan.best, record.asked)
+    picks = plan.picks[int(plan.forward) :]
     steady = data.task.baseline_name is not None or bool((picks == plan.best).all())
-    share = share_saved(blend, rival, None if steady else plan.risks[plan.best] * mass)
-    improvement = unmeasured(data, plan.best, record.asked).improvement
     two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
     found = Estimate(
-        replace(improvement, **share._asdict(), rows=record.units - plan.first),
+        _improvement(record, data, steady),
         basis,
-        risk=float(blend.sum() / mass),
-        rival_risk=float(rival.sum() / mass),
+        risk=float(blend / mass),
+        rival_risk=float(rival / mass),
         mean_risk=float(record.plain / mass),
         risks=tuple(plan.risks.tolist()),
         steady=steady,
@@ -119,7 +126,9 @@ def _segments(record: Record) -> Iterator[Segment]:
 def _segment(
     column: str, name: str, blend: Floats, rival: Floats, weights: Floats, rows: Floats
 ) -> Segment:
-    ours, theirs = (float(own.sum() / weights.sum()) if len(own) else None for own in (blend, rival))
+    ours, theirs = (
+        float(own.sum() / weights.sum()) if len(own) else None for own in (blend, rival)
+    )
     return Segment(column, name, int(rows.sum()), ours, theirs, *share_saved(blend, rival))
 
 

@@ -1,4 +1,4 @@
-"""The ways to predict rows that a fit has not seen: by its own stages, by refits, or on new rows."""
+"""Ways to predict rows that a fit has not seen: by its own stages, by refits, or on new rows."""
 
 import warnings
 from collections.abc import Callable, Sequence

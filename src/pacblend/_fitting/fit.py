@@ -15,13 +15,13 @@ from pacblend._certify.same_rows import SameRows
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
-from pacblend._errors import InputError, warn
+from pacblend._errors import warn
 from pacblend._estimate.estimate import Estimate
 from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
 from pacblend._estimate.questions import NO_MORE, Questions
-from pacblend._predictors import Predictor
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
+from pacblend._predictors import Predictor
 from pacblend._result.result import Result
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | Non
     else:
         measure = forward if data.sampling.time_ordered else by_refits
         fair = measure(data, partial(refit, settings), found.predictor, asked)
-    return Fitted(replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair)
+    return Fitted(
+        replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair
+    )
 
 
 def for_certifier(data: Dataset) -> Dataset:
@@ -151,7 +153,9 @@ def problem_of(data: Dataset, settings: Settings) -> "Problem":
     return Problem(predictions, rows.y, task.loss, settings.delta, task.seed, shuffle, task.names)
 
 
-def _with_holdout(data: Dataset, settings: Settings, claim: Claim, asked: Questions | None) -> Fitted:
+def _with_holdout(
+    data: Dataset, settings: Settings, claim: Claim, asked: Questions | None
+) -> Fitted:
     assert settings.holdout is not None
     refuse_bad_cells(data.source, data.task)
     held = held_out(data, settings.holdout)

@@ -16,8 +16,8 @@ from pacblend._estimate.metrics import metric_name
 from pacblend._estimate.questions import NO_MORE, Questions
 from pacblend._estimate.thresholds import THRESHOLD_METRICS
 from pacblend._losses import Loss, make_loss
-from pacblend._types import Floats
 from pacblend._text import listed
+from pacblend._types import Floats
 
 if TYPE_CHECKING:
     from pacblend.rules import Rule
@@ -123,9 +123,7 @@ class Settings:
         if self.threshold is None:
             return asked and asked.about(data)
         if not data.task.loss.probabilities or data.schema.class_axis:
-            raise InputError(
-                "A threshold is for the probabilities of two classes."
-            )
+            raise InputError("A threshold is for the probabilities of two classes.")
         asked = (asked or NO_MORE).about(data)
         if isinstance(self.threshold, str):
             return replace(asked, tune=self.threshold)
@@ -144,6 +142,7 @@ class Settings:
             if self.rule is None
             else self.rule.prior_weights(names)
         )
+
 
 def _threshold(given: object) -> float | str | None:
     if not isinstance(given, str):

@@ -11,7 +11,7 @@ from pacblend._estimate.paired import FEWEST
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._predictors import EVEN
 from pacblend._result.result import Result
-from pacblend._statements import Improvement, lower_or_higher, shown, shown_measure
+from pacblend._statements import Improvement, lower_or_higher, shown, shown_measure, span
 from pacblend._text import listed, nearest
 from pacblend._views.verdict import Listing, Tile
 
@@ -35,7 +35,11 @@ def compared(result: Result) -> Improvement | None:
 def lead(result: Result) -> Iterator[str]:
     if (improvement := compared(result)) is not None:
         yield str(improvement)
-        yield "Look into the warning before you act on this." if result.warnings else improvement.advice
+        yield (
+            "Look into the warning before you act on this."
+            if result.warnings
+            else improvement.advice
+        )
 
 
 def tiles(result: Result) -> Iterator[Tile]:
@@ -64,11 +68,17 @@ def tiles(result: Result) -> Iterator[Tile]:
 
 
 def _rival_tile(result: Result, fair: Estimate, error: float) -> Tile:
-    rival, unit, label = fair.improvement.rival, result.sampling.unit, shown_measure(result.loss.name)
+    rival, unit, label = (
+        fair.improvement.rival,
+        result.sampling.unit,
+        shown_measure(result.loss.name),
+    )
     scope = f"the {label} of {rival!r} on the same {unit}s"
     if not fair.steady:
-        scope = f"the {label} of the best model, picked as the blend was without the {unit}s it is scored on"
-    return Tile("Baseline" if fair.improvement.named else "Best single model", nearest(error), scope)
+        scope = f"the {label} on the same {unit}s, each predicted by the model best on the others"
+    return Tile(
+        "Baseline" if fair.improvement.named else "Best single model", nearest(error), scope
+    )
 
 
 def _percent(share: float) -> str:
@@ -137,7 +147,7 @@ def _on_metrics(result: Result, fair: Estimate) -> Iterator[str]:
     else:
         yield f"{'Lower' if lower else 'Higher'} is better."
     if fair.tuned and any(kind.needs == "classes" for kind in kinds):
-        yield "The rival has its own best threshold too, and no row chose the one that it meets."
+        yield "The rival has its own best threshold too, chosen without the rows it is scored on."
     if any(metric.blend is not None and metric.low is None for metric in fair.metrics):
         classes = f", with {FEWEST_OF_A_CLASS} of each of two classes" * result.loss.classifies
         yield f"An interval takes at least {FEWEST} independent {result.sampling.unit}s{classes}."
@@ -154,7 +164,7 @@ def _segment_row(segment: Segment, loss: str) -> list[str]:
     change, interval = "", "the rival made no error" if segment.rival == 0 else _TOO_FEW
     if segment.share is not None and segment.low is not None and segment.high is not None:
         change = lower_or_higher(segment.share)
-        interval = f"{lower_or_higher(segment.low)} to {lower_or_higher(segment.high)}"
+        interval = span(segment.low, segment.high)
     return [segment.name, f"{segment.rows:,}", *risks, change, interval, "WORSE" * segment.worse]
 
 
@@ -177,10 +187,4 @@ def notes(result: Result) -> Iterator[str]:
     if fair is None and result.method == "given" and result.estimate_basis == "same-rows":
         yield "Whether these weights beat a single model can only be told on other rows (--fresh)."
     if fair is not None and not fair.steady:
-        rival = fair.improvement.rival
-        own = nearest(result.shown_errors[result.schema.models.index(rival)])
-        yield (
-            f"Which single model is best depends on the {result.sampling.unit}s. On all of them it "
-            f"is {rival!r}, at {own}, a figure that being picked flatters. To compare with one "
-            "model, and get a 95% interval, name it in advance with --baseline (baseline=)."
-        )
+        yield "To compare with one model, name it in advance with --baseline (baseline=)."

@@ -146,7 +146,13 @@ def _statements(result: Result) -> Iterator[str]:
         accuracy = percent_down(1 - result.error_certificate.upper)
         yield f"With the same confidence, its accuracy on {everywhere} is at least {accuracy}."
     if result.gain is not None:
-        yield f"Baseline: {result.gain}"
+        yield f"Certified gain: {result.gain}"
+        if (
+            not result.gain.shown
+            and result.improvement
+            and result.improvement.conclusion == "better"
+        ):
+            yield "A guarantee takes far more evidence than the estimate above does."
     if _unconfirmed(result):
         yield (
             f"Over all the {certificate.unit}s the estimate does not confirm that gain, so do not "
@@ -176,7 +182,9 @@ def _recipe(result: Result) -> Listing:
         rows.append([f"({len(rest):,} more, in all)", phrases.weight_text(weights[rest].sum()), ""])
     if result.intercept:
         rows.append(["(intercept)", nearest(result.intercept), ""])
-    return Listing("The blend", rows, list(_how_to_apply(result)))
+    improvement = answer.compared(result)
+    shipping = improvement is None or improvement.conclusion == "better"
+    return Listing("What to ship" if shipping else "The blend", rows, list(_how_to_apply(result)))
 
 
 def _how_to_apply(result: Result) -> Iterator[str]:
