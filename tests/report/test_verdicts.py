@@ -61,7 +61,7 @@ def test_out_of_fold_promises_nothing(draw):
 def test_a_vacuous_bound_is_not_shown_as_a_result(draw):
     blend = BlendRegressor(**RANGE, delta=1e-4).fit(*draw(1))
     assert blend.certificate_.vacuous
-    tile = page_of(blend).verdict.tiles[0]
+    tile = page_of(blend).verdict.tiles[-1]
     assert (tile.value, tile.tone) == ("vacuous", "unproven")
 
 
@@ -91,18 +91,18 @@ def test_a_summary_of_a_predictor_is_not_called_weights(draw, method):
     assert "not a weighted sum" in recipe.remarks[0]
 
 
-def test_a_classical_rule_has_no_stages_and_an_optimistic_estimate(draw):
+def test_a_classical_rule_has_no_stages_but_a_fair_estimate(draw):
     blend = BlendRegressor(method="star", **RANGE).fit(*draw())
     page = page_of(blend)
     assert "no stages" in page.pictures[0].caption
-    assert "optimistic" in page.verdict.tiles[1].scope
+    assert "never saw it" in page.verdict.tiles[0].scope
     assert any(blend.theorem_.statement in note for note in page.verdict.notes)
 
 
-def test_holdout_says_which_rows_gave_which_number(draw):
+def test_a_holdout_measures_everything_on_the_held_rows(draw):
     verdict = page_of(BlendRegressor(method="linear", holdout=0.25).fit(*draw())).verdict
     assert "on 300 rows, and certified on 100 more" in verdict.context
-    assert "the fitting rows" in verdict.tiles[2].scope
+    assert "on the same rows" in verdict.tiles[1].scope
     assert verdict.recipe.rows[-1][0] == "(intercept)"
     assert "There is no projection" in verdict.notes[-1]
 
@@ -113,7 +113,7 @@ def test_a_vote_shows_its_error_rate(draw):
     blend = BlendClassifier(loss="vote").fit(votes, labels)
     verdict = page_of(blend).verdict
     assert "weighted vote" in verdict.headline
-    assert float(verdict.tiles[1].value) == pytest.approx(np.mean(blend.predict(votes) != labels))
+    assert float(verdict.tiles[0].value) == pytest.approx(np.mean(blend.cv_predictions_ != labels))
 
 
 def test_a_classifier_shows_its_accuracy_and_which_class_is_meant(draw):
@@ -151,7 +151,7 @@ def test_a_chosen_method_is_certified_only_if_the_choice_was_paid_for(draw, pay)
     result = compare(*draw(), methods=["best", "convex"], folds=2, pay=pay, **RANGE)
     verdict = comparison_page(result).verdict
     assert repr(result.chosen) in verdict.headline
-    assert (verdict.tiles[0].tone == "certified") == pay
+    assert any(tile.tone == "certified" for tile in verdict.tiles) == pay
 
 
 def test_a_robust_regression_in_a_notebook():
@@ -168,8 +168,8 @@ def test_names_stay_text_in_a_notebook(draw, awkward_names):
 
 def test_the_summary_is_for_fitted_estimators_and_obeys_the_display_setting(draw):
     blend = BlendRegressor()
-    assert "What to ship" not in blend._repr_mimebundle_()["text/html"] + blend._repr_html_()
-    assert "What to ship" in blend.fit(*draw())._repr_mimebundle_()["text/html"]
+    assert "Is it better?" not in blend._repr_mimebundle_()["text/html"] + blend._repr_html_()
+    assert "Is it better?" in blend.fit(*draw())._repr_mimebundle_()["text/html"]
     with config_context(display="text"):
         assert blend._repr_mimebundle_() == {"text/plain": repr(blend)}
         assert not hasattr(blend, "_repr_html_")

@@ -97,7 +97,9 @@ def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
     if not mass:
         return unmeasured(data, plan.best, record.asked)
     picks = plan.picks[int(plan.forward) :]
-    steady = data.task.baseline_name is not None or bool((picks == plan.best).all())
+    # Copies of a model tie up to rounding, so picks are told apart by their risks.
+    alike = np.allclose(np.append(plan.risks[picks], rival / mass), plan.risks[plan.best], 1e-9, 0)
+    steady = alike or data.task.baseline_name is not None or bool((picks == plan.best).all())
     two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
     found = Estimate(
         _improvement(record, data, steady),

@@ -134,7 +134,9 @@ class _FromWide(StageFitter):
 
     def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
         if hidden.any():  # one stage on all the other buckets finds the candidates
-            last = self.table.stages(replace(schedule, refits=schedule.refits[-1:]))
+            seen_aside = self.aside[hidden].any()  # with no cut, that unit stays in its bucket
+            table = WideTable(self.source, self.task, None) if seen_aside else self.table
+            last = table.stages(replace(schedule, refits=schedule.refits[-1:]))
             return self._among(self._candidates(last, size, hidden), schedule, size, hidden)
         if size == len(self.task.names):
             return self.table.stages(schedule)
