@@ -187,6 +187,8 @@ class Improvement(Portable):
     hindsight : float or None
         The best single model is picked again without each block of rows, as the blend is fitted.
         If that pick varied, this is the share against ``rival`` itself, whom hindsight flatters.
+    optimistic : bool
+        Whether these rows chose the weights, as they may for `certify`. There is then no interval.
     """
 
     rival: str
@@ -198,6 +200,7 @@ class Improvement(Portable):
     unit: str = "row"
     named: bool = True
     hindsight: float | None = None
+    optimistic: bool = False
 
     @property
     def conclusion(self) -> Literal["better", "no better", "too close", "unknown"]:
@@ -240,6 +243,10 @@ class Improvement(Portable):
             return f"There are too few {self.unit}s to compare the blend with {rival}."
         change = lower_or_higher(self.share)
         claim = f"The blend's {measure(self.loss)} is an estimated {change} than that of {rival}"
+        if self.optimistic:
+            return (
+                f"{claim}, but on the {self.unit}s that chose the weights, so that is optimistic."
+            )
         if self.low is None or self.high is None:
             return f"{claim}, on only {counted(self.rows, self.unit)}: too few for an interval."
         kind = "approximate 95% interval" if self.named else "rough interval"

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from pacblend._estimate.questions import Questions
 from pacblend._estimate.record import Record, Recording, plain_mean
 from pacblend._estimate.thresholds import best_threshold
 from pacblend._predictors import Predictor
-from pacblend._types import Array, Floats
+from pacblend._types import Array, Floats, Ints
 
 _BLOCKS = 5
 _PERIODS = 8
@@ -48,14 +49,13 @@ def by_refits(
     blocks, numbers = blocks or Blocks.at_random(_BLOCKS), np.arange(data.rows.units)
     labels = blocks.of_units(numbers, bucket_labels(data.task.seed, numbers))
     totals, masses = _totals(data, blocks)
-    others = [np.delete(totals, block, axis=0).sum(axis=0) for block in range(blocks.count)]
     risks = _risks(totals, masses)
     if np.count_nonzero(masses) < 2:
         return unmeasured(data, int(risks.argmin()), asked)
     tables = [partial(data.select, labels != block) for block in range(blocks.count)]
     if (predictors := _refits(refit, tables)) is None:
         return unmeasured(data, int(risks.argmin()), asked)
-    plan = Plan(blocks, predictors, np.argmin(others, axis=1), int(risks.argmin()), risks)
+    plan = Plan(blocks, predictors, _picks(totals), int(risks.argmin()), risks)
     return _recorded(data, plan, shipped, asked, "cross-validated")
 
 
@@ -81,16 +81,26 @@ def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -
     return _recorded(data, plan, shipped, asked, "forward")
 
 
-def on_fresh_rows(
-    data: Dataset, shipped: Predictor, asked: Questions | None = None, best: int | None = None
+def of_given(data: Dataset, shipped: Predictor, fresh: bool) -> Estimate:
+    """For a predictor that was chosen elsewhere: on these very rows, unless they are ``fresh``."""
+    asked = Questions(thresholds=(shipped.threshold, shipped.threshold)).about(data)
+    found = _of_one(data, shipped, asked, None, pick_again=fresh)
+    if fresh or found.basis is None:
+        return found
+    improvement = replace(found.improvement, low=None, high=None, optimistic=True)
+    unfit: dict[str, Any] = {"segments": (), "intervals": None, "predictions": None}
+    return replace(found, improvement=improvement, basis="same-rows", **unfit)
+
+
+def _of_one(
+    data: Dataset, shipped: Predictor, asked: Questions, best: int | None, pick_again: bool = False
 ) -> Estimate:
     """``best`` is the single model that other rows picked. Failing that, these rows pick it."""
-    asked = asked or Questions(thresholds=(shipped.threshold, shipped.threshold))
     blocks = Blocks.at_random(_BLOCKS)
     totals, masses = _totals(data, blocks)
-    risks, picks = _risks(totals, masses), np.full(blocks.count, best)
-    if best is None:
-        best, picks = int(risks.argmin()), (totals.sum(axis=0) - totals).argmin(axis=1)
+    risks = _risks(totals, masses)
+    best = int(risks.argmin()) if best is None else best
+    picks = _picks(totals) if pick_again else np.full(blocks.count, best)
     plan = Plan(blocks, [shipped] * blocks.count, picks, best, risks)
     return _recorded(data, plan, shipped, asked, "fresh")
 
@@ -104,7 +114,7 @@ def on_held_rows(
     if asked.tune is not None:
         theirs = _rival_threshold(data.select(~held), best, asked.tune)
         asked = replace(asked, thresholds=(shipped.threshold, theirs), tune=None)
-    found = on_fresh_rows(data.select(held), shipped, asked.for_rows(rows), best)
+    found = _of_one(data.select(held), shipped, asked.for_rows(rows), best)
     predictions = None
     if trained.predictions is not None and found.predictions is not None:
         predictions = np.empty((len(rows), *found.predictions.shape[1:]))
@@ -122,6 +132,11 @@ def _totals(data: Dataset, blocks: Blocks) -> tuple[Floats, Floats]:
     task = with_kernels(data.task, data.source)
     found = run_pass(data.source, task, partial(BlockTotals, blocks=blocks))
     return found.totals, found.masses
+
+
+def _picks(totals: Floats) -> Ints:
+    """For each block, the best model on the others."""
+    return (~np.eye(len(totals), dtype=bool) @ totals).argmin(axis=1)
 
 
 def _risks(totals: Floats, masses: Floats) -> Floats:

@@ -15,7 +15,7 @@ from pacblend._certify.same_rows import SameRows
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
-from pacblend._errors import warn
+from pacblend._errors import InputError, warn
 from pacblend._estimate.estimate import Estimate
 from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
 from pacblend._estimate.questions import NO_MORE, Questions

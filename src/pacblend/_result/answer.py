@@ -184,7 +184,5 @@ def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
 
 def notes(result: Result) -> Iterator[str]:
     fair = result.fair
-    if fair is None and result.method == "given" and result.estimate_basis == "same-rows":
-        yield "Whether these weights beat a single model can only be told on other rows (--fresh)."
     if fair is not None and not fair.steady:
         yield "To compare with one model, name it in advance with --baseline (baseline=)."
