@@ -215,3 +215,14 @@ def test_the_same_in_python_and_for_models_named_out_of_fold(frame):
     assert BlendRegressor().fit(models.add_prefix("proof_"), y).certificate_ is not None
     with pytest.raises(InputError, match="named as out of fold"):
         certify(models.add_suffix("_OOF"), y, [0.2] * 5)
+
+
+@pytest.mark.parametrize("name", ["oof_{}.npy", "oof/{}.npy", "{}/oof.npy"])
+def test_files_named_out_of_fold_get_no_certificate(cli, frame, tmp_path, name):
+    frame[["y"]].to_csv(tmp_path / "train.csv", index=False)
+    for path, model in (paths := {tmp_path / name.format(m): m for m in ("m0", "m1")}).items():
+        path.parent.mkdir(exist_ok=True)
+        np.save(path, frame[model])
+    result = json.loads(cli("fit", tmp_path / "train.csv", *paths, "--target", "y", "--json")[1])
+    assert result["certificate"] is None
+    assert any("named as out of fold" in note for note in result["notes"])

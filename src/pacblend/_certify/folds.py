@@ -13,7 +13,7 @@ from scipy.special import chdtr, chdtrc, rel_entr
 from pacblend._certify.budget import Budget
 from pacblend._certify.certifier import FOLD_ASSUMPTIONS, Certifier, Findings
 from pacblend._certify.fold_ensembles import fold_claim, on_shared_rows
-from pacblend._certify.region import COVERAGE_SHARE, Claim
+from pacblend._certify.region import Claim
 from pacblend._certify.same_rows import SameRows, paired, power_means_of, series
 from pacblend._data.dataset import Dataset, Sampling
 from pacblend._data.sources import Batch
@@ -24,6 +24,7 @@ from pacblend._text import listed
 from pacblend._types import Floats, Ints
 from pacblend.bounds._wealth import default_stakes, wealth_bound
 
+_CLASS_SHARE = 1 / 5  # of δ, for the classes' true shares
 _BY_CHANCE = 1e-6  # random folds are refused about this rarely, by each test of them
 
 
@@ -80,8 +81,8 @@ class FoldAverage(Certifier):
         loss, sizes, by_row = data.task.loss, np.bincount(folds), claim.unit == "row"
         assert loss.largest is not None
         parts = ["risk", "risk by pairs"][: 1 + paired(data.task)]
-        shares = dict.fromkeys(parts, (1 - COVERAGE_SHARE) / len(parts))
-        budget = Budget(claim.delta, shares | ({"class shares": COVERAGE_SHARE} if by_row else {}))
+        shares = dict.fromkeys(parts, (1 - _CLASS_SHARE) / len(parts))
+        budget = Budget(claim.delta, shares | ({"class shares": _CLASS_SHARE} if by_row else {}))
         ratios = _class_ratios(data, budget.spend("class shares")) if by_row else None
         stretch = 1.0 if ratios is None else float(ratios.max())
 

@@ -29,7 +29,7 @@ def open_supply(
         raise InputError("Name the table: a CSV, Parquet or xlsx file, or - for standard input.")
     table = open_table(paths, reading, flags.id, target=flags.target, classes=flags.classes)
     per_row = {GROUPS: flags.group, FOLDS: flags.fold, WEIGHTS: flags.weight}
-    return InFiles(table, flags.target, flags.models, flags.ignore, per_row, paths=paths, **more)
+    return InFiles(table, flags.target, flags.models, flags.ignore, per_row, **more)
 
 
 def settings_for(supply: InFiles, flags: TableOptions, **more: Any) -> Settings:

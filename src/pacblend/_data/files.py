@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,6 @@ class InFiles(Supply):
     per_row: Mapping[str, Any] = field(default_factory=dict)  # columns, or None, by role
     baseline: str | None = None
     on_cluster: bool = False
-    paths: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.target = self.table.resolve(self.target)
@@ -143,7 +141,7 @@ class InFiles(Supply):
         return Noticed(left_out, doubts=tuple(self._doubts(left_out)))
 
     def origins(self) -> Sequence[str]:
-        return [Path(path).name for path in self.paths]
+        return self.table.origins
 
     def _doubts(self, left_out: dict[str, str]) -> Iterator[str]:
         ids = [name for name, reason in left_out.items() if reason == AN_ID]

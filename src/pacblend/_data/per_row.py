@@ -17,7 +17,7 @@ from pacblend._types import Array, Floats
 
 GROUPS, FOLDS, WEIGHTS = "groups", "folds", "sample_weight"
 MOST_FOLDS = 100
-_OOF = re.compile(r"(?i)(?<![a-z])oofs?(?![a-z])")
+_OOF = re.compile(r"(?i:(?<![a-z])(oofs?|out.?of.?fold)(?![a-z]))|(?<=[a-z])(Oof|OOF)(?![a-z])")
 
 
 def with_per_row(data: Dataset, given: Mapping[str, Array], columns: Mapping[str, str]) -> Dataset:
