@@ -1,6 +1,6 @@
 """The estimate as plain data, and how it follows from a record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -82,27 +82,32 @@ def unmeasured(data: Dataset, best: int, asked: Questions) -> Estimate:
     return Estimate(improvement, threshold=asked.thresholds[0])
 
 
-def _improvement(record: Record, data: Dataset, steady: bool) -> Improvement:
-    plan, (blend, rival, weights) = record.plan, record.sums[:, record.sums[2] > 0]
-    flattered = None if steady else plan.risks[plan.best] * weights.sum()
-    found = unmeasured(data, plan.best, record.asked).improvement
-    if flattered:
-        found = replace(found, hindsight=share_saved(blend.sum()[None], flattered[None]).share)
-    share, low, high = share_saved(blend, rival, flattered)
-    return replace(found, share=share, low=low, high=high, rows=record.units - plan.first)
+def improvement_of(records: Sequence[Record], data: Dataset) -> tuple[Improvement, bool]:
+    """Over the records of one table or of its folds; and whether the rival was always one model."""
+    sums = np.concatenate([record.sums for record in records], axis=1)
+    blend, rival, _ = sums[:, sums[2] > 0]
+    totals = np.sum([record.plan.risks * record.sums[2].sum() for record in records], axis=0)
+    best = records[0].plan.best if len(records) == 1 else int(totals.argmin())
+    picks = np.concatenate([own.plan.picks[int(own.plan.forward) :] for own in records])
+    # Copies of a model tie up to rounding, so picks are told apart by their losses.
+    alike = np.allclose(np.append(totals[picks], rival.sum()), totals[best], 1e-9, 0)
+    steady = alike or data.task.baseline_name is not None or bool((picks == best).all())
+    found = unmeasured(data, best, records[0].asked).improvement
+    if not steady and totals[best]:
+        found = replace(found, hindsight=share_saved(blend.sum()[None], totals[[best]]).share)
+    share, low, high = share_saved(blend, rival, None if steady else totals[best])
+    units = sum(record.units - record.plan.first for record in records)
+    return replace(found, share=share, low=low, high=high, rows=units), steady
 
 
 def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
     plan, loss, (blend, rival, mass) = record.plan, data.task.loss, record.sums.sum(axis=1)
     if not mass:
         return unmeasured(data, plan.best, record.asked)
-    picks = plan.picks[int(plan.forward) :]
-    # Copies of a model tie up to rounding, so picks are told apart by their risks.
-    alike = np.allclose(np.append(plan.risks[picks], rival / mass), plan.risks[plan.best], 1e-9, 0)
-    steady = alike or data.task.baseline_name is not None or bool((picks == plan.best).all())
+    improvement, steady = improvement_of([record], data)
     two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
     found = Estimate(
-        _improvement(record, data, steady),
+        improvement,
         basis,
         risk=float(blend / mass),
         rival_risk=float(rival / mass),

@@ -14,12 +14,13 @@ from pacblend._engine.hashing import bucket_labels
 from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
 from pacblend._estimate.earlier import earlier
-from pacblend._estimate.estimate import Estimate, estimate_from, unmeasured
+from pacblend._estimate.estimate import Estimate, estimate_from, improvement_of, unmeasured
 from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages, row_weights
-from pacblend._estimate.questions import Questions
+from pacblend._estimate.questions import NO_MORE, Questions
 from pacblend._estimate.record import Record, Recording, plain_mean
 from pacblend._estimate.thresholds import best_threshold
 from pacblend._predictors import Predictor
+from pacblend._statements import Improvement
 from pacblend._types import Array, Floats, Ints
 
 _BLOCKS = 5
@@ -31,7 +32,7 @@ Refit = Callable[[Dataset], Predictor]
 class ByStages:
     """Boards the progressive blend's scoring pass, so it takes no pass of its own."""
 
-    def __init__(self, data: Dataset, asked: Questions) -> None:
+    def __init__(self, data: Dataset, asked: Questions = NO_MORE) -> None:
         self.data, self.asked = data, asked
 
     def __call__(self, staged: Staged) -> Record:
@@ -40,6 +41,11 @@ class ByStages:
 
     def estimate(self) -> Estimate:
         return estimate_from(self.record, self.data, "cross-validated")
+
+
+def over_folds(folds: Sequence[ByStages]) -> Improvement:
+    """For blends that were fitted on each fold alone, of the same models."""
+    return improvement_of([fold.record for fold in folds], folds[0].data)[0]
 
 
 def by_refits(

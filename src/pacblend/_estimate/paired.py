@@ -42,7 +42,7 @@ def share_saved(blend: Floats, rival: Floats, flattered: float | None = None) ->
     if not math.isfinite(share):
         return Share(None)
     if flattered:
-        reach = math.hypot(reach, (1 - share) * (total / flattered - 1))
+        reach = math.hypot(reach, (1 - share) * (total / float(flattered) - 1))
     if not math.isfinite(reach):
         return Share(share)
     return Share(share, share - reach, min(share + reach, 1.0))
