@@ -149,6 +149,8 @@ def test_columns_of_probabilities_get_their_classes():
 def test_an_array_with_too_few_classes():
     with pytest.raises(InputError, match="of 2 classes, but there are 3 labels"):
         joined({"train.csv": TRAIN, "oof_a.npy": np.c_[P, 1 - P]}, "fold")
+    with pytest.raises(InputError, match=r"oof_b\.npy has one column"):
+        joined({"train.csv": TRAIN, "oof_a.npy": SHARES, "oof_b.npy": TRAIN.fold}, "fold")
 
 
 def test_a_matrix_of_several_models():

@@ -107,8 +107,14 @@ def test_a_model_is_found_under_its_usual_spellings(values, predicted, refusal):
         np.save(path, NEW.lgbm)
     np.savetxt("nn.test.txt", NEW.nn)
     assert_allclose(predicted("nn.test.txt", "test_lgbm.npy")["prediction"], values)
-    assert "no column 'nn'" in refusal("test_lgbm.npy")
+    assert "needs 'nn', and no file gives it" in refusal("test_lgbm.npy")
     assert "'lgbm' could be in" in refusal("test_lgbm.npy", "lgbm_pred.npy", "nn.test.txt")
+
+
+def test_one_file_with_a_key_of_any_name(predicted):
+    BlendRegressor().fit(ROWS[["nn"]], Y).save("blend.json")
+    pd.DataFrame({"customer_no": IDS, "sales": NEW.nn}).to_csv("test_nn.csv", index=False)
+    assert_allclose(predicted("test_nn.csv"), np.c_[IDS, NEW.nn])
 
 
 def test_arrays_are_matched_by_position(predicted):

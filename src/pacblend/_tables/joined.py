@@ -121,6 +121,13 @@ class JoinedSource(Source):
                     f"but there are {counted(len(classes), 'label')}: {listed(classes)}. Name "
                     "the classes in the order of its columns with --classes."
                 )
+        plain = (file for file in files[1:] if file.main and not file.by_class)
+        single = next((file for file in plain if says_predictions(file.source.path)), None)
+        if single and any(len(file.by_class) > 2 for file in several):
+            raise InputError(
+                f"{single.source.name} has one column of predictions, but other files have one for "
+                f"each of the classes {listed(classes)}. Save its probabilities too."
+            )
         if unnamed := [file for file in several if file.by_position]:
             self.remarks.append(
                 f"The columns of {listed((file.source.path for file in unnamed), 3)} are taken for "

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pacblend._tables.choosing import bookkeeping_reason
+from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.classes import are_probabilities, columns_by_class
-from pacblend._tables.file_names import model_names, says_predictions, without_role
+from pacblend._tables.file_names import model_names, says_predictions, stem_of, without_role
 from pacblend._tables.names import folded
 from pacblend._tables.source import Source
 
@@ -90,7 +90,16 @@ class ModelFile:
         names = {f"{s}{mark}{c}": c for s in self.stems for mark in ":." for c in columns}
         names |= {f"{s}:{label}": c for s in self.stems for label, c in self.by_class.items()}
         main = list(self.by_class.values())[1] if len(self.by_class) == 2 else self.main
+        main = main or self._beside_keys()
         return names if main is None else names | dict.fromkeys(self.stems, main)
+
+    def _beside_keys(self) -> str | None:
+        """In test_lgbm.csv, the one column of fractions. Alone, a file shares no key to go by."""
+        stem = stem_of(self.source.path)
+        if without_role(stem) in ("", stem):
+            return None
+        measured = [column for column in self.values if not may_be_key(self.source, column)]
+        return measured[0] if len(measured) == 1 else None
 
 
 def own_aliases(source: Source, keys: Collection[str], classes: Sequence[str]) -> dict[str, str]:

@@ -33,13 +33,22 @@ def model_columns(table: Table, wanted: Sequence[str], known: Collection[str]) -
     columns: dict[str, str] = {}
     for name, own in found.items():
         if own is None:
-            cause = not_found(table.name, "column", name, table.names)
-            raise InputError(f"A column that the saved model needs is missing. {cause}")
+            raise _missing(table, name)
         if paths := table.source.rivals.get(own):
             raise InputError(f"The model {name!r} could be in {listed(paths)}. Give only its own.")
         if (other := columns.setdefault(table.column(own), name)) != name:
             raise InputError(f"{table.name}: {own!r} could be the model {other!r} or {name!r}.")
     return list(columns)
+
+
+def _missing(table: Table, name: str) -> InputError:
+    if table.source.aliases or table.source.nameless:
+        return InputError(
+            f"The saved model needs {name!r}, and no file gives it. There is only "
+            f"{listed(table.names, 12)}, from {listed(file.name for file in table.source.files)}."
+        )
+    cause = not_found(table.name, "column", name, table.names)
+    return InputError(f"A column that the saved model needs is missing. {cause}")
 
 
 def _model_key(name: str) -> str:
