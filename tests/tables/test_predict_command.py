@@ -100,6 +100,16 @@ def test_kept_columns_keep_their_types_and_spelling(cli, predicted, refusal):
     assert "\n007,1.50,," in cli("predict", "blend.json", "new.csv", "--keep", "lgbm", "note")[1]
 
 
+@pytest.mark.usefixtures("values")
+def test_an_interval_for_each_row(cli, regressor, predicted, refusal):
+    NEW.to_csv("new.csv", index=False)
+    found = predicted("new.csv", "--interval", 0.8)
+    assert_allclose(found[["lower", "upper"]], regressor.predict_interval(NEW, 0.8))
+    assert "approximate" in cli("predict", "blend.json", "new.csv", "--interval", 0.8)[2]
+    assert "between 0 and 1" in refusal("new.csv", "--interval", 90)
+    assert "leave out --interval" in refusal("new.csv", "--interval", 0.8, "--submission", "s.csv")
+
+
 def test_a_model_is_found_under_its_usual_spellings(values, predicted, refusal):
     NEW.add_prefix("test_").to_csv("new.csv", index=False)
     assert_allclose(predicted("new.csv")["prediction"], values)

@@ -13,6 +13,7 @@ def predict(
     *tables: str,
     id: str | None = None,
     keep: Names = None,
+    interval: float | None = None,
     submission: str | None = None,
     out: str | None = None,
     reading: Reading = ReadOptions(),  # noqa: B008
@@ -29,6 +30,8 @@ def predict(
         The column on which several files are joined. It is carried to the output.
     keep
         Carry these columns to the output too. Those that identify a row always are.
+    interval
+        Add an approximate interval that should hold this share of the targets, such as 0.9.
     submission
         A competition's sample submission. The output takes its columns, ids and order.
     out
@@ -41,13 +44,14 @@ def predict(
 
     if not tables:
         raise InputError("Name the table of new rows after the saved blend.")
-    if keep and submission:
-        raise InputError("A submission has just the sample's columns, so leave out --keep.")
+    if submission and (keep or interval is not None):
+        flag = "--keep" if keep else "--interval"
+        raise InputError(f"A submission has just the sample's columns, so leave out {flag}.")
     check_outputs([out], [blend, *tables, *filter(None, [submission])])
     check_writable(out)
     model = saved_model(blend)
     table = open_table(tables, reading, id, classes=model.classes)
-    job = Predicting(model, table)
+    job = Predicting(model, table, interval)
     for remark in job.remarks:
         say_note(remark)
     with progress(table.rows, out is not None) as advance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,18 @@ import numpy as np
 from pacblend._errors import InputError, RowError
 from pacblend._estimators.loading import load
 from pacblend._predictors import predicted_classes
-from pacblend._result.applying import apply_to_cells, predictions, probabilities
+from pacblend._result.applying import (
+    apply_to_cells,
+    check_interval,
+    intervals,
+    predictions,
+    probabilities,
+)
 from pacblend._result.result import HoldsResult, Result, result_of
 from pacblend._tables import Table, TableBatch
 from pacblend._tables.new_rows import identifying_columns, model_columns
 from pacblend._tables.writing import Rows
-from pacblend._text import listed
+from pacblend._text import listed, nearest
 from pacblend._types import Array
 
 Advance = Callable[[int, int], None] | None
@@ -50,9 +57,17 @@ def saved_model(path: str) -> Saved:
 class Predicting:
     """``columns`` are the table's own names for those that the model needs."""
 
-    def __init__(self, model: Saved, table: Table) -> None:
+    def __init__(self, model: Saved, table: Table, level: float | None = None) -> None:
         self._model, self._table, self.remarks = model, table, list(table.remarks)
-        self._models = model.columns
+        self._models, self._level = model.columns, level
+        if level is not None:
+            if not isinstance(model.fitted, Result):
+                raise InputError("--interval is for a blend. A saved regression has none.")
+            check_interval(model.fitted, level)
+            self.remarks.append(
+                f"The interval is approximate: about {nearest(100 * level, 8)}% of new targets "
+                "should lie between 'lower' and 'upper'. It is no certificate."
+            )
         if model.named or (set(model.needed) <= set(table.names) and not table.source.nameless):
             self.columns = model_columns(table, model.needed, model.columns)
         else:
@@ -107,6 +122,9 @@ class Predicting:
 
     def _outputs(self, cells: Array, start: int) -> dict[str, Array]:
         found = {"prediction": self._apply(predictions, cells, start)}
+        if self._level is not None:
+            lower, upper = self._apply(partial(intervals, self._level), cells, start).T
+            found |= {"lower": lower, "upper": upper}
         if self._model.classes:
             shares = zip(
                 self._model.classes, self._apply(probabilities, cells, start).T, strict=True
