@@ -58,6 +58,9 @@ class Certificate(Portable):
         What must be true for the statement to hold.
     unit : str
         "row" or "group".
+    weighted : bool
+        Whether the mean is weighted by row weights. The rows left out are then those with the
+        largest weighted losses, so the others need not be the predictor's best.
     """
 
     upper: float
@@ -69,6 +72,7 @@ class Certificate(Portable):
     basis: str
     assumptions: tuple[str, ...]
     unit: str = "row"
+    weighted: bool = False
 
     @property
     def vacuous(self) -> bool:
@@ -80,6 +84,13 @@ class Certificate(Portable):
         if root := _kind(self.loss).root:
             claim = f"{root} is at most {round_up(math.sqrt(self.upper))} ({claim})"
         where = f"new {self.unit}s"
+        if self.weighted:
+            return (
+                f"With {confidence(self.delta)} confidence, on at least "
+                f"{percent_down(self.coverage)} of {where}, the blend's weighted {claim}. That "
+                "leaves out those with the largest weighted errors, and their share of the weight "
+                "may be greater."
+            )
         if self.coverage < 1:
             where = f"the best {percent_down(self.coverage)} of {where}"
         else:
@@ -104,7 +115,7 @@ class Gain(Portable):
         The baseline's name.
     rows_needed : int or None
         If no gain is shown, roughly how many rows would show one of the estimated size.
-    delta, coverage, loss, unit
+    delta, coverage, loss, unit, weighted
         As in `Certificate`. Below full coverage the statement is about the covered rows only,
         which are not the certificate's.
     """
@@ -117,6 +128,7 @@ class Gain(Portable):
     coverage: float
     loss: str
     unit: str = "row"
+    weighted: bool = False
 
     @property
     def shown(self) -> bool:
@@ -133,7 +145,7 @@ class Gain(Portable):
             return f"A gain over {self.baseline!r} is not shown by a certificate; {remedy}."
         claim = (
             f"With {confidence(self.delta)} confidence, the blend beats {self.baseline!r} by at "
-            f"least {round_down(self.lower)} in {measure(self.loss)}"
+            f"least {round_down(self.lower)} in {'weighted ' * self.weighted}{measure(self.loss)}"
         )
         if self.coverage < 1:
             return (

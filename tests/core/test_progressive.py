@@ -35,7 +35,7 @@ def betting(values, orders, delta, low=0.0):
 
 
 def literal(errors, aside=0, scale=None, sizes=None):
-    """Weights, scaled losses of the scored pairs, their units, the scale and the estimate."""
+    """Weights, scaled losses of the scored pairs, their units and the scale."""
     units = np.split(errors, np.cumsum(sizes if sizes is not None else [1] * len(errors))[:-1])
     numbers = np.arange(len(units))
     scores = np.array([(unit**2).max() for unit in units])
@@ -58,7 +58,7 @@ def literal(errors, aside=0, scale=None, sizes=None):
                 pairs.append((i, path[earlier[-1]], np.mean((units[i] @ path[earlier[-1]]) ** 2)))
     who, weights, losses = map(np.array, zip(*pairs, strict=True))
     inside = kept[who]
-    return weights[inside].mean(axis=0), losses[inside] / scale, who[inside], scale, losses.mean()
+    return weights[inside].mean(axis=0), losses[inside] / scale, who[inside], scale
 
 
 def assert_just_above(found, exact):
@@ -72,10 +72,9 @@ def orders(n):
 def test_declared_range_matches_the_definition():
     predictions, y = table()
     blend = BlendRegressor(y_range=(0, 1)).fit(predictions, y)
-    weights, losses, *_, estimate = literal(np.clip(predictions, 0, 1) - y[:, None], scale=1.0)
+    weights, losses, *_ = literal(np.clip(predictions, 0, 1) - y[:, None], scale=1.0)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     np.testing.assert_allclose(blend.predict(predictions), np.clip(predictions, 0, 1) @ weights)
-    assert blend.estimate_ == pytest.approx(estimate)
     assert_just_above(blend.certificate_.upper, betting(losses, orders(600), 0.05))
     assert blend.certificate_.coverage == 1
 
@@ -86,9 +85,8 @@ def test_no_range_matches_the_definition(tied):
     if tied:
         predictions, y = np.clip(predictions.round(), 0, 1), y.round()
     blend = BlendRegressor().fit(predictions, y)
-    weights, losses, _, scale, estimate = literal(predictions - y[:, None], 1)
+    weights, losses, _, scale = literal(predictions - y[:, None], 1)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
-    assert blend.estimate_ == pytest.approx(estimate)
     assert blend.certificate_.coverage == pytest.approx(0.0125 ** (1 / 600), abs=1e-12)
     assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(599), 0.0375))
 
@@ -97,13 +95,12 @@ def test_groups_match_the_definition():
     sizes = np.random.default_rng(0).integers(1, 9, 150)
     predictions, y = table(sizes.sum())
     groups = np.repeat(np.arange(150), sizes)
-    weights, losses, _, scale, estimate = literal(predictions - y[:, None], 1, sizes=sizes)
+    weights, losses, _, scale = literal(predictions - y[:, None], 1, sizes=sizes)
     firsts = np.cumsum(sizes) - sizes  # scatter the rows, keeping the order of first appearance
     order = np.r_[firsts, np.setdiff1d(np.arange(len(y)), firsts)[::-1]]
     names = [f"customer {g}" for g in groups[order]]
     blend = BlendRegressor().fit(predictions[order], y[order], groups=names)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
-    assert blend.estimate_ == pytest.approx(estimate)
     assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(149), 0.0375))
     assert (blend.certificate_.rows, blend.certificate_.unit) == (150, "group")
 

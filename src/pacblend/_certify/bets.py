@@ -20,14 +20,6 @@ _WIDTH = 0.15  # of the prior, in the stake's logarithm
 _DEPTH = 2.0**24  # how many times its cap an excess may fall below 0 before it is rounded up
 
 
-def bet(values: Floats, masses: Floats, n: float, log_delta: float, low: float = 0.0) -> float:
-    """The betting bound on the mean of ``n`` values in [low, 1], given as atoms."""
-    if n <= 0:
-        return 1.0
-    stakes, prior = default_stakes(n, math.exp(max(log_delta, -700)))
-    return wealth_bound(log_growth(values, masses, stakes), n, stakes, prior, -log_delta, low)
-
-
 def region_stakes(region: Region, n: float, log_delta: float, blend: bool) -> tuple[Floats, Floats]:
     """Stakes times the least cap, and their masses. They depend on the units set aside alone."""
     if len(region.aside) < 2:

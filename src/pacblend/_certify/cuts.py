@@ -38,6 +38,14 @@ class Cutter:
     extremes: Extremes | None  # None if nothing is set aside
     by_model: bool = True  # False gives every model the same cap
 
+    @property
+    def seed(self) -> int:
+        return self.task.seed
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.source.unit_weights
+
     @cached_property
     def _first(self) -> Found:
         assert self.extremes is not None
@@ -48,12 +56,12 @@ class Cutter:
         """The only cut that stages may see."""
         if self.extremes is None:
             return None
-        return Rank(self._first.score, int(tie_breaks(self.task.seed, self._first.numbers)[0]))
+        return Rank(self._first.score, int(tie_breaks(self.seed, self._first.numbers)[0]))
 
     def later(self, numbers: Ints) -> Floats:
         """How many of these units each bucket has, leaving out the first cut's."""
         others = numbers[numbers != self._first.numbers[0]] if len(numbers) else numbers
-        return 1.0 * np.bincount(bucket_labels(self.task.seed, others), minlength=BUCKETS)
+        return 1.0 * np.bincount(bucket_labels(self.seed, others), minlength=BUCKETS)
 
     def __call__(self, side: int, count: int) -> Cuts:
         taken, seen = self._first.numbers, [self._first.values]
@@ -97,11 +105,21 @@ def excess_caps(caps: Floats, seen: Floats) -> Floats:
     return np.maximum(caps, _LEAST_EXCESS * usual)
 
 
-def own_cuts(seed: int, sides: Floats, side: int, count: int) -> Cuts:
-    """For one predictor, from its (sides, units) values."""
-    values = sides[side]
-    numbers = np.lexsort((tie_breaks(seed, np.arange(len(values))), values))[-count:]
-    caps = values[numbers[:1]]
-    if side == EXCESS:
-        caps = excess_caps(caps, values[numbers])
-    return Cuts(np.sort(numbers), caps)
+@dataclass(frozen=True, eq=False)
+class OwnCutter:
+    """The cuts for one predictor, by its own values."""
+
+    seed: int
+    sides: Floats  # (sides, units)
+    weights: Floats | None = None
+
+    def __call__(self, side: int, count: int) -> Cuts:
+        values = self.sides[side]
+        numbers = np.lexsort((tie_breaks(self.seed, np.arange(len(values))), values))[-count:]
+        caps = values[numbers[:1]]
+        if side == EXCESS:
+            caps = excess_caps(caps, values[numbers])
+        return Cuts(np.sort(numbers), caps)
+
+
+Cutting = Cutter | OwnCutter

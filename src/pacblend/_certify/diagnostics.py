@@ -103,8 +103,8 @@ class Watch:
         high = bucketed.scores > self.cap / WILD_FACTOR
         high[aside[bucketed.scores[aside] > self.cap]] = False
         if high.any():
-            terms = bucketed.model_terms(bucketed.rows_of(np.flatnonzero(high)))
-            self.peaks = np.maximum(self.peaks, bucketed.task.loss.value(terms).max(axis=0))
+            losses = bucketed.values(np.flatnonzero(high))[:, LOSS]
+            self.peaks = np.maximum(self.peaks, losses.max(axis=0))
 
     def _wild(self) -> tuple[int, ...] | None:
         """The models whose losses come near the scale, or None once too many do to stand out."""

@@ -20,6 +20,10 @@ _FOLDS = (
     "The predictor is the weighted average of the folds' blends, each over the models that were "
     "trained without that fold. Models refitted on all the rows are not covered."
 )
+NO_WEIGHTED_FOLDS = (
+    "Fold ensembles have no certificate with row weights: each fold sets its own rows aside, and "
+    "nothing bounds the weight of the rows that all of them keep. Use cv='holdout'."
+)
 
 
 def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
@@ -48,6 +52,8 @@ def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gai
     """The average's certificate and, with a baseline and full coverage, its gain."""
     first, units = runs[0], sum(run.region.units for run in runs)
     task = first.scores.task
+    if first.region.claim.weighted:
+        raise InputError(NO_WEIGHTED_FOLDS)
     if not claim.sets_aside(task.loss):
         bounds, own = bounds_for(task, "risk"), [run.scores.wagers[0] for run in runs]
         pooled = replace(
@@ -58,7 +64,7 @@ def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gai
         )
         return statements(runs, [pooled] * len(bounds), _FOLDS)
     joint = on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))
-    stated = assumptions(task, claim.unit, _FOLDS)
+    stated = assumptions(task, claim, _FOLDS)
     return replace(joint, delta=claim.delta, rows=units, assumptions=stated), None
 
 

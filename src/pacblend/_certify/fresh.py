@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from pacblend._certify.bets import Wager, bet
+from pacblend._certify.bets import Wager
 from pacblend._certify.certifier import Certifier, Findings
-from pacblend._certify.cuts import own_cuts
+from pacblend._certify.cuts import OwnCutter
 from pacblend._certify.gain import certified_gain
 from pacblend._certify.region import Claim, assumptions, bounds_for
+from pacblend._certify.row_weights import NO_WEIGHT
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.extremes import EXCESS, LOSS
-from pacblend._engine.histogram import Histogram
+from pacblend._engine.histogram import Histogram, bet
+from pacblend._errors import InputError
 from pacblend._predictors import Predictor, predicted_classes
 from pacblend._statements import ERROR_RATE, Certificate
 from pacblend._types import Floats
@@ -30,28 +31,44 @@ class FreshRows(Certifier):
     fitted: Findings  # on other rows
 
     def _find(self, data: Dataset, claim: Claim) -> Findings:
-        rows, task, loss = data.rows, data.task, data.task.loss
+        rows, task, loss, claim = data.rows, data.task, data.task.loss, claim.on(data.source)
         losses, rival, wrong = row_losses(rows, task, self.fitted.predictor)
-        sides = np.array([losses] if rival is None else [losses, losses - rival])
-        cut = partial(own_cuts, task.seed, rows.by_unit(np.maximum, sides.T).T)
-        bounds = ["risk"] * (not loss.votes) + ["error rate"] * loss.classifies
+        weights = np.ones(len(losses)) if rows.weights is None else rows.weights
+        mass = rows.unit_means(weights).sum()
+        if not mass:
+            raise InputError("The weights of the rows that were held out are all zero.")
+
+        def average(values: Floats) -> float:
+            return float(rows.unit_means(weights * values).sum() / mass)
+
+        found = replace(
+            self.fitted,
+            estimate=average(losses),
+            estimate_basis="fresh",
+            uncertified=None,
+            error_rate=None if wrong is None else average(wrong),
+        )
+        sides = weights * np.array([losses] if rival is None else [losses, losses - rival])
+        cut = OwnCutter(task.seed, rows.by_unit(np.maximum, sides.T).T, rows.unit_weights)
+        counted = loss.classifies and not claim.weighted  # mistakes that count alike
+        bounds = ["risk"] * (not (loss.votes and counted)) + ["error rate"] * counted
         regions = claim.regions(loss, rows.units, cut, *bounds_for(task, *bounds))
-        budget, stated = regions[0].budget, assumptions(task, claim.unit, _UNSEEN)
+        if not regions[0].weight[0]:
+            return found.without_claims(NO_WEIGHT)
+        budget, stated = regions[0].budget, assumptions(task, claim, _UNSEEN)
 
         def scored(side: int) -> tuple[Wager, Histogram, Floats]:
             wager, means = Wager.on_one(regions[side]), rows.unit_means(sides[side])
             kept = np.delete(means, wager.region.aside)
-            return wager, wager.histogram(side == EXCESS).add(kept), means
+            return wager, wager.histogram(side == EXCESS).add(kept), means[wager.region.aside]
 
         errors = gain = None
-        if wrong is not None:
-            wrong = rows.unit_means(wrong)
-            errors = _error_certificate(wrong, claim, budget.spend("error rate"), stated)
-        if task.baseline_name is not None:
-            wager, excess, means = scored(EXCESS)
-            aside, drop = means[wager.region.aside], -float(means.mean())
-            level = budget.spend_log("gain")
-            gain = certified_gain(wager, excess, aside, drop, task.baseline_name, level)
+        if wrong is not None and counted:
+            level = budget.spend("error rate")
+            errors = _error_certificate(rows.unit_means(wrong), claim, level, stated)
+        if rival is not None:
+            drop, level = average(rival - losses), budget.spend_log("gain")
+            gain = certified_gain(*scored(EXCESS), drop, str(task.baseline_name), level)
         if errors is not None and loss.votes:
             certificate = replace(errors, loss=loss.name)
         else:
@@ -59,15 +76,7 @@ class FreshRows(Certifier):
             upper = wager.bound(histogram, budget.spend_log("risk"))
             certificate = wager.region.certificate(upper, wager.cap, "fresh", stated)
         return replace(
-            self.fitted,
-            estimate=float(rows.unit_means(losses).mean()),
-            estimate_basis="fresh",
-            certificate=certificate,
-            uncertified=None,
-            gain=gain,
-            error_rate=None if wrong is None else float(wrong.mean()),
-            error_certificate=errors,
-            spent=budget.spent,
+            found, certificate=certificate, gain=gain, error_certificate=errors, spent=budget.spent
         )
 
 

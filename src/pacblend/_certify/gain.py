@@ -17,12 +17,15 @@ _HEAVIEST = 0.5  # with a heavier tail there is no variance, and nothing to extr
 
 def certified_gain(
     wager: Wager, excess: Histogram, aside: Floats, estimate: float, baseline: str, log_delta: float
-) -> Gain:
+) -> Gain | None:
     """From the blend's losses minus the baseline's, on the region and on units set ``aside``."""
     region, handicap = wager.region, wager.region.loss.handicap
-    lower = _lowered(-wager.bound(excess, log_delta), np.maximum(aside, 0), region.units) - handicap
-    needed = None
-    if lower <= 0 and estimate > handicap and wager.pairs and wager.scale:
+    if not region.weight[0]:
+        return None
+    lower = _lowered(-wager.bound(excess, log_delta), np.maximum(aside, 0), region.units)
+    lower, needed = lower / region.weight[lower > 0] - handicap, None
+    projectable = wager.pairs and wager.scale and region.weight[1] < math.inf
+    if lower <= 0 and estimate > handicap and projectable:
         needed = _units_needed(wager, excess, aside, log_delta)
     claim = region.claim
     return Gain(
@@ -34,6 +37,7 @@ def certified_gain(
         region.coverage,
         region.loss.name,
         claim.unit,
+        claim.weighted,
     )
 
 
@@ -65,7 +69,7 @@ def _units_needed(wager: Wager, excess: Histogram, aside: Floats, log_delta: flo
         counts = np.r_[times * masses, added, unseen]
         larger = np.r_[values / growth, rare[inside] / growth, 1, -1]
         upper = growth * wager.upper(larger, counts, times * n + added.sum(), log_delta)
-        return _lowered(-upper, aside[~inside], units) > region.loss.handicap
+        return _lowered(-upper, aside[~inside], units) > region.loss.handicap * region.weight[1]
 
     steps = range(1, math.ceil(math.log(_MOST_ROWS / units, _STEP)))
     step = bisect_left(steps, True, key=lambda k: shown(_STEP**k))

@@ -13,6 +13,7 @@ from pacblend._certify.cuts import SINGLE_CUTS, Cutter
 from pacblend._certify.diagnostics import Diagnostics, Watch
 from pacblend._certify.gain import certified_gain
 from pacblend._certify.region import Claim, Region, assumptions, bounds_for
+from pacblend._certify.row_weights import NO_WEIGHT
 from pacblend._certify.scoring import Rider, Scores
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import GRAM_MODELS, Source
@@ -65,6 +66,8 @@ class Progressive(Certifier):
                 "certified on other rows: also pass holdout= (--holdout 0.3)."
             )
         found = run(data.source, data.task, claim, self.signed, self.max_models, self.boarding)
+        if not found.region.weight[0]:
+            return found.findings().without_claims(NO_WEIGHT)
         certificate, gain = found.statements()
         spent = found.region.budget.spent
         return replace(found.findings(), certificate=certificate, gain=gain, spent=spent)
@@ -107,7 +110,7 @@ def statements(
         for k, wager in enumerate(wagers)
     ]
     upper = wagers[0].bound(histograms[0], spend("risk"))
-    stated = assumptions(task, region.claim.unit, *more)
+    stated = assumptions(task, region.claim, *more)
     certificate = region.certificate(upper, wagers[0].cap, "progressive", stated)
     if task.baseline_name is None:
         return certificate, None
@@ -145,11 +148,11 @@ def run(
     boarding: Boarding | None = None,
 ) -> Run:
     """Fit and score."""
-    staged = fit_stages(source, task, claim, signed, max_models)
+    staged, claim = fit_stages(source, task, claim, signed, max_models), claim.on(source)
     measured, stages, counts = staged.measured, staged.stages, staged.fitter.counts
     # Where a stage scores only a few units, one that stood in for another would double its cap.
     # Then the blend counts only the units of the region, which the gain must therefore share.
-    few = claim.coverage is not None and measured.units < _FEW_UNITS
+    few = claim.coverage is not None and measured.units < _FEW_UNITS and not claim.weighted
     bounds = bounds_for(task, "risk")
     regions = claim.regions(task.loss, measured.units, staged.cutter, *bounds, shared=few)
     kept = [counts - staged.cutter.later(own.aside) for own in regions[: len(bounds)]]
@@ -174,12 +177,15 @@ def with_kernels(task: Task, source: Source) -> Task:
 
 def survey(source: Source, task: Task, claim: Claim, kind: type[Survey]) -> Survey:
     """The first pass. It keeps enough extreme units for the cuts, however many rows there are."""
+    claim = claim.on(source)
     if source.units:
         claim.aside(task.loss, source.units)  # a coverage out of reach is refused unread
     depth = SINGLE_CUTS if claim.sets_aside(task.loss) else 0
     measured = run_pass(source, task, partial(kind, depth=depth))
     if 0 < measured.targets.size < 1e-130 and task.loss.quadratic:
         raise InputError("The targets are below 1e-130, too small to square. Change the units.")
+    if measured.mass < 1e-30:
+        raise InputError("The row weights are below 1e-30, too small to use. Scale them up.")
     return measured
 
 

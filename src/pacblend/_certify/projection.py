@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from pacblend._certify.bets import bet
 from pacblend._certify.diagnostics import Diagnostics
 from pacblend._certify.region import COVERAGE_SHARE, Claim
+from pacblend._engine.histogram import bet
 from pacblend._losses import Loss
 from pacblend._statements import Certificate
 

@@ -2,14 +2,15 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc
 
 from pacblend._certify.budget import Budget
-from pacblend._certify.cuts import SINGLE_CUTS, Cuts
+from pacblend._certify.cuts import SINGLE_CUTS, Cuts, Cutting
+from pacblend._certify.row_weights import WEIGHTS_ASSUMED, greatest_mean, least_mean, with_heaviest
+from pacblend._data.sources import Source
 from pacblend._data.task import Task
 from pacblend._engine.extremes import EXCESS, LOSS
 from pacblend._errors import InputError
@@ -19,6 +20,8 @@ from pacblend._text import counted, percent_down
 from pacblend._types import Floats, Ints
 
 COVERAGE_SHARE = 1 / 4  # of δ, spent on coverages below 1
+_WEIGHT_SHARE = 1 / 4  # of what a bound on a loss gets, for one on the mean weight
+_LEAST, _GAIN_LEAST, _GAIN_MOST = "weight", "gain's least weight", "gain's most weight"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,17 @@ class Claim:
     coverage: float | None = None
     unit: str = "row"
     usual_coverage: float = 0.995  # with none asked for, only the first unit may cost more
+    weighted: bool = False  # no weight is known to be the largest, so neither is any weighted loss
+
+    def on(self, source: Source) -> "Claim":
+        """The claim for these rows, which may carry weights."""
+        weighted = source.unit_weights is not None
+        if weighted and self.coverage == 1:
+            raise InputError(
+                "No bound on a weighted loss covers every row, since a new row may weigh more than "
+                "any of these. Leave the coverage unset, or ask for one below 1."
+            )
+        return replace(self, weighted=weighted)
 
     def shared_among(self, count: int) -> "Claim":
         """What each of this many fits may claim, if all their statements are to hold together."""
@@ -36,14 +50,18 @@ class Claim:
 
     def sets_aside(self, loss: Loss) -> bool:
         """Whether the bound is on a share of the rows only."""
-        return loss.largest is None or (self.coverage is not None and self.coverage < 1)
+        unbounded = self.weighted or loss.largest is None
+        return unbounded or (self.coverage is not None and self.coverage < 1)
 
     def budget(self, coverages: tuple[str, ...], bounds: tuple[str, ...]) -> Budget:
         """δ in even parts for these coverages, and for these bounds."""
+        sizes = dict.fromkeys(bounds, 1.0)
+        if self.weighted:
+            parts = [_LEAST, _GAIN_LEAST, _GAIN_MOST][: 1 if len(coverages) < 2 else 3]
+            sizes |= dict.fromkeys(parts, _WEIGHT_SHARE)
+        each = (1 - COVERAGE_SHARE) / sum(sizes.values())
         shares = {name: COVERAGE_SHARE / len(coverages) for name in coverages}
-        return Budget(
-            self.delta, shares | dict.fromkeys(bounds, (1 - COVERAGE_SHARE) / len(bounds))
-        )
+        return Budget(self.delta, shares | {name: each * size for name, size in sizes.items()})
 
     def aside(self, loss: Loss, units: int) -> int:
         """How many units a lone bound sets aside. A coverage that is out of reach is refused."""
@@ -75,33 +93,40 @@ class Claim:
         return Region(self, loss, units, np.empty(0, int), caps, 1.0, self.budget((), bounds))
 
     def regions(
-        self,
-        loss: Loss,
-        units: int,
-        cut: Callable[[int, int], Cuts],
-        *bounds: str,
-        shared: bool = False,
+        self, loss: Loss, units: int, cut: Cutting, *bounds: str, shared: bool = False
     ) -> tuple["Region", "Region"]:
         """Where these bounds hold together: the risk's region, and the gain's.
 
-        ``cut`` takes a side and a count. The gain's first cut may be the risk's, so its own region
-        takes two. It has the risk's if ``shared``, or if the coverage asked for leaves no room.
+        The gain's first cut may be the risk's, so its own region takes two, and one more for row
+        weights. It has the risk's if ``shared``, or if the coverage asked for leaves no room.
         """
         if not self.sets_aside(loss):
             return (self.everywhere(loss, units, *bounds),) * 2
+        budget = self.budget(("coverage", "gain's coverage"), bounds)
+        count, fewest = self._most(units, budget.level("coverage")), 2 + self.weighted
+        own = "gain" in bounds and units > fewest and (count > 1 or self.coverage is None)
+        if shared or not own:
+            budget, count = self.budget(("coverage",), bounds), self.aside(loss, units)
 
-        def region(part: str, side: int, count: int) -> Region:
-            covered = _covered(count, units, budget.spend(part))
-            return Region(self, loss, units, *cut(side, count), covered, budget, side)
+        def region(part: str, side: int, cuts: Cuts, least: str) -> Region:
+            covered = _covered(len(cuts.numbers), units, budget.spend(part))
+            found = Region(self, loss, units, *cuts, covered, budget, side)
+            if cut.weights is None:
+                return found
+            kept = np.delete(cut.weights, cuts.numbers)
+            return replace(found, weight=(least_mean(kept, budget.spend_log(least)), math.inf))
 
-        if "gain" in bounds and units > 2 and not shared:
-            budget = self.budget(("coverage", "gain's coverage"), bounds)
-            count = self._most(units, budget.level("coverage"))
-            if count > 1 or self.coverage is None:
-                own = region("gain's coverage", EXCESS, max(2, count))
-                return region("coverage", LOSS, count), own
-        budget = self.budget(("coverage",), bounds)
-        return (region("coverage", LOSS, self.aside(loss, units)),) * 2
+        first = region("coverage", LOSS, cut(LOSS, count), _LEAST)
+        if shared or not own:
+            return first, first
+        count = count if self.coverage else max(fewest, count)
+        if cut.weights is None:
+            return first, region("gain's coverage", EXCESS, cut(EXCESS, count), _GAIN_LEAST)
+        cuts, heaviest = with_heaviest(cut, EXCESS, count)
+        second = region("gain's coverage", EXCESS, cuts, _GAIN_LEAST)
+        kept = np.delete(cut.weights, cuts.numbers)
+        most = greatest_mean(kept, heaviest, budget.spend_log(_GAIN_MOST))
+        return first, replace(second, weight=(second.weight[0], most))
 
 
 def _reaches(share: float, aside: int, units: int, level: float) -> bool:
@@ -127,6 +152,7 @@ class Region:
     coverage: float
     budget: Budget  # with the bounds' parts still to spend
     side: int = LOSS  # what the caps are on
+    weight: tuple[float, float] = (1.0, 1.0)  # the least and the most that its mean weight can be
 
     @property
     def kept(self) -> int:
@@ -144,8 +170,10 @@ class Region:
         self, upper: float, cap: float, basis: str, assumptions: tuple[str, ...]
     ) -> Certificate:
         """The statement for a bound on the mean loss of a predictor with this cap."""
+        factor = (self.loss.blend_factor if basis != "fresh" else 1) / self.weight[0]
+        cap = min(factor * cap, self.loss.largest or math.inf)
         return Certificate(
-            upper=min(cap, self.loss.blend_factor * upper),
+            upper=min(cap, factor * upper),
             delta=self.claim.delta,
             coverage=self.coverage,
             loss=self.loss.name,
@@ -154,17 +182,21 @@ class Region:
             basis=basis,
             assumptions=assumptions,
             unit=self.claim.unit,
+            weighted=self.claim.weighted,
         )
 
 
-def assumptions(task: Task, unit: str, *more: str) -> tuple[str, ...]:
+def assumptions(task: Task, claim: Claim, *more: str) -> tuple[str, ...]:
+    unit = claim.unit
     stated = [
         f"The {unit}s are independent draws from the same population as new {unit}s, and no model "
         "was trained or tuned on them.",
         *more,
     ]
     if unit == "group":
-        stated.append("A group's loss is the mean over its rows, so every group counts the same.")
+        counts = "by its mean weight" if claim.weighted else "the same"
+        stated.append(f"A group's loss is the mean over its rows, so every group counts {counts}.")
+    stated += [WEIGHTS_ASSUMED] * claim.weighted
     stated += task.loss.assumptions()
     if task.absent:
         stated.append(

@@ -24,6 +24,7 @@ from pacblend._certify.cuts import Cutter
 from pacblend._certify.diagnostics import Watch
 from pacblend._certify.progressive import survey, with_kernels
 from pacblend._certify.region import Claim, Region, assumptions
+from pacblend._certify.row_weights import NO_WEIGHT
 from pacblend._certify.scoring import Scores
 from pacblend._data.dataset import Dataset
 from pacblend._data.task import Task
@@ -75,11 +76,14 @@ class _PowerSums(_Losses):
         if len(self.columns) < terms.shape[2]:
             terms = terms.take(self.columns, axis=2)
         values = terms[:, 0] if self.paired else np.sqrt(np.abs(self.task.loss.value(terms)))
+        if bucketed.row_weights is not None:
+            values = values * np.sqrt(bucketed.row_weights)[:, None]
         values = np.ascontiguousarray(values)
         values[bucketed.rows_of(bucketed.among(self.watch.region.aside))] = 0
         means = power_means_of(values, 1 / self.scale, self.weights, self.task.compiled)
         # A group's rows enter one by one, which by Jensen's inequality can only raise the bound.
-        self.sums += bucketed.total(means), bucketed.total(np.square(means))
+        shares = np.ones(len(means)) if bucketed.shares is None else bucketed.shares
+        self.sums += shares @ means, shares @ np.square(means)
 
     def absorb(self, later: Self) -> None:
         super().absorb(later)
@@ -141,7 +145,7 @@ class SameRows(Certifier):
                 "A gain over a baseline is certified by the progressive and signed blends, or on "
                 f"rows that did not choose the weights: {self.remedy}."
             )
-        measured = survey(source, task, claim, Risks)
+        measured, claim = survey(source, task, claim, Risks), claim.on(source)
         bounds = ("risk", "risk by pairs") if paired(task) else ("risk",)
         cutter = Cutter(source, task, measured.extremes, by_model=self.prior is not None)
         region = claim.regions(task.loss, measured.units, cutter, *bounds)[0]
@@ -163,8 +167,10 @@ class SameRows(Certifier):
         )
         if not isinstance(scores, _PowerSums):
             return replace(found, uncertified=_NOT_CONVEX)
+        if not region.weight[0]:
+            return found.without_claims(NO_WEIGHT)
         weights = predictor.summary_weights(len(task.names))
         kl = max(0.0, float(rel_entr(weights, self.prior).sum()))
-        stated = assumptions(task, claim.unit, _CHOSEN_BLIND)
+        stated = assumptions(task, claim, _CHOSEN_BLIND)
         certificate = region.certificate(scores.upper(region, kl), cap, "same-rows", stated)
         return replace(found, certificate=certificate, spent=region.budget.spent)

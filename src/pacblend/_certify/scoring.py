@@ -48,7 +48,7 @@ class Scores(Pass):
             self.blends = np.concatenate([self.blends, rider.blends], axis=1)
         self.histograms = [own.histogram(k > 0, task.compiled) for k, own in enumerate(wagers)]
         self.aside = [np.empty(0)]  # the shipped predictor's excess on the gain's units set aside
-        self.total = self.rival_total = self.all_pairs = 0.0  # these count every unit
+        self.total = self.rival_total = self.all_pairs = self.mass = 0.0  # over every unit
 
     def take(self, bucketed: Bucketed) -> None:
         scored = self.scorer.scored
@@ -59,7 +59,8 @@ class Scores(Pass):
         losses, uses = bucketed.mean(losses), scored.sum(axis=1)
         losses *= np.repeat(scored, bucketed.counts, axis=0)
         self.total += losses.sum()
-        self.all_pairs += bucketed.counts @ uses
+        self.all_pairs += bucketed.masses @ uses
+        self.mass += bucketed.masses.sum()
         self.watch.take(bucketed, losses, uses)
         if self.wagers:
             self._tally(bucketed, 0, losses)
@@ -98,14 +99,15 @@ class Scores(Pass):
         self.total += later.total
         self.rival_total += later.rival_total
         self.all_pairs += later.all_pairs
+        self.mass += later.mass
 
     @property
     def error_rate(self) -> float | None:
-        return self.watch.mistakes / self.units if self.task.loss.classifies else None
+        return self.watch.mistakes / self.mass if self.task.loss.classifies else None
 
     @property
     def estimate(self) -> float:
         """The mean loss or, for a vote, the error rate, which is what its certificate bounds."""
         if self.task.loss.votes:
-            return self.watch.mistakes / self.units
+            return self.watch.mistakes / self.mass
         return float(self.total / self.all_pairs)

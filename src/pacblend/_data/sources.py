@@ -73,6 +73,10 @@ class Batch:
     def unit_means(self, values: Floats) -> Floats:
         return values if self.sizes is None else self.by_unit(np.add, values) / self.sizes
 
+    @cached_property
+    def unit_weights(self) -> Floats | None:
+        return None if self.weights is None else self.unit_means(self.weights)
+
     def rows(self, rows: Array | slice) -> "Batch":
         """A new table of these rows, with no groups."""
         own = {name: getattr(self, name) for name in ("baseline", "weights", "folds")}
@@ -137,6 +141,11 @@ class Source:
     def may_change(self) -> bool:
         return True
 
+    @property
+    def unit_weights(self) -> Floats | None:
+        """Each unit's mean row weight. Only a table in memory can have them."""
+        return None
+
     def reduce(self, start: Callable[[], S]) -> S:
         """One pass: the summary of all the rows."""
         self.passes += 1
@@ -165,6 +174,10 @@ class ArraySource(Source):
     @property
     def may_change(self) -> bool:
         return False
+
+    @property
+    def unit_weights(self) -> Floats | None:
+        return self.data.unit_weights
 
     def _runs(self) -> Sequence[Sequence[Part]]:
         threads = max(1, min(self.threads, int(self.cells // _CELLS_PER_THREAD)))

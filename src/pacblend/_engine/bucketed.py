@@ -51,8 +51,8 @@ class Bucketed:
 
     @cached_property
     def scores(self) -> Floats:
-        starts = self._first_rows
-        return self.row_scores if starts is None else np.maximum.reduceat(self.row_scores, starts)
+        starts, scores = self._first_rows, self.weighted(self.row_scores)
+        return scores if starts is None else np.maximum.reduceat(scores, starts)
 
     @cached_property
     def counts(self) -> Ints:
@@ -60,9 +60,29 @@ class Bucketed:
         return np.diff(np.searchsorted(self.buckets, np.arange(BUCKETS + 1, dtype=np.uint8)))
 
     @cached_property
-    def weights(self) -> Floats | None:
+    def shares(self) -> Floats | None:
         """With groups: each row's share of its group."""
         return None if self.sizes is None else np.repeat(1 / self.sizes, self.sizes)
+
+    @cached_property
+    def row_weights(self) -> Floats | None:
+        return None if self.batch.weights is None else self.batch.weights[self.rows]
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """How much each row counts: its share of its group, times its own weight."""
+        return self.row_weights if self.shares is None else self.weighted(self.shares)
+
+    @cached_property
+    def masses(self) -> Floats:
+        """How much each bucket counts."""
+        if self.row_weights is None:
+            return 1.0 * self.counts
+        return np.bincount(self.buckets, self.mean(np.ones(len(self.rows))), BUCKETS)
+
+    def weighted(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """Values that are given for ``rows``, times each row's own weight."""
+        return values if self.row_weights is None else (values.T * self.row_weights[rows]).T
 
     def model_terms(self, rows: Ints) -> Floats:
         if not self.blended:
@@ -77,10 +97,11 @@ class Bucketed:
         return [(f, slice(a, b)) for f, (a, b) in enumerate(pairwise(edges.tolist())) if b > a]
 
     def mean(self, values: Floats) -> Floats:
-        """From rows to units."""
-        if self._first_rows is None or self.weights is None:
+        """From rows to units: the mean of weight times value."""
+        if self.weights is None:
             return values
-        return np.add.reduceat((values.T * self.weights).T, self._first_rows)
+        values = (values.T * self.weights).T
+        return values if self._first_rows is None else np.add.reduceat(values, self._first_rows)
 
     def total(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """The sum over units of values that are given for ``rows``."""
@@ -118,13 +139,14 @@ class Bucketed:
         values = self.task.loss.value(self.model_terms(rows))[:, None]
         if self.row_baseline is not None:
             values = np.hstack([values, values - self.row_baseline[rows, None, None]])
+        values = self.weighted(values, rows)
         if self.sizes is None or not len(units):
             return values
         return np.maximum.reduceat(values, self.sizes[units].cumsum() - self.sizes[units])
 
     def reaching(self, floors: Floats, start: int, end: int) -> Ints:
         """The units from ``start`` to ``end`` that have any of `values` at its floor or over."""
-        if self.task.compiled and self.task.loss.squared_residual and self.sizes is None:
+        if self.task.compiled and self.task.loss.squared_residual and self.weights is None:
             from pacblend._engine.kernels import reaching
 
             rival = np.empty(0) if self.row_baseline is None else self.row_baseline
@@ -173,6 +195,8 @@ def into_buckets(
             baseline = task.loss.value(task.loss.terms(batch.baseline[rows, None], y))[:, 0]
     if not all(own.max() <= LARGEST_SCORE for own in (scores, baseline) if own is not None):
         raise BadCellsError
+    if batch.weights is not None and scores.max() > LARGEST_SCORE / max(1, batch.weights.max()):
+        raise InputError("The row weights times the losses are too large to add. Change the units.")
     sizes = None if batch.sizes is None else batch.sizes[units]
     buckets, blended = buckets.take(units), weights is not None
     return Bucketed(task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline)

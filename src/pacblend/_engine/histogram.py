@@ -1,10 +1,12 @@
 """A mergeable histogram of losses, from which the betting bound follows on the safe side."""
 
+import math
 from typing import Self
 
 import numpy as np
 
 from pacblend._types import Floats
+from pacblend.bounds._wealth import default_stakes, log_growth, wealth_bound
 
 # A bin is a float64's exponent and leading six bits: 64 bins an octave, from 2⁻⁴⁸ up to 1.
 _SHIFT = 52 - 6
@@ -49,3 +51,11 @@ class Histogram:
         masses[:, 1:] += above[:, :-1]  # the last bin holds exactly 1
         values = np.array([_EDGES[:-1], -_EDGES[:-1]])
         return values[masses > 0], masses[masses > 0]
+
+
+def bet(values: Floats, masses: Floats, n: float, log_delta: float, low: float = 0.0) -> float:
+    """The betting bound on the mean of ``n`` values in [low, 1], given as atoms."""
+    if n <= 0:
+        return 1.0
+    stakes, prior = default_stakes(n, math.exp(max(log_delta, -700)))
+    return wealth_bound(log_growth(values, masses, stakes), n, stakes, prior, -log_delta, low)

@@ -23,7 +23,9 @@ class Targets:
 
     def add(self, y: Floats, weights: Floats | None) -> None:
         self.size = max(self.size, y.max(), -y.min())
-        self.points.append(self.loss.condensed(y, np.ones(len(y)) if weights is None else weights))
+        weights = np.ones(len(y)) if weights is None else weights
+        if weights.any():
+            self.points.append(self.loss.condensed(y, weights))
 
     def merge(self, later: Self) -> None:
         self.size = max(self.size, later.size)
@@ -38,16 +40,18 @@ class Survey(Pass):
 
     def __init__(self, task: Task, depth: int = 0) -> None:
         super().__init__(task)
-        self.targets = Targets(task.loss)
+        self.targets, self.mass = Targets(task.loss), 0.0  # the units' total weight
         self.extremes = Extremes(task, depth) if depth else None
 
     def take(self, bucketed: Bucketed) -> None:
         self.targets.add(bucketed.y, bucketed.weights)
+        self.mass += bucketed.masses.sum()
         if self.extremes:
             self.extremes.add(bucketed)
 
     def absorb(self, later: Self) -> None:
         self.targets.merge(later.targets)
+        self.mass += later.mass
         if self.extremes and later.extremes:
             self.extremes.merge(later.extremes)
 
@@ -75,7 +79,7 @@ class Risks(Survey):
         self.totals += later.totals
 
     def risks(self) -> Floats:
-        return self.totals / self.units
+        return self.totals / self.mass
 
 
 def weighted_terms(bucketed: Bucketed, columns: Ints | None = None) -> Floats:
@@ -167,7 +171,7 @@ class GramsAndRisks(Survey, Grams):
         return self.grams
 
     def risks(self) -> Floats:
-        return np.einsum("fjj->j", self.complete()) / self.units
+        return np.einsum("fjj->j", self.complete()) / self.mass
 
 
 class KeptRows(Pass):

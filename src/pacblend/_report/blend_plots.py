@@ -100,8 +100,8 @@ def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
         values.append(shown(loss, certificate.upper))
         claim = (
             f"blend, certified: at most {phrases.upper(certificate)} on "
-            f"{phrases.covered(certificate.coverage, certificate.unit)}, with "
-            f"{confidence(certificate.delta)} confidence"
+            f"{phrases.covered(certificate.coverage, certificate.unit, certificate.weighted)}, "
+            f"with {confidence(certificate.delta)} confidence"
         )
         entries.append((ax.axvline(values[-1], color=GREEN, linewidth=2, linestyle="--"), claim))
     label = shown_measure(loss)

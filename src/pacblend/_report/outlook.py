@@ -17,6 +17,8 @@ def why_no_projection(result: Result) -> str | None:
         return "there is no certificate to project"
     if certificate.coverage <= 0 or certificate.rows < _LEAST_UNITS:
         return f"there are too few {certificate.unit}s to project from"
+    if certificate.weighted:
+        return "a bound under row weights is not projected"
     if certificate.trivial <= 0:
         return "the bound is already 0"
     if certificate.basis not in ("progressive", "same-rows") and certificate.coverage < 1:

@@ -18,7 +18,9 @@ def upper(certificate: Certificate) -> str:
     return round_up(shown(certificate.loss, certificate.upper))
 
 
-def covered(coverage: float, unit: str) -> str:
+def covered(coverage: float, unit: str, weighted: bool = False) -> str:
     if coverage == 1:
         return f"all new {unit}s"
+    if weighted:  # the rows left out are those with the largest weighted losses
+        return f"at least {percent_down(coverage)} of new {unit}s, weighted"
     return f"the best {percent_down(coverage)} of new {unit}s"

@@ -120,7 +120,7 @@ def _certificate_tile(certificate: Certificate | None, loss: str) -> Tile:
 
 
 def _scope(claim: Certificate) -> str:
-    where = phrases.covered(claim.coverage, claim.unit)
+    where = phrases.covered(claim.coverage, claim.unit, claim.weighted)
     return f"on {where}, with {confidence(claim.delta)} confidence"
 
 
@@ -164,7 +164,8 @@ def _in_plain_words(certificate: Certificate, estimate: float | None) -> str:
     unit = certificate.unit
     text = f"That limits the average over many {unit}s, not the error on any one."
     if certificate.coverage < 1:
-        text += f" It says nothing about the remaining {unit}s, where the blend errs most."
+        where = "" if certificate.weighted else ", where the blend errs most"
+        text += f" It says nothing about the remaining {unit}s{where}."
         if estimate is not None and shown(certificate.loss, certificate.upper) < estimate:
             text += " The estimate includes them, which is why it lies above the bound."
     return text
