@@ -111,7 +111,7 @@ def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
         basis,
         risk=float(blend / mass),
         rival_risk=float(rival / mass),
-        mean_risk=float(record.plain / mass),
+        mean_risk=float((plan.plain_total or record.plain) / mass),
         risks=tuple(plan.risks.tolist()),
         steady=steady,
         error_rate=float(record.mistakes / mass) if loss.classifies else None,

@@ -16,8 +16,9 @@ from pacblend._errors import InputError
 from pacblend._estimate.earlier import earlier
 from pacblend._estimate.estimate import Estimate, estimate_from, improvement_of, unmeasured
 from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages, row_weights
+from pacblend._estimate.predicting import plain_mean
 from pacblend._estimate.questions import NO_MORE, Questions
-from pacblend._estimate.record import Record, Recording, plain_mean
+from pacblend._estimate.record import Record, Recording
 from pacblend._estimate.thresholds import best_threshold
 from pacblend._predictors import Predictor
 from pacblend._statements import Improvement

@@ -13,6 +13,7 @@ from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.passes import Pass
+from pacblend._engine.summaries import GramsAndRisks
 from pacblend._predictors import Predictor
 from pacblend._types import Array, Floats, Ints
 
@@ -56,6 +57,7 @@ class Plan:
     risks: Floats  # of each model, on the units that count
     first: int = 0  # earlier units do not count: nothing came before them to predict from
     forward: bool = False  # a block's predictor saw the earlier blocks only
+    plain_total: float | None = None  # the plain mean's loss, where Gram matrices give it
 
 
 def row_weights(batch: Batch) -> Floats:
@@ -75,8 +77,10 @@ def plan_of_stages(staged: Staged) -> Plan:
         unseen = fitter.blind_to(hidden, stages, order, staged.size)
         predictors.append(unseen.predictor(fitter.counts))
         picks.append(fitter.totals[~hidden].sum(axis=0).argmin())
-    blocks = Blocks(len(orders), by_bucket)
-    return Plan(blocks, predictors, np.array(picks), int(risks.argmin()), risks)
+    blocks, plain = Blocks(len(orders), by_bucket), None
+    if isinstance(staged.measured, GramsAndRisks) and staged.task.loss.squared_residual:
+        plain = max(0.0, float(staged.measured.complete().sum(axis=0).mean()))
+    return Plan(blocks, predictors, np.array(picks), int(risks.argmin()), risks, plain_total=plain)
 
 
 class BlockTotals(Pass):

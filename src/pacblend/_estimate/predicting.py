@@ -1,0 +1,86 @@
+"""What the blend, its rival and the plain mean predict on a batch, under a plan."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pacblend._data.task import Task
+from pacblend._engine.bucketed import Bucketed
+from pacblend._engine.hashing import BUCKETS
+from pacblend._estimate.plan import Plan
+from pacblend._losses import Loss
+from pacblend._predictors import Predictor, Weighted, predicted_classes
+from pacblend._types import Array, Floats
+
+
+class Predicted(NamedTuple):
+    """In the order of the batch. A vote's predictions are class numbers."""
+
+    blend: Array
+    rival: Array
+    blend_losses: Floats
+    rival_losses: Floats
+    plain_losses: Floats | None  # None if the plan knows their total
+
+
+class Predicting:
+    def __init__(self, task: Task, plan: Plan) -> None:
+        self.loss, self.plan, models = task.loss, plan, len(task.names)
+        self.outsider = task.baseline is None and task.baseline_name is not None
+        self.picks = plan.picks if task.baseline is None else np.array([task.baseline])
+        # On a large table the scoring kernel blends the residuals in passing, which is far quicker.
+        convex = [p.weights for p in plan.predictors if isinstance(p, Weighted) and p.convex]
+        self.blends = np.empty((BUCKETS, 0, models))
+        if plan.plain_total is not None and len(convex) == len(plan.predictors):
+            self.blends = np.array(convex)[plan.blocks.by_bucket, None]
+
+    def __call__(self, bucketed: Bucketed, blended: Floats | None) -> Predicted:
+        loss, y = self.loss, bucketed.batch.y
+        rival = loss.prepare(self._rival(bucketed)[:, None])[:, 0]
+        if self.blends.size and bucketed.task.compiled:
+            residuals = self._residuals(bucketed, blended)
+            blend = residuals + y
+            if loss.classifies:  # or else rounding errors would break ties by the label
+                blend = blend.round(12).clip(0, 1)
+            return Predicted(blend, rival, np.square(residuals), _losses(loss, rival, y), None)
+        cells, blocks = np.asarray(bucketed.batch.predictions), self.plan.blocks.of_rows(bucketed)
+        blend = np.empty(rival.shape)
+        for block, predictor in enumerate(self.plan.predictors):
+            if len(rows := np.flatnonzero(blocks == block)):
+                blend[rows] = _guess(predictor, loss, cells[rows][:, predictor.columns])
+        plain = None
+        if self.plan.plain_total is None:
+            plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, cells), y)
+        return Predicted(blend, rival, _losses(loss, blend, y), _losses(loss, rival, y), plain)
+
+    def _rival(self, bucketed: Bucketed) -> Array:
+        batch, (first, *others) = bucketed.batch, np.unique(self.picks).tolist()
+        if self.outsider and batch.baseline is not None:
+            return batch.baseline
+        rival = np.array(batch.predictions[:, first], dtype=np.float64)
+        if others:
+            picked = self.picks[self.plan.blocks.of_rows(bucketed)]
+            for model in others:
+                rival[picked == model] = batch.predictions[:, model][picked == model]
+        return rival
+
+    def _residuals(self, bucketed: Bucketed, blended: Floats | None) -> Floats:
+        residuals = np.empty(len(bucketed.rows))
+        if blended is not None:
+            residuals[bucketed.rows] = blended[:, 0, 0]
+            return residuals
+        for bucket, rows in bucketed.spans():
+            residuals[bucketed.rows[rows]] = bucketed.terms[rows, 0] @ self.blends[bucket, 0]
+        return residuals
+
+
+def plain_mean(models: int) -> Weighted:
+    return Weighted(np.full(models, 1 / models))
+
+
+def _guess(predictor: Predictor, loss: Loss, cells: Array) -> Array:
+    return predicted_classes(predictor, loss, cells) if loss.votes else predictor.apply(loss, cells)
+
+
+def _losses(loss: Loss, predictions: Array, y: Floats) -> Floats:
+    return loss.value(loss.compare(predictions[:, None], y))[:, 0]
