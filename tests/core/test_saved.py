@@ -35,8 +35,10 @@ def test_a_saved_blend_opens_whole(tmp_path):
         loaded = load(tmp_path / "blend.json")
         np.testing.assert_array_equal(loaded.predict(cells), blend.predict(cells))
         assert loaded.get_params() == blend.get_params()
-        for name in ("certificate_", "gain_", "theorem_", "estimate_", "notes_"):
+        for name in ("certificate_", "gain_", "theorem_", "estimate_", "improvement_", "notes_"):
             assert getattr(loaded, name) == getattr(blend, name)
+        assert loaded.cv_predictions_ is None
+        assert loaded._verdict() == blend._verdict()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 
 from pacblend import __version__
@@ -21,6 +22,7 @@ QUIET = [
 ]
 COMMANDS = {
     "3 models": ["fit", "few rows & more.csv", "--baseline", "gamma", "--seed", "7"],
+    "segments": ["fit", "segments.csv", "--baseline", "alpha", "--by", "<i>", "--metric", "mae"],
     "500 models": ["fit", "wide.csv", "--method", "uniform"],
     "compare": ["compare", "few rows & more.csv", "--methods", "best", "exponentiated-gradient"],
     "regress": ["regress", "gross.csv"],
@@ -41,6 +43,8 @@ def folder(tmp_path_factory, draw, awkward_names):
     grid = [f"gradient_boosting_depth{j % 9}_trees{j}" for j in range(500 - len(awkward_names))]
     X, y = draw()
     X.assign(y=y).to_csv(folder / "few rows & more.csv", index=False)
+    names = pd.Series([*awkward_names, *["all the rest"] * 400][:400], index=X.index)
+    X.assign(y=y, **{"<i>": names}).to_csv(folder / "segments.csv", index=False)
     y[17] = 1000
     X.assign(y=y).to_csv(folder / "gross.csv", index=False)
     X, y = draw(100, [*awkward_names, *grid])
