@@ -1,4 +1,4 @@
-"""Excess risk of RobustLinearRegression and HuberRegressor, on real tables and on simulated noise."""
+"""Excess risk of RobustLinearRegression over least squares', on tables and simulated noise."""
 
 import warnings
 

@@ -120,12 +120,16 @@ def _refits(design: Design, residuals: Floats, scale: float) -> Iterator[Candida
     studentised = residuals[:n] / np.sqrt(np.maximum(1 - leverages, 1e-6))
     ordinary = _ORDINARY * 1.4826 * np.median(np.abs(studentised - np.median(studentised)))
 
-    def caps(most: float, leverages: Floats) -> Floats:
-        return np.maximum(most / np.maximum(_reach(leverages), 1e-100), ordinary)
+    def caps(most: float, reach: Floats) -> Floats:
+        return np.maximum(most / np.maximum(reach, 1e-100), ordinary)
+
+    # Leverage never tightens a cap: such rows are all that is known of a feature's far values, and
+    # without them the fit extrapolates worse than least squares. Gross ones are gone by now.
+    reach = np.minimum(_reach(leverages), 1.0)
 
     for cap in _CAPS:
         most = cap * _room(design)
-        fit = _capped_fit(basis, leverages, residuals, caps(most, leverages))
+        fit = _capped_fit(basis, leverages, residuals, caps(most, reach))
         if fit.weights.min() == 1:
             continue
         # Capping skewed noise shifts the fit mainly in one direction: by more where the noise is
@@ -135,7 +139,7 @@ def _refits(design: Design, residuals: Floats, scale: float) -> Iterator[Candida
         direction = (sizes + sizes.mean()) @ basis[:n]
         direction /= np.linalg.norm(direction) or 1.0
         line, along = basis @ direction, fit.shift @ direction
-        level_caps = caps(_LEVEL_CAP * math.sqrt(n / 4), line[:n] ** 2)
+        level_caps = caps(_LEVEL_CAP * math.sqrt(n / 4), _reach(line[:n] ** 2))
         level = _capped_fit(line[:, None], line[:n] ** 2, rest + along * line, level_caps)
         rise = level.shift[0] - along
         move, moves = fit.shift + rise * direction, (residuals - rest + rise * line)[:n]
