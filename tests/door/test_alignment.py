@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from core_support import class_table, named, table
+from sklearn.metrics import r2_score
 
 from pacblend import (
     BlendClassifier,
@@ -167,3 +168,11 @@ def test_a_null_is_not_the_class_that_is_spelled_like_it():
     y[5] = None
     with pytest.raises(InputError, match=r"Row 5 .*label is missing"):
         BlendClassifier().fit(cube, y)
+
+
+def test_score_pairs_rows_as_fit_does():
+    X, columns = labelled(INDEXES["text"])
+    y, weights = columns["y"], columns["groups"]
+    blend = BlendRegressor().fit(X, y)
+    right = r2_score(y, blend.predict(X), sample_weight=weights)
+    assert blend.score(X, shuffled(y), shuffled(weights)) == pytest.approx(right)

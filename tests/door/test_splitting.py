@@ -7,7 +7,7 @@ import pytest
 from core_support import named, table
 from scipy import sparse, stats
 
-from pacblend import PacblendWarning
+from pacblend import BlendRegressor, PacblendWarning
 from pacblend._data.door import Intent, admit
 from pacblend._data.memory import InMemory
 from pacblend._data.splitting import fold_labels, held_out, table_seed
@@ -53,3 +53,23 @@ def test_a_time_series_is_cut_into_runs():
     assert held_out(days, 0.25).tolist() == [False, False, False, True]
     with pytest.warns(PacblendWarning, match="overlap in time"):
         held_out(shops, 0.3)
+
+
+@pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
+@pytest.mark.parametrize("holdout", [0.2, None])
+def test_certificates_hold_on_tables_sorted_by_their_target(holdout):
+    misses = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        y = np.sort(rng.random(150) < 0.1)[::-1].astype(float)
+        blend = BlendRegressor(holdout=holdout, y_range=(0, 1), delta=0.3)
+        new = blend.fit(rng.uniform(0, 0.04, (150, 2)), y).predict(rng.uniform(0, 0.04, (2000, 2)))
+        misses += np.mean(0.1 * (1 - new) ** 2 + 0.9 * new**2) > blend.certificate_.upper
+    assert misses <= 9
+
+
+def test_a_holdout_in_time_estimates_the_error_going_forward():
+    X, y = table(500)
+    X[350:] += 0.3
+    blend = BlendRegressor(holdout=0.3).fit(X, y, time_ordered=True)
+    assert blend.estimate_ == pytest.approx(np.mean((blend.predict(X[350:]) - y[350:]) ** 2))

@@ -1,7 +1,7 @@
 """pacblend certify"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pacblend._cli.flags import TableFlags, TableOptions
 from pacblend._cli.output import check_outputs
@@ -9,6 +9,7 @@ from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
 
 if TYPE_CHECKING:
+    from pacblend._fitting.origin import Origin
     from pacblend._result.result import Result
     from pacblend._tables import Table
 
@@ -31,7 +32,7 @@ def certify(
     tables
         The predictions. Without --fresh, they must include every model that could have been chosen.
     weights
-        A JSON or CSV file of names and weights, or a saved blend.
+        A JSON or CSV file of names and weights, a saved blend, or what fit --json printed.
     fresh
         These rows played no part in choosing the weights.
     trust_folds
@@ -48,22 +49,30 @@ def certify(
     from pacblend._cli.weights_file import read_weights
     from pacblend._data.door import admit
     from pacblend._fitting.given import certify_given
-    from pacblend._result.result import result_of
 
     check_outputs([out], [*tables, weights])
-    given: Any = read_weights(weights)
-    if not isinstance(given, dict):
-        given = result_of(given)
-        flags = _as_saved(flags, given)
+    given, origin = read_weights(weights)
+    if origin is not None:
+        flags = _as_saved(flags, origin)
     supply = open_supply(tables, flags, reading, baseline=baseline)
-    settings, intercept = settings_for(supply, flags), 0.0
     if isinstance(given, dict):
+        own = (
+            list(origin.models) if origin is not None and origin.parameters.get("absent") else None
+        )
         given, intercept = _matched(given, supply.table, fresh)
+    else:
+        given, intercept = _respelled(given, supply.table), 0.0
+        own = list(given.schema.columns) if given.absent or not given.weighted else None
+    if own is not None:  # the predictor reads every one of its models, and no other
+        if flags.models and set(flags.models) != set(own):
+            raise InputError("This blend needs exactly its own models, so leave out --models.")
+        supply.models = own
+    settings = settings_for(supply, flags)
     with supply.table.located():
         data = admit(
             supply, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
         )
-        result = certify_given(data, settings, given, fresh, intercept)
+        result = certify_given(data, settings, given, fresh, intercept, origin=origin)
     deliver(result, out, json)
 
 
@@ -77,22 +86,35 @@ def _matched(
         if name.lower().strip("()") == "intercept" and name not in table.names:
             intercept = weight
         elif weight or not fresh:
-            own = name if name in prefixes else table.resolve(name)
+            own = name if name in prefixes else table.column(name)
             if own in matched:
                 raise InputError(f"The weights name the column {own!r} twice.")
             matched[own] = weight
     return matched, intercept
 
 
-def _as_saved(flags: TableOptions, saved: "Result") -> TableOptions:
-    """The flags, with what they leave open taken from the saved blend."""
-    from pacblend._fitting.given import predictor_parameters
+def _respelled(saved: "Result", table: "Table") -> "Result":
+    """The same blend, with its columns named as the table names them."""
+    from pacblend._data.schema import split_class_columns
+    from pacblend._tables.new_rows import model_columns
 
-    own = predictor_parameters(
-        saved, flags.parameters() | ({"loss": flags.loss} if flags.loss else {})
-    )
+    schema = saved.schema
+    present = [*filter(table.find, schema.columns), *schema.columns_of(saved.needed)]
+    if not schema.named or set(present) <= set(table.names):
+        return saved
+    wanted = list(dict.fromkeys(present))
+    spelling = dict(zip(wanted, model_columns(table, wanted, schema.columns), strict=True))
+    columns = tuple(spelling.get(name, name) for name in schema.columns)
+    models = columns if schema.per_model == 1 else tuple(split_class_columns(columns) or ())
+    if len(models) != len(schema.models):
+        return saved
+    return replace(saved, schema=replace(schema, models=models, columns=columns))
+
+
+def _as_saved(flags: TableOptions, origin: "Origin") -> TableOptions:
+    """The flags, with what they leave open taken from the earlier fit."""
+    own = origin.completing(flags.parameters() | ({"loss": flags.loss} if flags.loss else {}))
     classes = own.get("classes")
-    whole = not saved.weighted or saved.absent  # such a blend needs its own columns
     return replace(
         flags,
         loss=own["loss"],
@@ -101,5 +123,4 @@ def _as_saved(flags: TableOptions, saved: "Result") -> TableOptions:
         smoothing=own.get("smoothing"),
         classes=None if classes is None else list(classes),
         absent=own.get("absent"),
-        models=list(saved.schema.columns) if whole else flags.models,
     )

@@ -9,6 +9,8 @@ from typing import Any
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.loading import load
+from pacblend._fitting.origin import Origin
+from pacblend._result.result import Result, result_of
 from pacblend._tables import ReadOptions, open_table
 from pacblend._text import listed
 
@@ -22,10 +24,35 @@ _FORMS = (
 Pairs = list[tuple[str, Any]]
 
 
-def read_weights(path: str) -> Blend | dict[str, float]:
-    found = _from_json(path) if path.lower().endswith(".json") else _from_table(path)
-    if isinstance(found, Blend):
-        return found
+def read_weights(path: str) -> tuple[Result | dict[str, float], Origin | None]:
+    """The weights and, if pacblend fitted them, what else it recorded."""
+    if not path.lower().endswith(".json"):
+        return _checked(_from_table(path), path), None
+    try:
+        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_Object)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}.") from error
+    keys = set(content) if isinstance(content, dict) else set()
+    if {"format", "estimator"} <= keys:
+        if not isinstance(saved := load(path), Blend):
+            raise InputError(f"{path} holds a {type(saved).__name__}, not a fixed blend.")
+        return result_of(saved), Origin.of(result_of(saved))
+    origin = _printed(content, path) if {"estimate_basis", "risks", "weights"} <= keys else None
+    return _checked(_from_json(content, path), path), origin
+
+
+def _printed(content: dict[str, Any], path: str) -> Origin:
+    if content["weights"] is None:
+        raise InputError(
+            f"{path} describes a blend that is not a weighted sum. Pass the file that --out saves."
+        )
+    try:
+        return Origin.printed(content)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is not as --json printed it ({error!r}). {_FORMS}") from error
+
+
+def _checked(found: Pairs, path: str) -> dict[str, float]:
     if repeated := [
         name for name, count in Counter(name for name, _ in found).items() if count > 1
     ]:
@@ -45,15 +72,7 @@ class _Object(dict[str, Any]):
         self.pairs = pairs
 
 
-def _from_json(path: str) -> Blend | Pairs:
-    try:
-        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_Object)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}.") from error
-    if isinstance(content, dict) and "format" in content and "estimator" in content:
-        if isinstance(saved := load(path), Blend):
-            return saved
-        raise InputError(f"{path} is a regression on features, not a blend of models.")
+def _from_json(content: Any, path: str) -> Pairs:
     if isinstance(content, dict) and not isinstance(content.get("weights", 0), int | float):
         intercept = [("(intercept)", content["intercept"])] if content.get("intercept") else []
         return _pairs(content["weights"], path) + intercept

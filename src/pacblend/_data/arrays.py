@@ -71,6 +71,10 @@ def aligned(X: Any, **columns: Any) -> list[Any]:
     leaders = [] if (index := _index(X)) is None else [("X", index)]
     found = []
     for name, values in columns.items():
+        if is_lazy(values) and not is_lazy(X):
+            from pacblend._data.partitions import computed
+
+            values = computed(values, name)
         if _index(values) is not None:
             values = _following(leaders, name, values)
             if all(_is_default(index) for _, index in leaders):

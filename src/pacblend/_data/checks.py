@@ -13,8 +13,8 @@ from pacblend._errors import RowError
 from pacblend._text import counted
 from pacblend._types import Array
 
-_HUGE = 1e144
-_ROUNDING = 1e-6
+HUGE = 1e144
+ROUNDING = 1e-6
 _MISSING = "the value is missing or infinite ({}). Rows are never dropped or filled unasked"
 
 
@@ -41,19 +41,32 @@ def prediction_checks(task: Task, predictions: Array, models: Sequence[str]) -> 
     yield from _number_checks(names, cells)
     if not task.loss.probabilities:
         return
-    outside = (cells < -_ROUNDING) | (cells > 1 + _ROUNDING)
-    yield Check("the score {} is outside [0, 1], so it is no probability", names, cells, outside)
+    cause = (
+        "the score {} is outside [0, 1], so it is no probability. If this is no model, leave it "
+        "out (--ignore); for a regression, use --loss squared (BlendRegressor)"
+    )
+    yield Check(cause, names, cells, outside_unit(cells))
     if predictions.ndim == 3:
         totals = predictions.sum(axis=2)
-        off = np.abs(totals - 1) > min(0.5, 0.005 * len(task.classes) + _ROUNDING)  # two decimals
+        off = np.abs(totals - 1) > sum_tolerance(len(task.classes))
         yield Check("this model's probabilities sum to {}, not to 1", models, totals, off)
+
+
+def sum_tolerance(classes: int) -> float:
+    """How far from 1 a model's probabilities may sum, if they are rounded to two decimals."""
+    return min(0.5, 0.005 * classes + ROUNDING)
+
+
+def outside_unit(cells: Array) -> Array:
+    """Which cells are no probabilities, beyond rounding."""
+    return (cells < -ROUNDING) | (cells > 1 + ROUNDING)
 
 
 def _number_checks(names: Sequence[str], cells: Array) -> Iterator[Check]:
     finite = np.isfinite(cells)
     yield Check(_MISSING, names, cells, ~finite)
     if cells.dtype == np.float64:
-        huge = finite & (np.abs(cells) > _HUGE)
+        huge = finite & (np.abs(cells) > HUGE)
         yield Check("{} is too large to square. Change the units", names, cells, huge)
 
 
@@ -69,7 +82,7 @@ def model_checks(task: Task, predictions: Array, models: Sequence[str]) -> Itera
         absent: Any = np.isnan(predictions).reshape(*predictions.shape[:2], -1).all(axis=2)
         nothing = absent.all(axis=1, keepdims=True)
         yield Check(
-            "every model is absent, so there is no mean to fill with", [None], nothing, nothing
+            "every model is absent, so there is nothing to fill in from", [None], nothing, nothing
         )
         predictions = predictions.copy()
         predictions[absent] = 1 / (len(task.classes) or 1)

@@ -40,6 +40,7 @@ class Noticed(Portable):
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     remarks: tuple[str, ...] = ()  # how it was read
     doubts: tuple[str, ...] = ()  # signs that a certificate's assumptions fail
+    far: tuple[str, ...] = ()  # columns that are far from the target on most rows of a sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pacblend._data.dataset import Dataset, Noticed, Sampling
+from pacblend._data.guessing import Glimpse, class_separator
+from pacblend._data.noticing import with_oddities
 from pacblend._data.per_row import FOLDS, sign_of_folds, with_per_row
 from pacblend._data.schema import Schema, classification_schema, regression_schema
 from pacblend._data.sources import Source
@@ -53,6 +55,13 @@ class Supply(ABC):
     def layout(self, votes: bool) -> Layout: ...
 
     @abstractmethod
+    def glimpse(self) -> Glimpse: ...
+
+    def class_separator(self) -> str:
+        """What stands between model and class in the columns' names, if they have both."""
+        return class_separator(self.layout(votes=False).names, self.glimpse)
+
+    @abstractmethod
     def labels(self, votes: bool) -> Array:
         """The distinct labels of the target, and of any voters."""
 
@@ -85,7 +94,7 @@ def admit(
         )
     if supply.per_row and intent.in_memory is None:
         intent = replace(intent, in_memory=f"A fit with {' and '.join(supply.per_row)}")
-    suspected = None
+    suspected, settled = None, schema is not None
     if schema is None:
         schema, noticed = _schema(supply, intent), supply.noticed(loss.votes)
         if not (out_of_fold or time_ordered or FOLDS in supply.per_row):
@@ -100,7 +109,10 @@ def admit(
         baseline,
         name,
         intent.absent,
+        labels=() if schema.classes is None else tuple(map(str, schema.classes)),
     )
+    if not settled and schema.classes is None:
+        noticed = with_oddities(noticed, source, schema.models)
     sampling = Sampling(
         out_of_fold=bool(out_of_fold or suspected),
         time_ordered=bool(time_ordered),
@@ -116,8 +128,14 @@ def _schema(supply: Supply, intent: Intent) -> Schema:
     names, shape = supply.layout(votes)
     make = regression_schema
     if intent.loss.classifies:
-        labels = supply.labels(votes)
-        make = partial(classification_schema, seen=labels, given=intent.classes, votes=votes)
+        separator = ":" if votes else supply.class_separator()
+        make = partial(
+            classification_schema,
+            seen=supply.labels(votes),
+            given=intent.classes,
+            votes=votes,
+            separator=separator,
+        )
     return replace(make(names, shape), target=supply.target, numbered=supply.numbered)
 
 

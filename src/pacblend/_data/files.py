@@ -11,8 +11,15 @@ from pacblend._columns import AN_ID
 from pacblend._data.dataset import Noticed
 from pacblend._data.door import Intent, Layout, Supplied, Supply
 from pacblend._data.guessing import Glimpse, is_number
+from pacblend._data.noticing import repeated_ids
 from pacblend._data.per_row import GROUPS, WEIGHTS
-from pacblend._data.schema import Schema, classification_schema, label_key, labels_like
+from pacblend._data.schema import (
+    Schema,
+    classification_schema,
+    label_key,
+    labels_like,
+    split_class_columns,
+)
 from pacblend._data.sources import GRAM_MODELS, ArraySource, Batch, Columns, Source
 from pacblend._errors import InputError
 from pacblend._machine import fits_in_memory, require_memory
@@ -96,7 +103,7 @@ class InFiles(Supply):
 
     def _first_numbers(self, names: list[str]) -> Array | None:
         try:
-            return np.concatenate(list(self._first_rows(names, []).values()))
+            return np.column_stack(list(self._first_rows(names, []).values()))
         except InputError:
             return None
 
@@ -106,6 +113,7 @@ class InFiles(Supply):
         except InputError:  # no numbers at all: perhaps labels
             names = self._choice(votes=True).used
         y = self._first_numbers([self.target])
+        y = None if y is None else y[:, 0]
         if y is not None and np.nansum(y % 1):  # no more is needed to see a regression
             return Glimpse(names, y, y, None)
         cells = self._first_numbers(names)
@@ -117,13 +125,20 @@ class InFiles(Supply):
         used = self._choice(votes).used
         return Layout(used, (0, len(used)))
 
+    def class_separator(self) -> str:
+        if (separator := super().class_separator()) != ":":
+            by_model = split_class_columns(self._choice(votes=False).used, separator) or {}
+            self.table.declare(label for own in by_model.values() for label in own)
+        return separator
+
     def labels(self, votes: bool) -> Array:
         """As integers, if they all are."""
         spellings: dict[str, str] = {}
         voters = self._choice(votes).used if votes else []
-        for batch in self.table.batches([], [self.target, *voters]):
+        for batch in self.table.batches([], [self.target, *voters], missing_ok=voters):
             for name, values in batch.columns.items():
-                spellings = {label_key(one): str(one) for one in np.unique(values)} | spellings
+                cast = filter(None, map(str, np.unique(values)))
+                spellings = {label_key(one): one for one in cast} | spellings
                 if len(spellings) > MOST_CLASSES:
                     raise InputError(
                         f"{self.table.name}: column {name!r} has more than {MOST_CLASSES:,} "
@@ -138,26 +153,18 @@ class InFiles(Supply):
 
     def noticed(self, votes: bool) -> Noticed:
         left_out = self._choice(votes).left_out
-        return Noticed(left_out, doubts=tuple(self._doubts(left_out)))
+        ids = [name for name, reason in left_out.items() if reason == AN_ID]
+        first = self._first_rows([], ids) if ids and GROUPS not in self.per_row else {}
+        return Noticed(left_out, tuple(self.table.remarks), repeated_ids(first))
 
     def origins(self) -> Sequence[str]:
         return self.table.origins
-
-    def _doubts(self, left_out: dict[str, str]) -> Iterator[str]:
-        ids = [name for name, reason in left_out.items() if reason == AN_ID]
-        first = self._first_rows([], ids) if ids and GROUPS not in self.per_row else {}
-        if repeated := [name for name, own in first.items() if len(np.unique(own)) < len(own)]:
-            yield (
-                f"The ids in {listed(repeated)} repeat. Rows that share one are seldom "
-                "independent, and the certificate then does not hold: name that column with "
-                "--group."
-            )
 
     def _rival(self, schema: Schema) -> tuple[int | None, str | None, tuple[str, ...]]:
         """The baseline's position among the models, its name, and any columns of its own."""
         if self.baseline is None:
             return None, None, ()
-        name = self.baseline if schema.per_model > 1 else self.table.resolve(self.baseline)
+        name = self.baseline if schema.per_model > 1 else self.table.column(self.baseline)
         if name in schema.models:
             return schema.models.index(name), name, ()
         if name in self._roles:
@@ -178,7 +185,8 @@ class InFiles(Supply):
                 "--scheduler, or use the progressive blend under a quadratic loss."
             )
         cells = table.bytes / _TEXT_BYTES_PER_CELL if table.rows is None else table.rows * width
-        needed = 16 * cells  # the columns, and one working copy
+        in_place = not table.streams and width <= GRAM_MODELS  # reading it copies nothing
+        needed = (8 if in_place else 16) * cells  # the columns, and one working copy
         if reason:
             remedy = "Use fewer rows or models, or the progressive blend under a quadratic loss."
             require_memory(needed, f"{reason} cannot stream, so it", remedy)
@@ -186,6 +194,7 @@ class InFiles(Supply):
         reader = Reader(table, schema, rival, intent.absent)
         # A wide table takes dozens of passes, so it is kept if it can be.
         small = cells <= _STREAMED_CELLS or (width > GRAM_MODELS and fits_in_memory(needed))
+        small |= in_place and schema.per_model == 1 and not schema.votes
         if reason or (small and not self.on_cluster):
             numeric, labels, missing_ok = reader.request()
             for role, column in self.per_row.items():

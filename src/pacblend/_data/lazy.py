@@ -2,93 +2,73 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
-from pacblend._data.arrays import (
-    distinct_labels,
-    is_lazy,
-    vector,
-)
+from pacblend._data.arrays import distinct_labels, vector
 from pacblend._data.cluster import DaskSource
 from pacblend._data.door import Intent, Layout, Supplied, baseline_position
+from pacblend._data.guessing import Glimpse
 from pacblend._data.memory import InMemory, cells_of
+from pacblend._data.partitions import Piece, pieces, shuffles
 from pacblend._data.schema import Schema
 from pacblend._data.sources import Batch, Part
-from pacblend._errors import InputError
-from pacblend._text import counted
+from pacblend._errors import InputError, warn
 from pacblend._types import Array
 
-
-def _partitions(X: Any) -> tuple[list[Any], list[int]]:
-    """Each run of whole rows, delayed, and its length."""
-    if isinstance(X, da.Array):
-        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-        blocks = list(X.to_delayed().ravel())
-        if not np.isnan(X.shape[0]):
-            return blocks, list(X.chunks[0])
-    else:
-        blocks = X.to_delayed()
-    return blocks, list(dask.compute(*map(dask.delayed(len), blocks)))
+_FIRST_ROWS = 10_000
 
 
-def _cut_like(y: Any, lengths: list[int]) -> list[Any]:
-    """The targets, matched to the rows by position."""
-    if not is_lazy(y):
-        return np.split(vector(y, sum(lengths), "y"), np.cumsum(lengths)[:-1])
-    blocks, own = _partitions(y)
-    if sum(own) != sum(lengths):
-        raise InputError(
-            f"There are {counted(sum(lengths), 'row')} of predictions but {sum(own):,} of y."
-        )
-    if own == lengths:
-        return blocks
-    starts, own_starts = np.cumsum([0, *lengths]), np.cumsum([0, *own])
-    pieces = []
-    for start, end in pairwise(starts):
-        first, last = (
-            np.searchsorted(own_starts, start, "right") - 1,
-            np.searchsorted(own_starts, end),
-        )
-        pieces.append(
-            dask.delayed(_rows_of)(blocks[first:last], start - own_starts[first], end - start)
-        )
-    return pieces
-
-
-def _rows_of(blocks: list[Any], first: int, count: int) -> Array:
-    return np.concatenate([np.asarray(block) for block in blocks])[first : first + count]
-
-
-def _part(schema: Schema, absent: bool, start: int, block: Any, y: Any) -> Part:
+def _part(schema: Schema, absent: bool, start: int, parts: tuple[Any, Any]) -> Part:
     def batches() -> list[Batch]:
-        cells = cells_of(block, schema, np.arange(len(schema.models)))
-        return [schema.batch(start, cells, vector(y, cells.shape[0], "y"), absent=absent)]
+        cells = cells_of(parts[0], schema, np.arange(len(schema.models)))
+        return [schema.batch(start, cells, vector(parts[1], cells.shape[0], "y"), absent=absent)]
 
     return batches
 
 
+def _first_rows(parts: tuple[Any, ...]) -> list[Any]:
+    return [getattr(part, "iloc", part)[:_FIRST_ROWS] for part in parts]
+
+
+def _targets(parts: tuple[Any, Any]) -> Array:
+    return distinct_labels(vector(parts[1], None, "y"))
+
+
+def _voted(parts: tuple[Any, Any], names: list[str] | None) -> Array:
+    return distinct_labels(np.asarray(parts[0] if names is None else parts[0][names], object))
+
+
 class OnDask(InMemory):
     @cached_property
-    def _pieces(self) -> list[tuple[int, Any, Any, int]]:
-        """The first row, the predictions, the targets and the length of each partition."""
-        blocks, lengths = _partitions(self.X)
-        if not sum(lengths):
+    def _pieces(self) -> list[Piece]:
+        if self.y is None:
+            vector(self.y, None, "y")
+        if not (found := pieces(self.X, y=self.y)):
             raise InputError("The table has no rows.")
-        starts = np.cumsum([0, *lengths[:-1]]).tolist()
-        pieces = zip(starts, blocks, _cut_like(self.y, lengths), lengths, strict=True)
-        return [piece for piece in pieces if piece[3]]
+        return found
+
+    @cached_property
+    def _first(self) -> InMemory:
+        X, y = dask.delayed(_first_rows)(self._pieces[0].parts).compute()
+        return InMemory(X, np.asarray(y))
+
+    def column(self, name: str) -> Array:
+        return self._first.column(name)
+
+    def glimpse(self) -> Glimpse:
+        return self._first.glimpse()
 
     def layout(self, votes: bool) -> Layout:
         return Layout(None, (0, *self.X.shape[1:])) if self.names is None else super().layout(votes)
 
-    def labels(self, votes: bool) -> Array:
-        found = dask.compute(*(dask.delayed(distinct_labels)(piece[2]) for piece in self._pieces))
-        return distinct_labels(np.concatenate(found))
+    def _distinct(self, votes: bool) -> Array:
+        find = partial(_voted, names=self.names) if votes else _targets
+        found = dask.compute(*(dask.delayed(find)(piece.parts) for piece in self._pieces))
+        return distinct_labels(np.concatenate([own for own in found if len(own)] or found))
 
     def read(self, schema: Schema, intent: Intent) -> Supplied:
         if intent.in_memory:
@@ -101,20 +81,38 @@ class OnDask(InMemory):
             raise InputError(
                 "On Dask the baseline must be one of the models: give its name or position."
             )
-        make, rows = partial(_part, schema, intent.absent), sum(p[3] for p in self._pieces)
-        parts = [dask.delayed(make)(*piece[:3]) for piece in self._pieces]
+        make, rows = partial(_part, schema, intent.absent), sum(p.rows for p in self._pieces)
+        parts = [dask.delayed(make)(piece.start, piece.parts) for piece in self._pieces]
         source = DaskSource(parts, rows, rows * len(schema.columns))
         return Supplied(source, position, None if position is None else schema.models[position])
 
 
 def lazy_map(X: Any, apply: Callable[[Any, int], Array], like: Array) -> da.Array:
     """``apply`` of each partition and its first row's number, which gives rows ``like`` these."""
-    blocks, lengths = _partitions(X)
-    pieces = [
-        da.from_delayed(dask.delayed(apply)(block, start), (length, *like.shape[1:]), like.dtype)
-        for block, start, length in zip(
-            blocks, np.cumsum([0, *lengths]).tolist(), lengths, strict=False
+    if shuffles(X):
+        warn(
+            "X comes from a Dask merge, shuffle or set_index, which gives its rows in a new order "
+            "each time, so the predictions will not line up with its other columns. Call "
+            "persist() on the frame first."
         )
-        if length
+    on_piece = dask.delayed(partial(_on_piece, apply))
+    found = [
+        da.from_delayed(on_piece(parts, start), (rows, *like.shape[1:]), like.dtype)
+        for start, rows, parts in pieces(X)
     ]
-    return da.concatenate(pieces) if pieces else da.from_array(like[:0])
+    return da.concatenate(found) if found else da.from_array(like[:0])
+
+
+def _on_piece(apply: Callable[[Any, int], Array], parts: tuple[Any], start: int) -> Array:
+    return apply(parts[0], start)
+
+
+def predicted_with(predict: Callable[[Any], Array], X: Any, **columns: Any) -> list[Array]:
+    """The predictions and then these per-row arguments, in memory and in one order."""
+    on_piece = dask.delayed(partial(_predicted_with, predict))
+    found = dask.compute(*(on_piece(piece.parts) for piece in pieces(X, **columns)))
+    return [np.concatenate(column) for column in zip(*found, strict=True)]
+
+
+def _predicted_with(predict: Callable[[Any], Array], parts: tuple[Any, ...]) -> list[Array]:
+    return [predict(parts[0]), *map(np.asarray, parts[1:])]

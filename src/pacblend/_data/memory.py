@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from pacblend._columns import non_model_reason
+from pacblend._columns import AN_ID, non_model_reason
 from pacblend._data.arrays import (
     aligned,
     as_array,
@@ -23,6 +25,8 @@ from pacblend._data.dataset import Noticed
 from pacblend._data.door import Intent, Layout, Supplied, Supply, baseline_position
 from pacblend._data.guessing import Glimpse
 from pacblend._data.labels import label_key
+from pacblend._data.noticing import repeated_ids
+from pacblend._data.per_row import GROUPS
 from pacblend._data.schema import Schema, labels_like
 from pacblend._data.sources import ArraySource
 from pacblend._errors import InputError, warn
@@ -45,9 +49,23 @@ class InMemory(Supply):
         self.y, self.baseline, *given = aligned(X, y=y, baseline=baseline, **per_row)
         self.per_row, self.numbered = dict(zip(per_row, given, strict=True)), is_numbered(X)
         self.X = X if self.numbered else with_text_names(X)
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        marked = filter(non_model_reason, column_names(self.X) or ())
+        reasons = {name: non_model_reason(name, _fractional(self.column(name))) for name in marked}
+        return {name: reason for name, reason in reasons.items() if reason}
+
+    @cached_property
+    def names(self) -> list[str] | None:
         names = column_names(self.X)
-        self.left_out = {name: why for name in names or () if (why := non_model_reason(name))}
-        self.names = None if names is None else [n for n in names if n not in self.left_out]
+        return None if names is None else [name for name in names if name not in self.left_out]
+
+    def column(self, name: str) -> Array:
+        """A column of the frame, or a level of its index."""
+        if name not in (column_names(self.X) or ()):
+            return np.asarray(self.X.index.get_level_values(name))
+        return nw.from_native(self.X, eager_only=True)[name].to_numpy()
 
     def layout(self, votes: bool) -> Layout:
         if self.names is None:
@@ -63,7 +81,14 @@ class InMemory(Supply):
     def noticed(self, votes: bool) -> Noticed:
         if self.left_out:
             warn(f"Left out {listed(self.left_out)}: named like an id, a fold or an index.")
-        return Noticed(self.left_out)
+        index = getattr(self.X, "index", None)
+        levels = getattr(index, "names", None) or [getattr(index, "name", None)]
+        ids = [name for name, reason in self.left_out.items() if reason == AN_ID]
+        ids += [
+            name for name in levels if isinstance(name, str) and non_model_reason(name) == AN_ID
+        ]
+        looked_at = {} if GROUPS in self.per_row else {name: self.column(name) for name in ids}
+        return Noticed(self.left_out, doubts=repeated_ids(looked_at))
 
     def _cells(self, votes: bool) -> Any:
         if self.names is None:
@@ -80,11 +105,15 @@ class InMemory(Supply):
         return Glimpse(self.names, labels, y, cells)
 
     def labels(self, votes: bool) -> Array:
-        labels = distinct_labels(vector(self.y, None, "y"))
+        labels = self._distinct(votes=False)
         if not votes:
             return labels
-        cast = distinct_labels(self._cells(votes))
+        cast = self._distinct(votes)
         return labels_like(labels, list({*map(label_key, labels), *map(label_key, cast)}))
+
+    def _distinct(self, votes: bool) -> Array:
+        """The labels of the voters, or else of the target."""
+        return distinct_labels(self._cells(votes) if votes else vector(self.y, None, "y"))
 
     def read(self, schema: Schema, intent: Intent) -> Supplied:
         cells = cells_of(self.X, schema, np.arange(len(schema.models)))
@@ -98,6 +127,10 @@ class InMemory(Supply):
         source = ArraySource(schema.batch(0, cells, y, rival, intent.absent))
         per_row = {role: vector(given, len(y), role) for role, given in self.per_row.items()}
         return Supplied(source, position, name, per_row)
+
+
+def _fractional(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
 
 
 def rival_cells(baseline: Any, schema: Schema, rows: int) -> Array:
@@ -132,7 +165,7 @@ def _by_class(frame: Any, schema: Schema) -> Any:
 def cells_of(X: Any, schema: Schema, models: Ints) -> Any:
     """The columns of these models: by name if both tables have names, or else by position."""
     X = plain(X)
-    if (names := _names_in(X, schema)) is not None:
+    if (names := names_in(X, schema)) is not None:
         own = replace(schema, columns=names).columns_of(models)
         return frame_columns(with_text_names(X), own, schema.votes)
     cells = as_array(X, schema.votes)
@@ -148,7 +181,7 @@ def cells_of(X: Any, schema: Schema, models: Ints) -> Any:
     return _Chosen(cells, models) if len(models) < len(schema.models) else cells
 
 
-def _names_in(X: Any, schema: Schema) -> tuple[str, ...] | None:
+def names_in(X: Any, schema: Schema) -> tuple[str, ...] | None:
     """What a frame calls the schema's columns, or None if only their positions can tell."""
     names = column_names(with_text_names(X))
     if names is None:

@@ -71,7 +71,7 @@ class Schema(Portable):
     ) -> Any:
         """From the columns of these models to (rows, models) or (rows, models, classes)."""
         if self.votes:
-            return self._codes(np.asarray(cells), models, start)
+            return self._codes(np.asarray(cells), models, start, absent)
         if self.per_model == 1:
             return cells
         cube = np.asarray(cells).reshape(-1, len(models), self.per_model)
@@ -92,7 +92,9 @@ class Schema(Portable):
         assert self.classes is not None
         return {label_key(label): number for number, label in enumerate(self.classes)}
 
-    def _codes(self, labels: Array, names: Sequence[str], start: int) -> Floats:
+    def _codes(
+        self, labels: Array, names: Sequence[str], start: int, absent: bool = False
+    ) -> Floats:
         distinct, places = np.unique(
             labels.astype(str) if labels.dtype == object else labels, return_inverse=True
         )
@@ -100,6 +102,8 @@ class Schema(Portable):
         codes = np.array(known, dtype=np.float64)[places].reshape(labels.shape)
         codes[is_null(labels)] = np.nan  # even if a class is called "None" or "nan"
         unknown = np.isnan(codes)
+        if absent and unknown.any():  # abstentions stay NaN
+            unknown &= ~is_missing(labels)
         if unknown.any():
             row, column = divmod(int(unknown.argmax()), labels.shape[1])
             cause = f"no model knows the label {str(labels[row, column])!r}"
@@ -133,18 +137,20 @@ def regression_schema(names: Sequence[str] | None, shape: Sequence[int]) -> Sche
     return one_column_each(names, shape[1])
 
 
-def split_class_columns(names: Sequence[str]) -> dict[str, dict[str, str]] | None:
+def split_class_columns(
+    names: Sequence[str], separator: str = ":"
+) -> dict[str, dict[str, str]] | None:
     """For columns named "model:class", each model's column for each class; None for other names.
 
     Either name may hold colons of its own, so the split is the one that the columns agree on.
     """
-    if not all(":" in name for name in names):
+    if not all(separator in name for name in names):
         return None
     found = []
     for split in (str.rpartition, str.partition):
         models: dict[str, dict[str, str]] = {}
         for name in names:
-            model, _, label = split(name, ":")
+            model, _, label = split(name, separator)
             models.setdefault(model, {})[label_key(label)] = name
         labels = {label for own in models.values() for label in own}
         if len(labels) > 1 and len(models) < len(names):
@@ -153,7 +159,12 @@ def split_class_columns(names: Sequence[str]) -> dict[str, dict[str, str]] | Non
 
 
 def classification_schema(
-    names: Sequence[str] | None, shape: Sequence[int], seen: Array, given: Any, votes: bool
+    names: Sequence[str] | None,
+    shape: Sequence[int],
+    seen: Array,
+    given: Any,
+    votes: bool,
+    separator: str = ":",
 ) -> Schema:
     """The schema of a classifier's table, from the distinct labels ``seen`` in its target."""
     classes = None if given is None else np.asarray(given)
@@ -165,7 +176,7 @@ def classification_schema(
         return one_column_each(
             names, shape[1], classes=seen if classes is None else classes, votes=True
         )
-    by_model = None if names is None else split_class_columns(names)
+    by_model = None if names is None else split_class_columns(names, separator)
     if by_model is not None and (
         classes is not None or len(seen) != 2 or shares_labels(by_model, seen)
     ):
@@ -247,7 +258,8 @@ def _classes_from_labels(seen: Array, count: int, ndim: int) -> Array:
     if ndim == 2:
         raise InputError(
             f"Only binary classification is supported with one column for each model, but {found}. "
-            'Pass rows × models × classes, or name the columns "model:class".'
+            'Pass rows × models × classes, or name the columns "model:class". If the target is a '
+            "count, use --loss squared (BlendRegressor)."
         )
     raise InputError(
         f"The probabilities are for {count} classes, but {found}. No model knows the rest."

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from pacblend._data.arrays import column_names, is_lazy
+from pacblend._data.arrays import is_lazy, with_text_names
 from pacblend._data.door import admit
-from pacblend._data.memory import InMemory
+from pacblend._data.memory import InMemory, cells_of, names_in
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.choosing import blend_class, blend_holding
-from pacblend._fitting.given import PREDICTOR_PARAMETERS, certify_given, predictor_parameters
+from pacblend._fitting.given import certify_given
+from pacblend._fitting.origin import PREDICTOR_PARAMETERS, Origin
 from pacblend._fitting.settings import Settings
 from pacblend._pickles import Portable
 from pacblend._result.result import Result, result_of
-from pacblend._statements import Certificate, Gain
+from pacblend._statements import Certificate, Gain, Improvement
 from pacblend._text import listed
 
 
@@ -34,6 +35,8 @@ class Certified(Portable):
         For a classifier on fresh rows, the exact binomial bound on its error rate.
     blend : BlendRegressor or BlendClassifier
         Exactly the predictor that is certified, clipping included, ready to predict or save.
+    improvement : Improvement or None
+        The estimated drop in risk against the baseline, or else against the best single model.
     """
 
     certificate: Certificate
@@ -41,6 +44,7 @@ class Certified(Portable):
     gain: Gain | None
     error_certificate: Certificate | None
     blend: Any
+    improvement: Improvement | None = None
 
 
 def certify(
@@ -66,15 +70,16 @@ def certify(
         As for ``fit``. Unless the rows are fresh, pass every model that the weights were chosen
         from, those of weight 0 too: the bound pays for the choice among them.
     weights : sequence, mapping by name, pandas Series, or a fitted blend
-        Models that a mapping leaves out have weight 0. Weights that sum to 1 within 0.002 are
-        rescaled to sum to it exactly, unless the rows are fresh and the task is regression.
+        A mapping or Series is matched by its labels, and models that it leaves out have weight 0.
+        Weights that sum to 1 within 0.002 are rescaled to sum to it exactly, with a warning, unless
+        the rows are fresh and the task is regression or the binary Brier score.
     fresh : bool, default=False
         Whether these rows played no part in choosing the weights. If they did, the weights must be
         non-negative and sum to 1, and the bound pays their KL divergence from ``prior``.
     intercept : float, default=0
         Added to the weighted sum. It needs fresh rows.
     prior : sequence or mapping, optional
-        Over the models, fixed before the rows were seen. Uniform by default.
+        Over the models, fixed before the rows were seen. Uniform by default. Not with ``fresh``.
     baseline, groups, sample_weight, folds, trust_folds
         As for ``fit``. A baseline needs fresh rows.
     **parameters
@@ -94,25 +99,23 @@ def certify(
     """
     if is_lazy(predictions):
         raise InputError("certify needs the rows in memory: pass predictions.compute().")
+    supply = InMemory(
+        predictions, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight
+    )
+    origin = None
     if isinstance(weights, Blend):
         if not hasattr(weights, "weights_"):
             raise InputError("The blend to certify is not fitted.")
-        weights = result_of(weights)
-        parameters = predictor_parameters(weights, parameters)
-        if not weights.schema.named and column_names(predictions):
-            predictions = np.asarray(predictions)
-        if weights.schema.named and column_names(predictions) is None:
-            weights = _by_position(weights)
+        supply, weights = _named_alike(supply, result_of(weights))
+        origin = Origin.of(weights)
+        parameters = origin.completing(parameters)
     defaults = blend_class(parameters.get("loss", "squared"))().get_params()
     allowed = {*PREDICTOR_PARAMETERS, "coverage", "delta", "random_state", "n_jobs"} & set(defaults)
     if unknown := sorted(set(parameters) - allowed):
         raise InputError(f"certify takes no {listed(unknown)} with this loss.")
     settings = Settings.of(defaults | parameters)
-    supply = InMemory(
-        predictions, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight
-    )
     data = admit(supply, settings.intent(), trust_folds=trust_folds)
-    result = certify_given(data, settings, weights, fresh, intercept, prior)
+    result = certify_given(data, settings, weights, fresh, intercept, prior, origin)
     if result.certificate is None:
         raise InputError(str(result.uncertified))
     assert result.estimate is not None
@@ -122,10 +125,20 @@ def certify(
         result.gain,
         result.error_certificate,
         blend_holding(result),
+        result.improvement,
     )
 
 
-def _by_position(result: Result) -> Result:
-    """The same blend, with its models named as an array's are."""
-    names = tuple(f"x{j}" for j in range(len(result.schema.models)))
-    return replace(result, schema=replace(result.schema, models=names, named=False))
+def _named_alike(supply: InMemory, fitted: Result) -> tuple[InMemory, Result]:
+    """The table and the blend, with the columns matched just as ``predict`` matches them."""
+    X, schema = supply.X, fitted.schema
+    if supply.names is not None and not schema.named:
+        X = np.asarray(cells_of(X, schema, np.arange(len(schema.models))))
+    elif supply.names is None and schema.named and names_in(X, schema):
+        X = with_text_names(X)
+    elif supply.names is None and schema.named:
+        names = tuple(f"x{j}" for j in range(len(schema.models)))
+        fitted = replace(fitted, schema=replace(schema, models=names, named=False))
+    if X is not supply.X:
+        supply = InMemory(X, supply.y, supply.baseline, **supply.per_row)
+    return supply, fitted

@@ -1,6 +1,8 @@
 """Certifying a predictor that another tool, or an earlier fit, chose."""
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +12,13 @@ from pacblend._certify.certifier import Findings
 from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
 from pacblend._certify.same_rows import SameRows
+from pacblend._data.arrays import as_text, plain
 from pacblend._data.dataset import Dataset
-from pacblend._errors import InputError
-from pacblend._fitting.fit import conclude
+from pacblend._data.schema import Schema
+from pacblend._errors import InputError, warn
+from pacblend._estimate.measuring import of_given
+from pacblend._fitting.fit import conclude, for_certifier
+from pacblend._fitting.origin import SMOOTHING, Origin
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
 from pacblend._machine import own_threads
@@ -21,18 +27,8 @@ from pacblend._result.result import Result
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 
-PREDICTOR_PARAMETERS = ("loss", "y_range", "quantile", "smoothing", "classes", "absent")
+_LAST_BITS = 2.0**-51
 _ROUNDED = 2e-3  # weights printed by another tool sum to 1 only this closely
-
-
-def predictor_parameters(fitted: Result, given: dict[str, Any]) -> dict[str, Any]:
-    """The given parameters, completed by those that define a fitted blend's predictor."""
-    own = {name: value for name, value in fitted.parameters.items() if name in PREDICTOR_PARAMETERS}
-    if fitted.schema.classes is not None:
-        own["classes"] = fitted.schema.classes
-    if given.get("loss", own["loss"]) != own["loss"]:
-        own.pop("quantile", None)
-    return own | given
 
 
 def certify_given(
@@ -42,31 +38,86 @@ def certify_given(
     fresh: bool,
     intercept: float = 0.0,
     prior: Any = None,
+    origin: Origin | None = None,
 ) -> Result:
     """``weights`` is a sequence, a mapping by name, or an earlier `Result`."""
+    _refuse_unused(settings, fresh, prior)
+    if origin is not None:
+        origin.check(data, fresh)
     models, loss, claim = data.schema.models, data.task.loss, settings.claim(data)
-    predictor = _predictor(weights, models, intercept, fresh)
-    if not fresh or loss.clip is None:
-        predictor = _convex(predictor, models, loss, fresh)
+    offered = _predictor(weights, data.schema, intercept, fresh)
+    if origin is not None:
+        offered = replace(offered, threshold=origin.threshold)
+    free = fresh and loss.clip is not None
+    predictor = offered if free else _convex(offered, models, loss, fresh)
     if data.sampling.trusted:
         check_trusted(data, holdout=False)
     given = Findings(predictor, details={"given": True})
     with own_threads(settings.n_jobs) as data.source.threads:
+        rows = for_certifier(data)
         if fresh:
-            described = SameRows(lambda: given, None)(data, replace(claim, coverage=None))
-            found = FreshRows(described)(data, claim)
+            described = SameRows(lambda: given, None)(rows, replace(claim, coverage=None))
+            found = FreshRows(described)(rows, claim)
         else:
             from pacblend.rules import Gibbs
 
-            prior = Gibbs(prior=prior).prior_weights(models)
-            found = SameRows(lambda: given, prior, "pass fresh=True (--fresh)")(data, claim)
+            prior = Gibbs(prior=_by_label(prior, data.schema, "prior")).prior_weights(models)
+            found = SameRows(lambda: given, prior, "pass fresh=True (--fresh)")(rows, claim)
         if data.sampling.trusted:  # weights that these rows did not choose are their own prior
             prior = predictor.summary_weights(len(models)) if fresh else prior
             found = FoldAverage(found, prior)(data, claim)
-    return conclude(found, data, settings)
+        fair = of_given(data, found.predictor, fresh)
+    remarks, doubts = list(_rescaling(offered, predictor)), []
+    if origin is not None:
+        remarks += origin.changes(settings.parameters, data)
+        doubts += origin.doubts(data, found, fresh)
+    return conclude(found, _telling(data, remarks, doubts), settings, fair)
 
 
-def _predictor(weights: Any, models: tuple[str, ...], intercept: float, fresh: bool) -> Predictor:
+def _refuse_unused(settings: Settings, fresh: bool, prior: Any) -> None:
+    if fresh and prior is not None:
+        raise InputError("On fresh rows the weights cost nothing, so there is no use for a prior.")
+    if settings.parameters.get("smoothing", SMOOTHING) != SMOOTHING and settings.loss.name != "log":
+        raise InputError(f"The smoothing is for the log loss, not the {settings.loss.name} loss.")
+
+
+def _rescaling(offered: Predictor, certified: Predictor) -> Iterator[str]:
+    if certified is offered or not isinstance(offered, Weighted):
+        return
+    if abs((total := math.fsum(offered.weights)) - 1) > _LAST_BITS:
+        yield (
+            f"The weights sum to {total!r}, and were divided by that. The certificate is for the "
+            "rescaled weights, which --out saves (the result's blend)."
+        )
+
+
+def _telling(data: Dataset, remarks: list[str], doubts: list[str]) -> Dataset:
+    for text in (*remarks, *doubts):
+        warn(text)
+    noticed = data.noticed
+    remarked, doubted = (*noticed.remarks, *remarks), (*noticed.doubts, *doubts)
+    return replace(data, noticed=replace(noticed, remarks=remarked, doubts=doubted))
+
+
+def _by_label(values: Any, schema: Schema, what: str) -> Any:
+    """A mapping by the models' names, if a mapping or a Series has labels. Otherwise as it is."""
+    if not hasattr(values, "items"):
+        return plain(values)
+    labels, own = [label for label, _ in values.items()], [value for _, value in values.items()]
+    names = list(map(as_text, labels))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{listed(repeated)} occurs more than once in the {what}.")
+    if not set(names) <= set(schema.models):
+        if not isinstance(values, Mapping) and labels == list(range(len(labels))):
+            return own  # a Series that nobody labelled
+        if not schema.named:
+            by_number = {str(j): model for j, model in enumerate(schema.models)}
+            names = [by_number.get(name, name) for name in names]
+    return dict(zip(names, own, strict=True))
+
+
+def _predictor(weights: Any, schema: Schema, intercept: float, fresh: bool) -> Predictor:
+    models = schema.models
     if isinstance(weights, Result):
         own, names = weights.predictor, weights.schema.models
         if intercept:
@@ -78,9 +129,7 @@ def _predictor(weights: Any, models: tuple[str, ...], intercept: float, fresh: b
         return replace(
             own, weights=_vector(dict(zip(names, own.weights, strict=True)), models, fresh)
         )
-    if hasattr(weights, "items") and all(isinstance(name, str) for name, _ in weights.items()):
-        weights = dict(weights.items())
-    values = _vector(weights, models, fresh)
+    values = _vector(_by_label(weights, schema, "weights"), models, fresh)
     if not np.isfinite(values).all() or not np.isfinite(intercept):
         raise InputError("The weights and the intercept must be finite numbers.")
     return Weighted(values, float(intercept))
@@ -121,7 +170,10 @@ def _convex(predictor: Predictor, models: tuple[str, ...], loss: Loss, fresh: bo
         fault = f"they sum to {predictor.weights.sum():.6g}"
     else:
         weights = np.maximum(predictor.weights, 0)
-        return predictor if predictor.convex else Weighted(weights / weights.sum())
+        if predictor.convex and abs(math.fsum(weights) - 1) <= _LAST_BITS:
+            return predictor
+        # Any shortfall is multiplied by the target, which the bound, on residuals, would not see.
+        return replace(predictor, weights=weights / math.fsum(weights), limits=None)
     reason = (
         f"Under the {loss.name} loss the blend would not be a probability otherwise."
         if fresh

@@ -1,22 +1,38 @@
 """What a user should be told about a fit: signs of a mistake, and what would tighten the bound."""
 
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 
 from pacblend._certify.certifier import Findings
-from pacblend._certify.diagnostics import WILD_FACTOR
+from pacblend._certify.diagnostics import WILD_FACTOR, Diagnostics
 from pacblend._losses import Loss
 from pacblend._statements import Certificate
-from pacblend._text import listed, nearest
+from pacblend._text import listed, nearest, printable
 
+_STRAY = 1.5  # times the risk of a constant
 _LOOSE = 2.0  # a bound this many times the estimate comes with advice
 
 
-def cautions(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
-    """Signs that the table is not what the user thinks it is."""
+def cautions(
+    found: Findings, names: Sequence[str], loss: Loss, far: Sequence[str] = ()
+) -> Iterator[str]:
+    """Signs that the table is not what the user thinks it is. ``far`` is as the door noticed."""
     facts = found.diagnostics
     if facts is None or facts.units < 2:
         return
+    if strays := _strays(facts, names, far):
+        one = len(strays) == 1
+        it, look = (
+            ("it", "does not look like a model") if one else ("them", "do not look like models")
+        )
+        yield (
+            f"{listed(strays)} {look}: "
+            "far from the target on most rows, and worse than a constant. A key, a date or a "
+            f"weight among the models wrecks the bound, so leave {it} out: --ignore "
+            f"{printable(shlex.join(strays[:6]))} (in Python, drop {it} from X). For a real model, "
+            "check the units."
+        )
     if facts.perfect:
         yield (
             f"{listed(names[j] for j in facts.perfect)} equals the target on every row. If it is a "
@@ -31,7 +47,18 @@ def cautions(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]
         )
 
 
-def advice(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
+def _strays(facts: Diagnostics, names: Sequence[str], far: Sequence[str]) -> list[str]:
+    """Of the columns that a sample shows to be far off, those that the whole table does too."""
+    suspects, limit = set(far), _STRAY * facts.constant_risk
+    found = [
+        n for n, risk in zip(names, facts.risks, strict=True) if n in suspects and risk > limit
+    ]
+    return found if len(found) < len(names) else []  # if all are off, so is the target
+
+
+def advice(
+    found: Findings, names: Sequence[str], loss: Loss, far: Sequence[str] = ()
+) -> Iterator[str]:
     certificate, facts = found.certificate, found.diagnostics
     if found.uncertified:
         yield found.uncertified
@@ -39,9 +66,11 @@ def advice(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
         yield from _on_the_bound(certificate, found, loss)
     if facts is None:
         return
-    if facts.wild and certificate is not None and certificate.basis != "fresh":
+    strays = _strays(facts, names, far)
+    wild = [names[j] for j in facts.wild if names[j] not in strays]
+    if wild and certificate is not None and certificate.basis != "fresh":
         yield (
-            f"{listed(names[j] for j in facts.wild)} inflates the bound: its largest loss is over "
+            f"{listed(wild)} inflates the bound: its largest loss is over "
             f"{WILD_FACTOR} times any other model's, and sets the scale even at weight 0. Declare "
             "the target's range or a lower coverage, or leave it out when you fit on new rows. "
             "Leaving it out because of these rows is a choice that a bound on them does not pay "

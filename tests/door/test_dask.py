@@ -1,0 +1,89 @@
+"""On Dask, each row keeps its own target."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from core_support import class_table, named, table
+from distributed import Client
+
+from pacblend import BlendClassifier, BlendRegressor, InputError, PacblendWarning
+
+MODELS = ["m0", "m1", "m2"]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    X, y = table(600, 3)
+    return pd.DataFrame(named(X)).assign(y=y, key=np.random.default_rng(0).permutation(600))
+
+
+def merged(frame):
+    left, right = frame[["key", *MODELS]], frame[["key", "y"]][::-1].reset_index(drop=True)
+    return dd.from_pandas(left, 3).merge(dd.from_pandas(right, 2), on="key")
+
+
+STEPS = {
+    "merge": merged,
+    "shuffle": lambda frame: dd.from_pandas(frame, 3).shuffle("key"),
+    "set_index": lambda frame: dd.from_pandas(frame, 3).set_index("key"),
+}
+
+
+def assert_paired(lazy, frame):
+    X, y = lazy[MODELS], lazy["y"]
+    blend = BlendRegressor().fit(X, y)
+    errors = frame[MODELS].to_numpy() @ blend.weights_ - frame["y"]
+    assert blend.estimate_ == pytest.approx(np.mean(errors**2), rel=0.1)
+    assert blend.score(X, y) == pytest.approx(1 - np.mean(errors**2) / np.var(frame["y"]))
+    return blend
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_columns_of_a_shuffled_frame_stay_together(frame, step):
+    assert_paired(STEPS[step](frame), frame)
+
+
+def test_a_cluster_shuffles_in_its_own_way_to_the_same_blend(frame):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with Client(n_workers=2, threads_per_worker=1, processes=False, **options):
+        lazy = merged(frame)
+        blend = BlendRegressor().fit(lazy[MODELS], lazy["y"])
+        with pytest.raises(InputError, match="persist"):
+            BlendRegressor().fit(lazy[MODELS], frame["y"])
+    np.testing.assert_allclose(blend.weights_, assert_paired(merged(frame), frame).weights_)
+
+
+def test_what_was_shuffled_apart_is_refused(frame):
+    lazy, blend = merged(frame), BlendRegressor().fit(frame[MODELS], frame["y"])
+    X, y = lazy[MODELS], lazy["y"]
+    for apart in [(X, y.compute()), (X.compute(), y), (X.to_dask_array(), y.to_dask_array())]:
+        for call in (BlendRegressor().fit, blend.score):
+            with pytest.raises(InputError, match=r"cannot be paired.*persist\(\)"):
+                call(*apart)
+    with pytest.warns(PacblendWarning, match="will not line up"):
+        blend.predict(X)
+    assert_paired(lazy.persist(), frame)
+
+
+def test_an_index_that_dask_has_sorted_is_noticed(frame):
+    keyed = frame.set_index("key")
+    with pytest.raises(InputError, match="labels of X's in another order"):
+        BlendRegressor().fit(dd.from_pandas(keyed[MODELS], 3), keyed["y"])
+
+
+def test_a_vote_knows_the_labels_that_only_voters_give():
+    cube, y = class_table(300)
+    votes, y = pd.DataFrame(named(cube.argmax(axis=2))), y % 2
+    blend = BlendClassifier(loss="vote").fit(dd.from_pandas(votes, 2), y)
+    np.testing.assert_allclose(blend.weights_, BlendClassifier(loss="vote").fit(votes, y).weights_)
+
+
+@pytest.mark.parametrize("refit", ["fit", "partial_fit"])
+def test_a_lazy_prediction_does_not_follow_a_later_refit(frame, refit):
+    X = frame[MODELS]
+    blend = BlendRegressor("exponentiated-gradient", y_range=(0, 1)).fit(X, frame["y"])
+    now, lazy = blend.predict(X), blend.predict(dd.from_pandas(X, 2))
+    getattr(blend, refit)(X, X["m2"].clip(0, 1))
+    assert not np.allclose(blend.predict(X), now)
+    np.testing.assert_allclose(lazy.compute(), now)
