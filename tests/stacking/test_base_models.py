@@ -6,6 +6,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -149,3 +150,19 @@ def test_sorted_tables_do_not_all_hold_out_the_same_ranks():
 
     assert held(0) == held(0)
     assert len({held(seed) for seed in range(5)}) == 5
+
+
+@pytest.mark.parametrize("cv", ["holdout", 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_stack_says_how_much_better_it_is(cv, weighted):
+    X = linear(1500)[0]
+    halves = [
+        (f"x{j}", make_pipeline(make_column_transformer(("passthrough", [j])), Ridge()))
+        for j in (0, 1)
+    ]
+    weights = np.random.default_rng(0).uniform(size=1500) if weighted else None
+    y = X[:, 0] + X[:, 1]  # each model has the risk 1, and their mean a half
+    stack = CertifiedStackingRegressor(halves, cv=cv).fit(X, y, sample_weight=weights)
+    assert stack.improvement_.low < 0.5 < stack.improvement_.high < 0.65
+    assert (stack.certificate_ is None) == (weighted and cv == 3)
+    assert ("row weights" in " ".join(stack.notes_)) == (weighted and cv == 3)

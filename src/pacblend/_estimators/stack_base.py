@@ -12,9 +12,6 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pacblend._arguments import share
-from pacblend._certify.certifier import Findings
-from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
-from pacblend._certify.progressive import Run, run
 from pacblend._certify.region import Claim
 from pacblend._data.arrays import aligned, gather_groups, vector
 from pacblend._data.door import admit, baseline_position
@@ -37,22 +34,15 @@ from pacblend._estimators.base_models import (
 )
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.choosing import blend_holding
-from pacblend._fitting.fit import conclude, fit
+from pacblend._fitting.ensemble import Averaged, FoldEnsemble
+from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
-from pacblend._machine import own_threads
 from pacblend._pickles import Portable
-from pacblend._result import notes
 from pacblend._result.applying import Output, apply_to_cells
-from pacblend._result.result import result_of
-from pacblend._statements import Certificate
+from pacblend._result.result import Result, result_of
 from pacblend._types import Array, Floats, Ints
 
-_ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
-_FOLD_COVERAGE = (
-    "With no declared range, each fold sets rows aside, which lowers the coverage. Declare y_range "
-    "for full coverage, or use fewer folds."
-)
 _NOT_CONVEX = (
     "There is no certificate, because this method's predictor is not a convex blend. To get one, "
     "make the fitted stack the one model of a stack with cv='prefit', and fit that on new rows."
@@ -65,7 +55,6 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
     holdout: float
     n_jobs: int | None
     verbose: bool
-    certificate_: Certificate | None
 
     _blend_class: type[Blend]
 
@@ -118,36 +107,26 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         holdout, seed = share("holdout", self.holdout), table_seed(settings.seed, y, X)
         splits = split_rows(len(y), groups, self.cv, holdout, seed)
         schema = self._make_schema(models, y)
-        claim = Claim(settings.delta, settings.coverage, "row" if groups is None else "group")
-        each = _claim_of_each(claim, schema.sized(settings.loss), splits, groups)
+        ensemble = _ensemble(settings, schema.sized(settings.loss), splits, per_row)
         rival = _rival(baseline, schema, X, self._asker(schema))
 
         own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
         fitted = fit_models(
             own, X, y, per_row, splits, self._asker(schema), self.n_jobs, self.verbose
         )
-        blends, runs = [], []
+        blends = []
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
             held = {role: values[split.held] for role, values in per_row.items()}
             supply = InMemory(cells, y[split.held], _at(rival, split.held), **held)
             with numbered_as(split.held):
                 data = admit(supply, settings.intent(), schema=schema)
-                if len(splits) == 1:
-                    result = fit(data, settings)
-                else:
-                    settings.check_loss(data.task.loss)
-                    with own_threads(settings.n_jobs) as data.source.threads:
-                        found = run(
-                            data.source, data.task, each, settings.signed, settings.max_models
-                        )
-                    runs.append(found)
-                    result = conclude(found.findings().without_claims(_ONE_FOLD), data, settings)
+                result = fit(data, settings) if ensemble is None else ensemble.fit(data)
             blends.append(blend_holding(result))
 
         self._schema, self.blends_, self.held_out_ = schema, blends, [s.held for s in splits]
         self._models = [{name: r.model for name, r in results.items()} for results in fitted]
-        self._store(runs, claim)
+        self._store(_alone(result) if ensemble is None else ensemble.averaged())
         return self
 
     def _settings(self) -> Settings:
@@ -186,27 +165,12 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
                 "coverage unset, or use cv='holdout'."
             )
 
-    def _store(self, runs: list[Run], claim: Claim) -> None:
+    def _store(self, whole: Averaged) -> None:
         first, names = self.blends_[0], self._schema.models
-        self.shares_ = fold_shares(runs) if runs else np.ones(1)
+        self.shares_, self.certificate_, self.gain_, self.improvement_, self.notes_ = whole
         self.estimate_ = float(self._average("estimate_"))
-        if runs:
-            certificate, self.gain_ = fold_statements(runs, claim)
-            self.certificate_ = certificate
-            whole = Findings(runs[0].predictor, self.estimate_, certificate=self.certificate_)
-            found = [
-                *notes.advice(whole, names, runs[0].region.loss),
-                *(n for b in self.blends_ for n in b.notes_),
-            ]
-            self.notes_ = [note for note in dict.fromkeys(found) if note != _ONE_FOLD]
-            if certificate.coverage < 1 and claim.coverage is None:
-                self.notes_.append(_FOLD_COVERAGE)
-            self.estimators_ = [[models[name] for models in self._models] for name in names]
-        else:
-            self.certificate_, self.gain_ = first.certificate_, first.gain_
-            reason = result_of(first).uncertified  # its remedy is a holdout of another kind
-            self.notes_ = [_NOT_CONVEX if note == reason else note for note in first.notes_]
-            self.estimators_ = list(self._models[0].values())
+        copies = [[models[name] for models in self._models] for name in names]
+        self.estimators_ = copies if len(self._models) > 1 else [own[0] for own in copies]
         self.named_estimators_ = Bunch(**dict(zip(names, self.estimators_, strict=True)))
         self.warnings_ = list(dict.fromkeys(w for blend in self.blends_ for w in blend.warnings_))
         self.model_names_ = first.model_names_
@@ -232,6 +196,10 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
             cells = np.column_stack(columns) if columns else np.empty((count_rows(X), 0))
             total = total + part * apply_to_cells(result_of(blend), output, cells)
         return np.asarray(total)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        missing = {"improvement_": None} if "blends_" in state else {}  # in the first release's
+        super().__setstate__(missing | state)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and, if ``deep``, each model as ``name`` and its own as ``name__key``."""
@@ -277,12 +245,22 @@ def _at(values: Any, rows: Ints) -> Any:
     return values[rows] if isinstance(values, np.ndarray) else values
 
 
-def _claim_of_each(claim: Claim, loss: Loss, splits: list[Split], groups: Array | None) -> Claim:
-    """What each split's blend claims. A coverage out of reach is refused before any model's fit."""
-    fewest = min(
-        len(s.held if groups is None else gather_groups(groups[s.held])[1]) for s in splits
-    )
+def _ensemble(
+    settings: Settings, loss: Loss, splits: list[Split], per_row: dict[str, Array]
+) -> FoldEnsemble | None:
+    """None for one split. A coverage out of reach is refused here, before any model's fit."""
+    groups = per_row.get(GROUPS)
+    unit = "row" if groups is None else "group"
+    claim = Claim(settings.delta, settings.coverage, unit, weighted=WEIGHTS in per_row)
+    sizes = [len(s.held if groups is None else gather_groups(groups[s.held])[1]) for s in splits]
     if len(splits) > 1:
-        return fold_claim(claim, loss, len(splits), fewest)
-    claim.aside(loss, fewest)
-    return claim
+        return FoldEnsemble(settings, claim, loss, sizes)
+    claim.aside(loss, sizes[0])
+    return None
+
+
+def _alone(result: Result) -> Averaged:
+    """One blend's statements. A holdout is no remedy here, since it means something else."""
+    convex = result.certificate is not None or result.sampling.weighted
+    said = [_NOT_CONVEX if n == result.uncertified and not convex else n for n in result.notes]
+    return Averaged(np.ones(1), result.certificate, result.gain, result.improvement, said)

@@ -51,7 +51,7 @@ class CertifiedStackingRegressor(RegressorMixin, Stack):
 
     Attributes
     ----------
-    weights_, model_names_, used_models_, estimate_, certificate_, gain_, warnings_, notes_
+    weights_, model_names_, used_models_, estimate_, improvement_, certificate_, gain_, notes_
         As in `BlendRegressor`. With K folds, a model's weight is the total over its K copies.
     estimators_ : list
         The stack's own copies of the fitted models; do not refit them. With K folds, each entry is
@@ -150,7 +150,7 @@ class CertifiedStackingClassifier(ClassifierMixin, Stack):
     ----------
     classes_ : ndarray
     accuracy_ : float
-        An estimate, from the rows that also chose the weights.
+        A cross-validated estimate.
 
     Examples
     --------

@@ -1,0 +1,76 @@
+"""A blend for each fold of a stack, and what can be said of their average."""
+
+from typing import NamedTuple
+
+from pacblend._certify.certifier import Findings
+from pacblend._certify.fold_ensembles import (
+    NO_WEIGHTED_FOLDS,
+    fold_claim,
+    fold_shares,
+    fold_statements,
+)
+from pacblend._certify.progressive import Run, run
+from pacblend._certify.region import Claim
+from pacblend._data.dataset import Dataset
+from pacblend._estimate.measuring import ByStages, over_folds
+from pacblend._fitting.fit import conclude
+from pacblend._fitting.settings import Settings
+from pacblend._losses import Loss
+from pacblend._machine import own_threads
+from pacblend._result import notes
+from pacblend._result.result import Result
+from pacblend._statements import Certificate, Gain, Improvement
+from pacblend._types import Floats
+
+_ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
+_FOLD_COVERAGE = (
+    "With no declared range, each fold sets rows aside, which lowers the coverage. Declare y_range "
+    "for full coverage, or use fewer folds."
+)
+
+
+class Averaged(NamedTuple):
+    shares: Floats  # of each fold's blend
+    certificate: Certificate | None
+    gain: Gain | None
+    improvement: Improvement | None
+    notes: list[str]
+
+
+class FoldEnsemble:
+    def __init__(self, settings: Settings, claim: Claim, loss: Loss, sizes: list[int]) -> None:
+        """``sizes`` counts each fold's units. A coverage out of reach is refused here."""
+        self.settings, self.claim, self.loss = settings, claim, loss
+        self.each = fold_claim(claim, loss, len(sizes), min(sizes))
+        self.runs: list[Run] = []
+        self.estimates: list[ByStages] = []
+        self.results: list[Result] = []
+
+    def fit(self, data: Dataset) -> Result:
+        """The next fold's blend."""
+        settings, measure = self.settings, ByStages(data)
+        settings.check_loss(self.loss)
+        with own_threads(settings.n_jobs) as data.source.threads:
+            own = run(
+                data.source, data.task, self.each, settings.signed, settings.max_models, measure
+            )
+        found = own.findings().without_claims(_ONE_FOLD)
+        self.runs.append(own)
+        self.estimates.append(measure)
+        self.results.append(conclude(found, data, settings, measure.estimate()))
+        return self.results[-1]
+
+    def averaged(self) -> Averaged:
+        shares, first, certificate, gain = fold_shares(self.runs), self.results[0], None, None
+        if self.claim.weighted:
+            said = [NO_WEIGHTED_FOLDS]
+        else:
+            certificate, gain = fold_statements(self.runs, self.claim)
+            estimate = float(shares @ [result.estimate for result in self.results])
+            whole = Findings(first.predictor, estimate, certificate=certificate)
+            said = list(notes.advice(whole, first.schema.models, self.loss))
+            if certificate.coverage < self.claim.usual_coverage and self.claim.coverage is None:
+                said.append(_FOLD_COVERAGE)
+        said += [note for result in self.results for note in result.notes if note != _ONE_FOLD]
+        improvement = over_folds(self.estimates)
+        return Averaged(shares, certificate, gain, improvement, list(dict.fromkeys(said)))
