@@ -116,8 +116,9 @@ class Gain(Portable):
     rows_needed : int or None
         If no gain is shown, roughly how many rows would show one of the estimated size.
     delta, coverage, loss, unit, weighted
-        As in `Certificate`. Below full coverage the statement is about the covered rows only,
-        which are not the certificate's.
+        As in `Certificate`. Below full coverage the statement is about the covered rows only.
+    own_region : bool
+        Whether those rows differ from the ones that the certificate covers.
     """
 
     lower: float
@@ -129,6 +130,7 @@ class Gain(Portable):
     loss: str
     unit: str = "row"
     weighted: bool = False
+    own_region: bool = False
 
     @property
     def shown(self) -> bool:
@@ -147,6 +149,11 @@ class Gain(Portable):
             f"With {confidence(self.delta)} confidence, the blend beats {self.baseline!r} by at "
             f"least {round_down(self.lower)} in {'weighted ' * self.weighted}{measure(self.loss)}"
         )
+        if self.coverage < 1 and not self.own_region:
+            return (
+                f"{claim} on at least {percent_down(self.coverage)} of new {self.unit}s, those "
+                "where the models err least; the others could reverse the sign."
+            )
         if self.coverage < 1:
             return (
                 f"{claim} on at least {percent_down(self.coverage)} of new {self.unit}s. That "

@@ -50,7 +50,7 @@ class FoldAverage(Certifier):
                 f"each of the {len(data.sampling.folds)} folds must set its worst {claim.unit}s "
                 "aside, and with so few that leaves none covered"
             )
-        stated = (*_assumptions(data), *data.task.loss.assumptions())
+        stated = (*_assumptions(data), *data.task.assumptions())
         certificate = replace(
             certificate, delta=claim.delta, rows=len(folds), basis="folds", assumptions=stated
         )

@@ -6,6 +6,7 @@ from bisect import bisect_left
 import numpy as np
 
 from pacblend._certify.bets import Wager
+from pacblend._engine.extremes import EXCESS
 from pacblend._engine.histogram import Histogram
 from pacblend._statements import Gain
 from pacblend._types import Floats
@@ -38,6 +39,7 @@ def certified_gain(
         region.loss.name,
         claim.unit,
         claim.weighted,
+        own_region=region.side == EXCESS,
     )
 
 

@@ -197,12 +197,7 @@ def assumptions(task: Task, claim: Claim, *more: str) -> tuple[str, ...]:
         counts = "by its mean weight" if claim.weighted else "the same"
         stated.append(f"A group's loss is the mean over its rows, so every group counts {counts}.")
     stated += [WEIGHTS_ASSUMED] * claim.weighted
-    stated += task.loss.assumptions()
-    if task.absent:
-        stated.append(
-            "An absent prediction is filled with the row's mean of the others, and models are "
-            "absent on new rows in the same way as on these."
-        )
+    stated += task.assumptions()
     return tuple(stated)
 
 

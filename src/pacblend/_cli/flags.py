@@ -33,7 +33,8 @@ class TableOptions:
     classes
         The labels. With one column for each model, that column is the second label's probability.
     absent
-        Fill a missing prediction with the row's mean of the other models.
+        Fill a missing prediction with the row's mean of the other models, or a missing vote with
+        their most common label.
     group
         A column of customers, patients or the like, whose rows are not independent.
     fold

@@ -57,7 +57,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             The models' predictions on rows that none of them was trained or tuned on. A frame's
             id, fold and index columns are left out, with a warning.
         y : array of shape (n,)
-            The targets, matched to the rows by position.
+            The targets, matched to the rows by position, or by label if both have a pandas index.
         baseline : str, int or array, optional
             The model to beat, named in advance: a model's name or position, or the predictions of
             one that is not to be blended. Sets ``gain_``, which shares ``delta`` with the

@@ -5,12 +5,13 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 
 from pacblend._estimators.blend_base import Blend
+from pacblend._estimators.scoring import PairedScore
 from pacblend._result.applying import apply_to, predictions, probabilities
 from pacblend._result.result import result_of
 from pacblend._types import Array, Floats
 
 
-class BlendClassifier(ClassifierMixin, Blend):
+class BlendClassifier(PairedScore, ClassifierMixin, Blend):
     """Blend classifiers, and bound the blend's risk on new rows, from one table.
 
     ``X`` holds probabilities in one of three forms: rows × models, each the probability of the

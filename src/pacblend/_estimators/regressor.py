@@ -6,12 +6,13 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from pacblend._estimators.blend_base import Blend
+from pacblend._estimators.scoring import PairedScore
 from pacblend._result.applying import apply_to, check_interval, intervals, predictions
 from pacblend._result.result import result_of
 from pacblend._types import Floats
 
 
-class BlendRegressor(RegressorMixin, Blend):
+class BlendRegressor(PairedScore, RegressorMixin, Blend):
     """Blend models' predictions, and bound the blend's risk on new rows, from one table.
 
     The rows must be independent draws from the population of new rows, and no model may have been

@@ -15,6 +15,7 @@ from pacblend._errors import InputError, RowError, warn
 from pacblend._estimators.base_models import Ask, blamed
 from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
+from pacblend._estimators.scoring import PairedScore
 from pacblend._estimators.stack_base import Stack
 from pacblend._losses import loss_named
 from pacblend._result.applying import predictions, probabilities
@@ -22,7 +23,7 @@ from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
 
-class CertifiedStackingRegressor(RegressorMixin, Stack):
+class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
     """Fit regressors, blend them, and bound the risk of exactly that blend on new rows.
 
     The rows must be independent draws from the population of new rows. The models are never
@@ -130,7 +131,7 @@ class CertifiedStackingRegressor(RegressorMixin, Stack):
         return _values
 
 
-class CertifiedStackingClassifier(ClassifierMixin, Stack):
+class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
     """Fit classifiers, blend them, and bound the risk of exactly that blend on new rows.
 
     The assumptions, and the parameters and attributes that are not listed here, are those of

@@ -103,8 +103,8 @@ class Settings:
                 "No bound covers every row unless the target's range is declared. Declare it, or "
                 "ask for a coverage below 1."
             )
-        if loss.votes and (self.absent or self.coverage not in (None, 1)):
-            raise InputError("A majority vote takes neither absent= nor a coverage below 1.")
+        if loss.votes and self.coverage not in (None, 1):
+            raise InputError("A majority vote takes no coverage below 1.")
 
     def intent(self, in_memory: str | None = None) -> Intent:
         """What the door needs. ``in_memory`` names what needs every row, if nothing here does."""

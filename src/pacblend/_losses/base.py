@@ -81,8 +81,7 @@ class Loss(Portable, ABC):
 
     def assumptions(self) -> Iterator[str]:
         """What a certificate under this loss takes for granted."""
-        if self.probabilities:
-            yield "Every label, new ones included, is one of the models' classes."
+        yield from ()
 
     @abstractmethod
     def prepare(self, predictions: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import Audit, model_checks
 from pacblend._data.memory import cells_of
-from pacblend._data.task import Task, fill_absent
+from pacblend._data.task import Task
 from pacblend._errors import InputError
 from pacblend._estimate.intervals import Intervals, disagreement
 from pacblend._predictors import Weighted, predicted_classes
@@ -94,7 +94,7 @@ def apply_to_cells(result: Result, output: Output, cells: Any, start: int = 0) -
             np.asarray(cells[first : first + step]), models, start + first, absent
         )
         if audit.record(model_checks(task, block, models), start + first).first is None:
-            block = fill_absent(block)[:, result.predictor.columns] if absent else block
+            block = task.fill(block)[:, result.predictor.columns] if absent else block
             pieces.append(output(result, block))
     audit.refuse()
     return np.concatenate(pieces)

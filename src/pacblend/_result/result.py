@@ -106,12 +106,12 @@ class Result(Findings):
 
     @property
     def warnings(self) -> list[str]:
-        return list(notes.cautions(self, self.schema.models, self.loss))
+        return list(notes.cautions(self, self.schema.models, self.loss, self.noticed.far))
 
     @property
     def notes(self) -> list[str]:
         doubts = () if self.certificate is None else self.noticed.doubts
-        return [*notes.advice(self, self.schema.models, self.loss), *doubts]
+        return [*notes.advice(self, self.schema.models, self.loss, self.noticed.far), *doubts]
 
 
 class HoldsResult:

@@ -8,6 +8,8 @@ from pacblend._estimate.estimate import Estimate
 from pacblend._result.result import Result
 from pacblend._statements import Certificate, Improvement
 
+_PREDICTING = ("y_range", "quantile", "smoothing", "absent")  # certify --weights reads these
+
 
 def certificate_summary(certificate: Certificate | None) -> dict[str, Any] | None:
     if certificate is None:
@@ -52,6 +54,8 @@ def summary(result: Result) -> dict[str, Any]:
         "improvement": improvement_summary(result.improvement),
         "certificate": certificate_summary(result.certificate),
         "gain": None if gain is None else asdict(gain) | {"statement": str(gain)},
+        "parameters": {n: result.parameters[n] for n in _PREDICTING if n in result.parameters},
+        "sampling": result.sampling,
         "spent": result.spent,
         "theorem": result.theorem,
         "details": result.details,
