@@ -1,11 +1,12 @@
 """Regret and slack of the default blend, and the regret of the signed and small blends.
 
-Prints the tables in docs/benchmarks.md. Name "regret", "signed" or "slack" to run only that part.
+Prints the tables in docs/benchmarks/weights.md. Name "regret", "signed" or "slack" to run one part.
 """
 
 import sys
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from common import (
@@ -20,8 +21,12 @@ from common import (
 from sklearn.linear_model import RidgeCV
 
 from pacblend import BlendClassifier, BlendRegressor, PacblendWarning
+from pacblend._engine.hashing import ASIDE, BUCKETS, bucket_labels
+from pacblend._stages.fitted import ConvexStages
+from pacblend._stages.quadratic import TUNING, gram_stages
+from pacblend._stages.schedule import default_schedule
 
-DRAWS, FEWER_DRAWS, DELTA = 200, 40, 0.05
+SIZES, DRAWS, FEWER_DRAWS, DELTA = (100, 500, 2000), 100, 20, 0.05
 
 
 def default_fit(table, predictions, y, **options):
@@ -30,51 +35,84 @@ def default_fit(table, predictions, y, **options):
     return BlendClassifier(classes=np.unique(table.y)).fit(predictions, y)
 
 
+def held_back():
+    """The regression tables on which nothing was tuned."""
+    return [replace(table, task="regression") for table in populations("held_back")]
+
+
+def staged_weights(loss, terms, tunings=(TUNING,)):
+    """The default's weights under each tuning, without the time that the rest of a fit takes."""
+    n, per_row, models = terms.shape
+    buckets = bucket_labels(0, np.arange(n))
+    if loss.largest is None:
+        buckets[loss.value(terms).max(axis=1).argmax()] = ASIDE
+    parts = [terms[buckets == f].reshape(-1, models) for f in range(ASIDE + 1)]
+    grams, schedule = np.array([part.T @ part for part in parts]), default_schedule(n)
+    counts = np.bincount(buckets, minlength=BUCKETS)[:BUCKETS].astype(float)
+    for tuning in tunings:
+        stages = gram_stages(grams, counts * max(1, per_row - 1), schedule, tuning)
+        yield ConvexStages(schedule, models, np.arange(models), stages).predictor(counts).weights
+
+
 def regrets(table, n, draws):
-    """Each method's mean regret, with no range declared."""
+    """Each method's mean regret with no range declared, and what the default ships."""
     loss = quadratic_loss(table)
     moments, best = second_moments(loss.terms(table.predictions, table.y))
     found = defaultdict(list)
     for seed in range(draws):
         predictions, y = table.draw(n, seed)
         terms = loss.terms(predictions, y)
+        (ours,) = staged_weights(loss, terms)
+        if seed == 0:
+            np.testing.assert_allclose(ours, default_fit(table, predictions, y).weights_, atol=1e-6)
         methods = {
-            "pacblend": default_fit(table, predictions, y).weights_,
+            "pacblend": ours,
             "greedy": greedy_weights(loss, terms),
             "nnls": second_moments(terms)[1],
             "best single": np.eye(len(best))[loss.value(terms).mean(axis=0).argmin()],
         }
         for name, weights in methods.items():
             found[name].append(weights @ moments @ weights / (best @ moments @ best) - 1)
-    return {name: np.mean(values) for name, values in found.items()}
+        found["models"].append(np.count_nonzero(ours))
+        found["least weight"].append(ours[ours > 0].min())
+    least = np.quantile(found.pop("least weight"), [0, 0.5])
+    return {name: np.mean(values) for name, values in found.items()} | {"least weight": least}
 
 
 def regret():
-    sizes, results = (100, 500, 2000), {}
+    results = {}
     print("| Table | n = 100 | 500 | 2,000 |\n|---|--:|--:|--:|")
-    for label, tasks in {"regression": ["regression"], "Brier": ["binary", "multiclass"]}.items():
-        own = {t.name: {n: regrets(t, n, DRAWS) for n in sizes} for t in populations(*tasks)}
+    for label, tables in {
+        "held back": held_back(),
+        "regression": populations("regression"),
+        "Brier": populations("binary", "multiclass"),
+    }.items():
+        own = {t.name: {n: regrets(t, n, DRAWS) for n in SIZES} for t in tables}
         results |= own
         for name, by_size in own.items():
             cells = (f"{r['pacblend'] / r['greedy']:.2f}" for r in by_size.values())
             print(f"| `{name}` | {' | '.join(cells)} |")
-        for method in ("pacblend", "nnls", "best single"):
+        for method in ("pacblend", "nnls", "best single") if own else ():
             pooled = (
-                geometric_mean(r[n][method] / r[n]["greedy"] for r in own.values()) for n in sizes
+                geometric_mean(r[n][method] / r[n]["greedy"] for r in own.values()) for n in SIZES
             )
             print(f"| {label}, pooled: {method} | {' | '.join(f'{x:.3f}' for x in pooled)} |")
+    fits = [cell for by_size in results.values() for cell in by_size.values()]
+    least, usual = np.transpose([cell["least weight"] for cell in fits])
+    print(f"Models shipped: {np.mean([cell['models'] for cell in fits]):.1f}.", end=" ")
+    print(f"Least weight: usually {np.median(usual):.2g}, never below {least.min():.2g}.")
     (wide,) = populations("regression", wide=True)
-    results[wide.name] = {100: regrets(wide, 100, 50)}
-    print(wide.name, {name: f"{x:.1%}" for name, x in results[wide.name][100].items()})
+    results[wide.name] = {100: regrets(wide, 100, FEWER_DRAWS)}
+    print(wide.name, results[wide.name][100])
     return results
 
 
 def signed():
     results = defaultdict(lambda: defaultdict(dict))
-    for table in populations("regression"):
+    for table in held_back():
         loss = quadratic_loss(table)
         moments, best = second_moments(loss.terms(table.predictions, table.y))
-        for n in (100, 500, 2000):
+        for n in SIZES:
             risks = defaultdict(list)
             for seed in range(FEWER_DRAWS):
                 predictions, y = table.draw(n, seed)
@@ -114,6 +152,7 @@ def slack():
     sizes, results = (200, 1000, 5000), {}
     print("| Tables | n = 200 | 1,000 | 5,000 | pooled |\n|---|--:|--:|--:|--:|")
     for label, tables in {
+        "held back": [table.clipped() for table in held_back()],
         "regression": [table.clipped() for table in populations("regression")],
         "Brier": list(populations("binary", "multiclass")),
     }.items():

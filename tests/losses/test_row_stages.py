@@ -32,8 +32,18 @@ def in_folds(values):
     return [values[bucket::BUCKETS] for bucket in range(BUCKETS)]
 
 
+def as_rows(terms, masses=None):
+    """A bucket. None of these losses reads the targets."""
+    return terms, np.zeros(len(terms)), np.ones(len(terms)) if masses is None else masses
+
+
+def stages_of(loss, buckets, masses=None, counts=None):
+    counts = np.array(counts or [len(bucket) for bucket in buckets], dtype=float)
+    return smooth_stages(loss, [*map(as_rows, buckets, masses or [None] * BUCKETS)], counts, PLAN)
+
+
 def mean_stage(loss, terms):
-    return smooth_stages(loss, in_folds(terms), None, PLAN).mean(axis=0).T @ [8, 16, 4] / 28
+    return stages_of(loss, in_folds(terms)).mean(axis=0).T @ [8, 16, 4] / 28
 
 
 def risk(loss, terms, weights):
@@ -62,7 +72,7 @@ def test_the_mean_stage_nears_the_best_blend(loss):
 def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
     objective, terms = loss.objective(), make_terms(loss, 200, d=40)
     start = np.eye(40)[-1] / 2 + np.eye(40)[-2] / 2
-    problem = objective.problem(objective.rows(terms, None), start)
+    problem = objective.problem(objective.rows(*as_rows(terms)), start)
     weights, curve = cp.Variable(40, nonneg=True), problem.curve
     blend = terms @ weights
     if isinstance(loss, LogLoss):
@@ -82,12 +92,12 @@ def test_newton_reaches_the_optimum_of_the_stated_problem(loss):
 def test_later_folds_change_no_bit_of_an_earlier_stage(loss, n, d):
     buckets, others = in_folds(make_terms(loss, n, d)), in_folds(make_terms(loss, 2 * n, d, 1) ** 3)
     weights = [np.full(len(bucket), 0.5) for bucket in buckets]
-    before = smooth_stages(loss, buckets, weights, PLAN)
+    before = stages_of(loss, buckets, weights)
     for order, stage in [(0, 0), (1, 1)]:
         changed, reweighted = list(buckets), list(weights)
         for bucket in PLAN.orders[order, PLAN.refits[stage] :]:
             changed[bucket], reweighted[bucket] = others[bucket], np.ones(len(others[bucket]))
-        after = smooth_stages(loss, changed, reweighted, PLAN)
+        after = stages_of(loss, changed, reweighted)
         np.testing.assert_array_equal(after[order, : stage + 1], before[order, : stage + 1])
         assert not np.array_equal(after[order, stage + 1], before[order, stage + 1])
 
@@ -111,22 +121,24 @@ def test_a_group_of_copies_counts_as_one_row(loss):
     buckets = in_folds(make_terms(loss, 300))
     sizes = [1 + np.arange(len(bucket)) % 3 for bucket in buckets]
     copies = [np.repeat(bucket, size, axis=0) for bucket, size in zip(buckets, sizes, strict=True)]
-    grouped = smooth_stages(loss, copies, [np.repeat(1 / size, size) for size in sizes], PLAN)
-    np.testing.assert_allclose(grouped, smooth_stages(loss, buckets, None, PLAN), atol=1e-9)
+    grouped = stages_of(
+        loss, copies, [np.repeat(1 / size, size) for size in sizes], [*map(len, sizes)]
+    )
+    np.testing.assert_allclose(grouped, stages_of(loss, buckets), atol=1e-9)
 
 
 @every_loss
 def test_a_sorted_table_gives_the_same_weights(loss):
     buckets = in_folds(make_terms(loss, 30_000))
     ordered = [bucket[np.argsort(bucket[:, 0])] for bucket in buckets]
-    found = smooth_stages(loss, ordered, None, PLAN)
-    np.testing.assert_allclose(found, smooth_stages(loss, buckets, None, PLAN), atol=2e-3)
+    found = stages_of(loss, ordered)
+    np.testing.assert_allclose(found, stages_of(loss, buckets), atol=2e-3)
 
 
 @every_loss
 @pytest.mark.parametrize(("n", "d"), [(0, 3), (1, 3), (5, 1), (20, 2000)])
 def test_tiny_and_wide_tables_give_simplex_weights(loss, n, d):
-    stages = smooth_stages(loss, in_folds(make_terms(loss, n, d)), None, PLAN)
+    stages = stages_of(loss, in_folds(make_terms(loss, n, d)))
     assert stages.min() >= 0
     np.testing.assert_allclose(stages.sum(axis=2), 1)
     if n <= 5:
@@ -169,13 +181,15 @@ def test_the_level_decides_which_forecast_wins():
 def test_the_support_is_as_good_as_brute_force(loss, size):
     terms = make_terms(loss, 400, d=5, seed=2)[:, [3, 0, 4, 1, 2]]
     risks = {own: least_risk(loss, terms[:, own]) for own in combinations(range(5), size)}
-    assert risks[tuple(row_support(loss, terms, None, size))] < 1.005 * min(risks.values())
+    assert risks[tuple(row_support(loss, [as_rows(terms)], 400, size))] < 1.005 * min(
+        risks.values()
+    )
 
 
 @every_loss
 @pytest.mark.parametrize("n", [0, 3, 200])
 def test_the_support_is_padded_to_its_size(loss, n):
-    support = row_support(loss, make_terms(loss, n, d=40), None, 33)
+    support = row_support(loss, [as_rows(make_terms(loss, n, d=40))], n, 33)
     np.testing.assert_array_equal(np.diff(support) > 0, [True] * 32)
 
 
@@ -189,7 +203,7 @@ def test_completing_fixed_weights_is_the_same_problem(loss):
     objective, terms = loss.objective(), make_terms(loss, 200)
     rng = np.random.default_rng(0)
     past, *stages = rng.dirichlet(np.ones(6), size=4)
-    problem = objective.problem(objective.rows(terms, None), past)
+    problem = objective.problem(objective.rows(*as_rows(terms)), past)
     rest = problem.completing(0.4 * past)
     means = [0.4 * past + 0.6 * stage for stage in stages]
     np.testing.assert_allclose(
@@ -201,7 +215,7 @@ def test_completing_fixed_weights_is_the_same_problem(loss):
 @every_loss
 def test_curvatures_match_second_differences(loss):
     objective, terms, weights = loss.objective(), make_terms(loss, 200), np.arange(1, 7) / 21
-    problem = objective.problem(objective.rows(terms, None), weights)
+    problem = objective.problem(objective.rows(*as_rows(terms)), weights)
     for corner, curvature in zip(np.eye(6), problem.curvatures(weights), strict=True):
         points = weights + np.outer([-1e-4, 0, 1e-4], corner - weights)
         values = [problem.value(point, terms @ point) for point in points]

@@ -36,7 +36,7 @@ def documented_stage(buckets, aside, past, settled):
     gaps = np.array([np.sum(bucket**2, axis=0) for bucket in [*buckets, aside[None]]])
     gaps -= (gaps @ centre)[:, None]
     variances = len(buckets) * gaps[:-1].var(axis=0, ddof=1) + count * gaps[-1] ** 2
-    tails = min(20, np.sum(variances / risks**2) / np.sum(m * distances * sums / risks**2))
+    tails = min(5, np.sum(variances / risks**2) / np.sum(m * distances * sums / risks**2))
     blends = [1 / risks / np.sum(1 / risks), *([past] if settled else [])]
     left = min(1, *(np.sum((errors @ blend) ** 2) / m / least for blend in blends))
 

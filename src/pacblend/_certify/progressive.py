@@ -136,6 +136,7 @@ def fit_stages(
     grams = measured if isinstance(measured, GramsAndRisks) else None
     fitter = stage_fitter(source, task, cutter.first, signed, grams)
     stages = fitter.fit(smooth_schedule(task.loss, int(fitter.counts.sum())), size)
+    fitter.stalls.report()
     return Staged(task, measured, cutter, fitter, stages, size)
 
 

@@ -28,6 +28,9 @@ class Check(NamedTuple):
 def target_checks(task: Task, y: Array) -> Iterator[Check]:
     column = y[:, None]
     yield from _number_checks([task.target], column)
+    if task.loss.positive:
+        cause = f"the target {{}} is negative, which the {task.loss.name} loss does not allow"
+        yield Check(cause, [task.target], column, column < 0)
     if task.loss.clip is not None:
         low, high = task.loss.clip
         cause = f"the target {{}} is outside the declared range [{low:.15g}, {high:.15g}]"
@@ -39,6 +42,9 @@ def prediction_checks(task: Task, predictions: Array, models: Sequence[str]) -> 
     names = [f"{m}:{c}" for m in models for c in task.classes] if predictions.ndim == 3 else models
     cells = predictions.reshape(len(predictions), -1)
     yield from _number_checks(names, cells)
+    if task.loss.positive:
+        cause = f"the prediction {{}} is not above 0, as the {task.loss.name} loss needs"
+        yield Check(cause, names, cells, cells <= 0)
     if not task.loss.probabilities:
         return
     cause = (

@@ -88,6 +88,14 @@ def weighted_terms(bucketed: Bucketed, columns: Ints | None = None) -> Floats:
     return terms if bucketed.weights is None else terms * np.sqrt(bucketed.weights)[:, None, None]
 
 
+def bucket_masses(bucketed: Bucketed) -> Floats:
+    """(BUCKETS, 2): the sum of the units' weights, and that of their squares."""
+    if bucketed.row_weights is None:
+        return np.column_stack([bucketed.masses] * 2)
+    squares = np.square(bucketed.mean(np.ones(len(bucketed.rows))))
+    return np.column_stack([bucketed.masses, np.bincount(bucketed.buckets, squares, BUCKETS)])
+
+
 def gram(terms: Floats) -> Floats:
     flat = terms.reshape(-1, terms.shape[2])
     return flat.T @ flat
@@ -101,6 +109,7 @@ class Grams(Pass):
         self.given, self.columns = cut, columns
         width = len(task.names if columns is None else columns)
         self.grams, self.counts = np.zeros((BUCKETS + 1, width, width)), np.zeros(BUCKETS)
+        self.masses = np.zeros((BUCKETS, 2))
 
     def take(self, bucketed: Bucketed) -> None:
         terms, aside = weighted_terms(bucketed, self.columns), bucketed.from_rank(self.given)
@@ -110,12 +119,14 @@ class Grams(Pass):
 
     def _accumulate(self, bucketed: Bucketed, terms: Floats, aside: Ints) -> None:
         terms[bucketed.rows_of(aside)] = 0
+        self.masses += bucket_masses(bucketed)
         self.counts += bucketed.counts_without(aside)
         for bucket, rows in bucketed.spans():
             self.grams[bucket] += gram(terms[rows])
 
     def absorb(self, later: Self) -> None:
         self.grams += later.grams
+        self.masses += later.masses
         self.counts += later.counts
 
     def complete(self) -> Floats:

@@ -38,6 +38,7 @@ class Loss(Portable, ABC):
     votes: ClassVar[bool] = False  # predictions are labels, and the loss only bounds the error rate
     quadratic: ClassVar[bool] = False  # the sum of the squared terms, so a Gram matrix suffices
     squared_residual: ClassVar[bool] = False  # (prediction − y)², which free weights need
+    positive: ClassVar[bool] = False  # predictions must be above 0, and targets at least 0
     kinked: ClassVar[bool] = False  # piecewise linear, so the best blend is often at a corner
 
     # The risk that is reported is at most these multiples of the blend's mean loss, and of that of
@@ -94,6 +95,10 @@ class Loss(Portable, ABC):
     def terms(self, predictions: Array, y: Array) -> Floats:
         """The terms from raw predictions."""
         return self.compare(self.prepare(predictions), y)
+
+    def with_target(self, first: Floats, y: Floats) -> Floats:
+        """All the terms, from the first of each row: all that a stage on the rows keeps."""
+        return first[:, None]
 
     def value(self, terms: Floats) -> Floats:
         """(rows, terms per row, ...) to (rows, ...)."""

@@ -27,21 +27,30 @@ class Evidence(NamedTuple):
     """Some rows' terms, with sums over them that add across buckets."""
 
     terms: Floats  # (rows, models)
+    y: Floats
     masses: Floats
     totals: Floats  # each model's loss
     disagreement: float
+
+    def scaled(self, factor: float) -> "Evidence":
+        """With every row's mass multiplied by ``factor``."""
+        sums = factor * self.masses, factor * self.totals, factor * self.disagreement
+        return Evidence(self.terms, self.y, *sums)
 
 
 class Objective(ABC):
     def __init__(self, loss: "Loss") -> None:
         self.loss = loss
 
-    def rows(self, terms: Floats, masses: Floats | None) -> Evidence:
-        masses = np.ones(len(terms)) if masses is None else masses
+    def rows(self, terms: Floats, y: Floats, masses: Floats) -> Evidence:
         ordered, quartile = np.sort(terms, axis=1), terms.shape[1] // 4
         disagreement = self._disagreement(ordered[:, quartile], ordered[:, -1 - quartile])
-        totals = masses @ self.loss.value(terms[:, None, :])
-        return Evidence(terms, masses, totals, float(masses @ disagreement))
+        totals = self.totals(terms, y, masses)
+        return Evidence(terms, y, masses, totals, float(masses @ disagreement))
+
+    def totals(self, terms: Floats, y: Floats, masses: Floats) -> Floats:
+        """The summed loss of each model or blend, from its first term on each row."""
+        return masses @ self.loss.value(self.loss.with_target(terms, y))
 
     @abstractmethod
     def _disagreement(self, low: Floats, high: Floats) -> Floats:

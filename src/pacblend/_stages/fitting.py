@@ -15,6 +15,8 @@ from pacblend._engine.hashing import ASIDE, BUCKETS, bucket_labels
 from pacblend._engine.passes import run_pass
 from pacblend._engine.summaries import Grams, GramsAndRisks, KeptRows
 from pacblend._machine import in_threads, shares
+from pacblend._solvers.stalls import Stalls
+from pacblend._stages.effective import effective_rows
 from pacblend._stages.fitted import ConvexStages, SignedStages
 from pacblend._stages.quadratic import gram_stages, with_aside
 from pacblend._stages.schedule import Schedule
@@ -36,6 +38,7 @@ class StageFitter(ABC):
     counts: Floats  # the units in each bucket, bar those set aside
     totals: Floats  # (BUCKETS, models): each model's loss, as far as the stages learn from it
     aside: Array  # which buckets a unit was set aside from
+    stalls: Stalls
     learns_from_aside = True
 
     @abstractmethod
@@ -88,7 +91,7 @@ def stage_fitter(
         fitter = _FromWide(source, task, cut)
     else:
         grams = grams or run_pass(source, task, partial(Grams, cut=cut))
-        fitter = _FromGrams(grams, source.threads)
+        fitter = _FromGrams(grams, source.threads, Stalls())
     return _Signed(fitter, source, task, cut) if signed else fitter
 
 
@@ -98,9 +101,9 @@ def _by_orders(solve: Callable[[Schedule], Floats], schedule: Schedule, threads:
 
 
 class _FromGrams(StageFitter):
-    def __init__(self, summary: Grams, threads: int) -> None:
-        self.task, self.threads = summary.task, threads
-        self.grams, self.counts = summary.complete(), summary.counts
+    def __init__(self, summary: Grams, threads: int, stalls: Stalls) -> None:
+        self.task, self.threads, self.stalls = summary.task, threads, stalls
+        self.grams, self.counts, self.masses = summary.complete(), summary.counts, summary.masses
         every = np.arange(len(self.task.names))
         self.columns = every if summary.columns is None else summary.columns
         if isinstance(summary, GramsAndRisks):
@@ -115,22 +118,23 @@ class _FromGrams(StageFitter):
             grams = np.concatenate([grams[:ASIDE], np.zeros_like(grams[ASIDE:])])
         if size < len(columns):
             whole = with_aside(np.tensordot(~hidden, grams[:ASIDE], 1), grams[ASIDE], 1)
-            support = choose_support(whole, counts[~hidden].sum(), size)
+            rows = float(effective_rows(~hidden @ counts, ~hidden @ self.masses))
+            support = choose_support(whole, rows, size, self.stalls)
             grams, columns = grams[:, support[:, None], support], columns[support]
-        solve = partial(gram_stages, grams, counts * self.task.free_terms)
-        if self.task.loss.votes:
-            solve = partial(vote_stages, grams, counts)
+        stages = vote_stages if self.task.loss.votes else gram_stages
+        free = 1 if self.task.loss.votes else self.task.free_terms
+        solve = partial(stages, grams, free * counts, stalls=self.stalls, masses=free * self.masses)
         weights = _by_orders(solve, schedule, self.threads if size >= _THREADED_MODELS else 1)
         return ConvexStages(schedule, len(self.task.names), columns, weights)
 
 
 class _FromWide(StageFitter):
     def __init__(self, source: Source, task: Task, cut: Rank | None) -> None:
-        self.source, self.task, self.cut = source, task, cut
-        self.table = WideTable(source, task, cut)
+        self.source, self.task, self.cut, self.stalls = source, task, cut, Stalls()
+        self.table = WideTable(source, task, cut, self.stalls)
         self.counts = self.table.counts
         self.aside = _buckets_aside(task, source.units, self.counts)
-        self.totals = _put_back(self.table._diagonals, self.aside)
+        self.totals = _put_back(self.table.totals, self.aside)
 
     def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
         if hidden.any():  # one stage on all the other buckets finds the candidates
@@ -141,7 +145,8 @@ class _FromWide(StageFitter):
         if size == len(self.task.names):
             return self.table.stages(schedule)
         shortlist, gram = self.table.shortlist(size)
-        columns = shortlist[choose_support(gram, self.counts.sum(), size)]
+        rows = float(effective_rows(self.counts.sum(), self.table.masses.sum(axis=0)))
+        columns = shortlist[choose_support(gram, rows, size, self.stalls)]
         return self._among(columns, schedule, size, hidden)
 
     def _without_aside(self, early: ConvexStages, hidden: Array) -> ConvexStages:
@@ -157,7 +162,7 @@ class _FromWide(StageFitter):
 
     def _among(self, columns: Ints, schedule: Schedule, size: int, hidden: Array) -> ConvexStages:
         grams = run_pass(self.source, self.task, partial(Grams, cut=self.cut, columns=columns))
-        return _FromGrams(grams, self.source.threads).fit(schedule, size, hidden)
+        return _FromGrams(grams, self.source.threads, self.stalls).fit(schedule, size, hidden)
 
 
 class _FromRows(StageFitter):
@@ -165,28 +170,27 @@ class _FromRows(StageFitter):
 
     def __init__(self, source: Source, task: Task, cut: Rank | None) -> None:
         rows = run_pass(source, task, partial(KeptRows, cut=cut, raw=False))
-        self.terms, _, self.weights = map(list, zip(*rows.release(), strict=True))
+        self.buckets, self.stalls = rows.release(), Stalls()
         self.task, self.counts = task, rows.counts
         self.threads = source.threads if source.cells > 1e6 else 1
         self.aside = _buckets_aside(task, source.units, self.counts)
-        losses = (task.loss.value(terms[:, None]) for terms in self.terms)
-        self.totals = np.array([w @ own for w, own in zip(self.weights, losses, strict=True)])
+        self.totals = np.array([task.loss.objective().totals(*own) for own in self.buckets])
 
     def fit(self, schedule: Schedule, size: int, hidden: Array = _NO_BUCKET) -> ConvexStages:
-        loss, terms, models = self.task.loss, self.terms, len(self.task.names)
+        loss, buckets, models = self.task.loss, self.buckets, len(self.task.names)
         columns: Ints = np.arange(models)
         if size < models:
-            seen = (np.concatenate([*compress(own, ~hidden)]) for own in (terms, self.weights))
-            columns = row_support(loss, next(seen), next(seen), size)
-            terms = [bucket[:, columns] for bucket in terms]
-        solve = partial(smooth_stages, loss, terms, self.weights)
+            seen = list(compress(buckets, ~hidden))
+            columns = row_support(loss, seen, ~hidden @ self.counts, size, self.stalls)
+            buckets = [(terms[:, columns], y, masses) for terms, y, masses in buckets]
+        solve = partial(smooth_stages, loss, buckets, self.counts, stalls=self.stalls)
         return ConvexStages(schedule, models, columns, _by_orders(solve, schedule, self.threads))
 
 
 class _Signed(StageFitter):
     def __init__(self, convex: StageFitter, source: Source, task: Task, cut: Rank | None) -> None:
         self.convex, self.counts = convex, convex.counts
-        self.totals, self.aside = convex.totals, convex.aside
+        self.totals, self.aside, self.stalls = convex.totals, convex.aside, convex.stalls
         self.buckets = run_pass(source, task, partial(KeptRows, cut=cut, raw=True)).release()
         # Only inside the envelope is a stage's loss sure to stay below the row's score.
         self.limits = task.loss.clip if cut is None else None
@@ -198,5 +202,5 @@ class _Signed(StageFitter):
             buckets = [(values[:, columns], y, shares) for values, y, shares in buckets]
         else:  # a wide table's columns are those that any stage uses, which depends on later rows
             columns, weights = np.arange(size), convex.widened(weights)
-        coefficients, intercepts = signed_stages(buckets, weights, schedule)
+        coefficients, intercepts = signed_stages(buckets, self.counts, weights, schedule)
         return SignedStages(schedule, convex.models, columns, coefficients, intercepts, self.limits)

@@ -3,6 +3,7 @@
 Leading axes stack the problems of several orders, which shares Python's overhead and nothing else.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from pacblend._machine import shares
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
 from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.effective import effective_rows, equal_masses
 from pacblend._stages.schedule import CATCH_UP, Schedule
-from pacblend._types import Floats, Ints
+from pacblend._types import Floats
 
 
 class Tuning(NamedTuple):
@@ -27,7 +29,7 @@ class Tuning(NamedTuple):
 
 
 TUNING = Tuning()
-_HEAVIEST_TAILS = 20  # or one model's blow-up would flatten the weights of all the others
+_HEAVIEST_TAILS = 5  # or one wild row would flatten the weights
 _STACKED_CELLS = 50_000  # larger stacks of Gram matrices fall out of the cache
 
 
@@ -154,31 +156,30 @@ def gram_stages(
     schedule: Schedule,
     tuning: Tuning = TUNING,
     stalls: Stalls | None = None,
+    masses: Floats | None = None,
 ) -> Floats:
     """Every stage's weights, as (orders, refits, models), from each bucket's Gram matrix and size.
 
-    ``grams[ASIDE]`` is that of the unit set aside.
+    ``grams[ASIDE]`` is that of the unit set aside. ``masses`` are each bucket's `mass_sums`.
     """
-    stacks = shares(
+    masses = equal_masses(counts) if masses is None else masses
+    found = []
+    for stack in shares(
         list(schedule.orders), 1 + len(schedule.orders) * grams[0].size // _STACKED_CELLS
-    )
-    return np.concatenate(
-        [_stacked(grams, counts, np.array(own), schedule, tuning, stalls) for own in stacks]
-    )
+    ):
+        own = replace(schedule, orders=np.array(stack))
+        rows = effective_rows(counts[own.orders].cumsum(axis=1), masses[own.orders].cumsum(axis=1))
+        found.append(_stacked(grams, rows, own, tuning, stalls))
+    return np.concatenate(found)
 
 
 def _stacked(
-    grams: Floats,
-    counts: Floats,
-    orders: Ints,
-    schedule: Schedule,
-    tuning: Tuning,
-    stalls: Stalls | None,
+    grams: Floats, rows: Floats, schedule: Schedule, tuning: Tuning, stalls: Stalls | None
 ) -> Floats:
+    orders, done, previous = schedule.orders, 0, None
     stages = np.empty((len(orders), len(schedule.refits), grams.shape[1]))
     kept, past = np.zeros((len(orders), *grams.shape[1:])), np.zeros_like(stages[:, 0])
     totals, aside = _diagonal(grams)[orders], grams[ASIDE].diagonal()
-    rows, done, previous = counts[orders].cumsum(axis=1), 0, None
     for stage, (end, settled) in enumerate(zip(schedule.refits, schedule.settled(), strict=True)):
         for total, buckets in zip(kept, orders[:, done:end].tolist(), strict=True):
             for bucket in buckets:

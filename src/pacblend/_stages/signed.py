@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from pacblend._stages.effective import mass_sums, to_effective
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats
 
-Bucket = tuple[Array, Floats, Floats]  # prepared predictions, targets, each row's share of its unit
+Bucket = tuple[Array, Floats, Floats]  # prepared predictions, targets, the rows' weights
 
 _PENALTIES = np.logspace(-2, 4, 13)  # on columns of unit size
 _TEMPERATURE = 6  # in units of one row's squared error
@@ -18,16 +19,17 @@ _BLOCK_ROWS = 2048  # their misses at every penalty stay in the cache
 
 
 def signed_stages(
-    buckets: Sequence[Bucket], convex: Floats, schedule: Schedule
+    buckets: Sequence[Bucket], counts: Floats, convex: Floats, schedule: Schedule
 ) -> tuple[Floats, Floats]:
     """Coefficients (orders, refits, models) and intercepts (orders, refits) of every stage."""
     coefficients, intercepts = convex.copy(), np.zeros(convex.shape[:2])
     for m, order in enumerate(schedule.orders):
         predictions, y, shares = map(np.concatenate, zip(*(buckets[f] for f in order), strict=True))
         ends = np.cumsum([len(buckets[f][1]) for f in order])[schedule.refits - 1]
-        for s, end in enumerate(ends):
-            rows = predictions[:end], y[:end], shares[:end]
-            if shares[:end].sum() > 2:
+        for s, (end, refit) in enumerate(zip(ends, schedule.refits, strict=True)):
+            factor = to_effective(counts[order[:refit]].sum(), mass_sums(shares[:end]))
+            rows = predictions[:end], y[:end], factor * shares[:end]
+            if rows[2].sum() > 2.5:
                 coefficients[m, s], intercepts[m, s] = _corrected(rows, convex[m, s])
     return coefficients, intercepts
 
@@ -86,7 +88,8 @@ def _corrected(rows: Bucket, weights: Floats) -> tuple[Floats, float]:
         turned = axes @ part
         misses = errors[at] - (cross * inverses) @ turned
         # A row's leverage is taken at its unit's whole weight, as if its group were left out.
-        misses /= np.maximum(1 - inverses @ np.square(turned), 1e-6)
+        leverages = inverses @ np.square(turned) * np.maximum(shares[at], 1)
+        misses /= np.maximum(1 - leverages, 1e-6)
         scores[:-1] += np.square(misses, out=misses) @ shares[at]
     trust = np.exp((1 - scores / (scores.min() or 1)) * design.units / _TEMPERATURE)
     trust[-1] *= _NO_CORRECTION

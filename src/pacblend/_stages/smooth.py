@@ -1,4 +1,4 @@
-"""Stages for the losses that need the rows themselves: absolute, pinball and log loss."""
+"""Stages for the losses that need the rows themselves: all but the quadratic ones."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,8 +10,11 @@ from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.smooth import minimise_smooth
 from pacblend._solvers.stalls import Stalls
 from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.effective import mass_sums, to_effective
 from pacblend._stages.schedule import CATCH_UP, Schedule, default_schedule
 from pacblend._types import Floats, Ints
+
+Bucket = tuple[Floats, Floats, Floats]  # (rows, models) first terms, targets and the rows' weights
 
 _FEW_ROWS = 10_000
 
@@ -30,26 +33,24 @@ def smooth_schedule(loss: Loss, rows: int) -> Schedule:
 
 def smooth_stages(
     loss: Loss,
-    terms: Sequence[Floats],
-    weights: Sequence[Floats] | None,
+    buckets: Sequence[Bucket],
+    counts: Floats,
     schedule: Schedule,
     stalls: Stalls | None = None,
 ) -> Floats:
-    """Every stage's weights, as (orders, refits, models), from each bucket's (rows, models) terms.
+    """Every stage's weights, as (orders, refits, models). ``counts`` are each bucket's units.
 
-    ``weights`` are the rows' weights, which sum to 1 in each group. A stage sees only the buckets
-    before it in its own order, and starts from that order's previous stage.
+    A stage sees only the buckets before it in its own order, and starts from that order's previous
+    stage.
     """
-    objective, models, stalls = loss.objective(), terms[0].shape[1], stalls or Stalls()
-    buckets = [
-        objective.rows(t, None if weights is None else weights[f]) for f, t in enumerate(terms)
-    ]
+    objective, models, stalls = loss.objective(), buckets[0][0].shape[1], stalls or Stalls()
+    evidence = [objective.rows(*bucket) for bucket in buckets]
     stages = np.full((len(schedule.orders), len(schedule.refits), models), 1 / models)
     for order, fitted in zip(schedule.orders, stages, strict=True):
         previous, past = None, np.zeros(models)
-        prefixes = _prefixes([buckets[f] for f in order], schedule.refits)
+        prefixes = _prefixes([evidence[f] for f in order], counts[order], schedule.refits)
         for stage, (rows, settled) in enumerate(zip(prefixes, schedule.settled(), strict=True)):
-            if len(rows.terms):
+            if rows.masses.any():
                 lean = CATCH_UP * settled if loss.kinked else 0.0
                 previous = fitted[stage] = _stage(objective, rows, past, lean, previous, stalls)
             past = settled * past + (1 - settled) * fitted[stage]
@@ -61,13 +62,15 @@ def lone_stage(objective: Objective, rows: Evidence, stalls: Stalls) -> Floats:
     return _stage(objective, rows, np.zeros(len(rows.totals)), 0.0, None, stalls)
 
 
-def _prefixes(buckets: list[Evidence], refits: Ints) -> Iterator[Evidence]:
-    """The rows of the first k buckets, for each k in ``refits``."""
-    terms, masses, totals, disagreements = zip(*buckets[: refits[-1]], strict=True)
-    all_terms, all_masses = np.concatenate(terms), np.concatenate(masses)
-    sums = [np.cumsum(x, axis=0) for x in ([len(t) for t in terms], totals, disagreements)]
-    for end, total, disagreement in zip(*(x[refits - 1] for x in sums), strict=True):
-        yield Evidence(all_terms[:end], all_masses[:end], total, disagreement)
+def _prefixes(buckets: list[Evidence], counts: Floats, refits: Ints) -> Iterator[Evidence]:
+    """The rows of the first k buckets, for each k in ``refits``, at their effective size."""
+    *by_row, totals, disagreements = zip(*buckets[: refits[-1]], strict=True)
+    terms, y, masses = map(np.concatenate, by_row)
+    by_bucket = [len(own.y) for own in buckets], counts, totals, disagreements
+    sums = (np.cumsum(own, axis=0)[refits - 1] for own in by_bucket)
+    for end, units, total, disagreement in zip(*sums, strict=True):
+        rows = Evidence(terms[:end], y[:end], masses[:end], total, disagreement)
+        yield rows.scaled(to_effective(units, mass_sums(rows.masses)))
 
 
 def _stage(

@@ -1,14 +1,17 @@
 """Which models to keep when only so many may be shipped. This choice may use all the rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from pacblend._losses import Loss
+from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
+from pacblend._stages.effective import mass_sums, to_effective
 from pacblend._stages.quadratic import Seen, curvatures, objective
-from pacblend._stages.smooth import lone_stage
+from pacblend._stages.smooth import Bucket, lone_stage
 from pacblend._types import Floats, Ints
 
 
@@ -35,12 +38,15 @@ def choose_support(gram: Floats, rows: float, size: int, stalls: Stalls | None =
 
 
 def row_support(
-    loss: Loss, terms: Floats, weights: Floats | None, size: int, stalls: Stalls | None = None
+    loss: Loss, buckets: Sequence[Bucket], units: float, size: int, stalls: Stalls | None = None
 ) -> Ints:
-    """The same under any other loss, from the (rows, models) terms."""
-    if not len(terms):
+    """The same under any other loss, from the rows of these buckets."""
+    objective = loss.objective()
+    rows = objective.rows(*map(np.concatenate, zip(*buckets, strict=True)))
+    if not rows.masses.any():
         return np.arange(size)
-    return _search(_RowPool(loss, terms, weights, stalls or Stalls()), size)
+    rows = rows.scaled(to_effective(units, mass_sums(rows.masses)))
+    return _search(_RowPool(objective, rows, stalls or Stalls()), size)
 
 
 def _search(pool: _Pool, size: int) -> Ints:
@@ -92,13 +98,12 @@ class _GramPool:
 
 
 class _RowPool:
-    def __init__(self, loss: Loss, terms: Floats, weights: Floats | None, stalls: Stalls) -> None:
-        self.objective, self.stalls = loss.objective(), stalls
-        self.rows = self.objective.rows(terms, weights)
-        self.alone = self.rows.totals
+    def __init__(self, objective: Objective, rows: Evidence, stalls: Stalls) -> None:
+        self.objective, self.rows, self.stalls = objective, rows, stalls
+        self.alone = rows.totals
 
     def _totals(self, terms: Floats) -> Floats:
-        return self.rows.masses @ self.objective.loss.value(terms[:, None])
+        return self.objective.totals(terms, self.rows.y, self.rows.masses)
 
     def blend(self, columns: Ints) -> _Blend:
         part = self.rows._replace(terms=self.rows.terms[:, columns], totals=self.alone[columns])

@@ -9,6 +9,7 @@ import numpy as np
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
 from pacblend._stages.dust import allowance, without_dust
+from pacblend._stages.effective import equal_masses, to_effective
 from pacblend._stages.quadratic import curvatures
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Floats
@@ -17,16 +18,24 @@ _PRIOR_ROWS = 20  # for each voter: equal weights count as much as this many row
 
 
 def vote_stages(
-    grams: Floats, counts: Floats, schedule: Schedule, stalls: Stalls | None = None
+    grams: Floats,
+    counts: Floats,
+    schedule: Schedule,
+    stalls: Stalls | None = None,
+    masses: Floats | None = None,
 ) -> Floats:
     """Every stage's weights, as (orders, refits, voters), from each bucket's joint error counts."""
     stages = np.empty((len(schedule.orders), len(schedule.refits), grams.shape[1]))
+    masses = equal_masses(counts) if masses is None else masses
     for order, fitted in zip(schedule.orders, stages, strict=True):
         gram, done, previous = np.zeros(grams.shape[1:]), 0, None
         for stage, end in enumerate(schedule.refits):
             gram, done = gram + grams[order[done:end]].sum(axis=0), end
-            rows, past = counts[order[:end]].sum(), fitted[:stage].sum(axis=0)
-            previous = fitted[stage] = _stage(gram, rows, past, previous, stalls or Stalls())
+            sums, past = masses[order[:end]].sum(axis=0), fitted[:stage].sum(axis=0)
+            factor = to_effective(counts[order[:end]].sum(), sums)
+            fitted[stage] = previous = _stage(
+                factor * gram, factor * sums[0], past, previous, stalls or Stalls()
+            )
     return stages
 
 

@@ -15,8 +15,9 @@ from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed, Rank
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._engine.passes import Pass, run_pass
-from pacblend._engine.summaries import gram, weighted_terms
+from pacblend._engine.summaries import bucket_masses, gram, weighted_terms
 from pacblend._solvers.stalls import Stalls
+from pacblend._stages.effective import effective_rows
 from pacblend._stages.fitted import ConvexStages
 from pacblend._stages.quadratic import (
     Seen,
@@ -50,7 +51,7 @@ class _Sums(Pass):
     ) -> None:
         super().__init__(task)
         self.cut, self.summands = cut, add
-        self.counts = np.zeros(BUCKETS)
+        self.counts, self.masses = np.zeros(BUCKETS), np.zeros((BUCKETS, 2))
         self.sums: list[Floats] = []
 
     def batch_rows(self, width: int) -> int:
@@ -59,6 +60,7 @@ class _Sums(Pass):
     def take(self, bucketed: Bucketed) -> None:
         aside, terms = bucketed.from_rank(self.cut), weighted_terms(bucketed)
         self.counts += bucketed.counts_without(aside)
+        self.masses += bucket_masses(bucketed)
         buckets = (
             bucketed.buckets
             if bucketed.sizes is None
@@ -77,6 +79,7 @@ class _Sums(Pass):
 
     def absorb(self, later: Self) -> None:
         self.counts += later.counts
+        self.masses += later.masses
         self._add(later.sums)
 
 
@@ -105,14 +108,14 @@ class WideTable:
     ) -> None:
         self._source, self._task, self._cut, self._stalls = source, task, cut, stalls
         first = self._pass(_diagonals)
-        self.counts, self._diagonals = first.counts, first.sums[0]
+        self.counts, self.masses, self.totals = first.counts, first.masses, first.sums[0]
 
     def _pass(self, add: Callable[[Floats, Ints], list[Floats]]) -> _Sums:
         return run_pass(self._source, self._task, partial(_Sums, cut=self._cut, add=add))
 
     def _seen(self, chosen: Array) -> Floats:
         """From a mask of each order's buckets so far to the weight of each and of `ASIDE`."""
-        kept, aside = chosen @ self._diagonals[:ASIDE], self._diagonals[ASIDE]
+        kept, aside = chosen @ self.totals[:ASIDE], self.totals[ASIDE]
         return np.c_[chosen, aside_weight(kept, aside, chosen[0].mean())]
 
     def _refit(
@@ -120,11 +123,11 @@ class WideTable:
     ) -> list[WorkingSet]:
         """Each order's stage on the buckets in its row of ``chosen``, from its previous stage."""
         seen, share = self._seen(chosen), chosen[0].mean()
-        rows = chosen @ self.counts * self._task.free_terms
-        diagonals = seen @ self._diagonals
+        rows = effective_rows(chosen @ self.counts, chosen @ self.masses) * self._task.free_terms
+        diagonals = seen @ self.totals
         own_risks = own_risk_weight(rows, share)[:, None] * diagonals
         swings = [
-            bucket_swings(self._diagonals[:ASIDE][own], self._diagonals[ASIDE], weight)
+            bucket_swings(self.totals[:ASIDE][own], self.totals[ASIDE], weight)
             for own, weight in zip(chosen, seen[:, ASIDE], strict=True)
         ]
         sets = sets or [
@@ -166,7 +169,7 @@ class WideTable:
         chosen = np.ones((1, BUCKETS), dtype=bool)
         (found,) = self._refit(chosen, self._refit(chosen, None, 0), 0)
         seen = self._seen(chosen)
-        best = np.argsort(seen[0] @ self._diagonals, kind="stable")[: max(size, _ENTERING)]
+        best = np.argsort(seen[0] @ self.totals, kind="stable")[: max(size, _ENTERING)]
         columns = np.union1d(found.columns, best)
         return columns, self._pass(partial(_grams, seen, [columns])).sums[0]
 
