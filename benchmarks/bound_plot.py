@@ -1,4 +1,4 @@
-"""Draw the comparison of bounds in docs/bounds.md."""
+"""Draw the comparison of bounds in docs/guide/bounds.md."""
 
 from common import HERE
 from matplotlib.figure import Figure

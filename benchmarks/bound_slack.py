@@ -1,4 +1,4 @@
-"""The slack of each kind of certificate on the real tables. Prints the tables in docs/bounds.md.
+"""The slack of each kind of certificate on the real tables. Prints them as Markdown.
 
 Slack is the certificate minus the true risk of the best convex blend of the whole table, under
 squared loss with the range declared. Each method certifies its own weights.
