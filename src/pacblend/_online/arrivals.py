@@ -29,20 +29,20 @@ def in_order(sheet: Sheet) -> tuple[Ints, Ints]:
         row = int(order[again].min())
         raise sheet.refusal(
             row,
-            f"{sheet.key(row).removeprefix('round inf, ')} comes twice. Remove the repeat, or name "
+            f"{sheet.key(row)} comes twice. Remove the repeat, or name "
             "every column that tells the rows apart: more series columns, or the quantile's level.",
         )
     return order, np.zeros(len(order), np.intp)
 
 
 def resent(
-    rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float | None
+    rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float
 ) -> tuple[Rows, Ints]:
     """Rows of rounds that were already forecast: the rows with their outcomes, and which each is.
 
     Only a round that still waits for an outcome may come again.
     """
-    assert sheet.time is not None and last is not None
+    assert sheet.time is not None
     due = np.full(len(sheet), -np.inf) if sheet.due is None else sheet.due
     places = matches(
         [sheet.time, roster.codes(sheet.series, len(sheet)), due, slots],
@@ -69,8 +69,8 @@ def resent(
         if (lost := crowded & (changed | np.isnan(sheet.forecasts).all(axis=(1, 2)))).any():
             raise sheet.refusal(
                 sheet.first(lost),
-                f"the rows of {sheet.key(sheet.first(lost))} have no series, so they are matched by "
-                "their forecasts. Send the whole round again with its forecasts unchanged.",
+                f"the rows of {sheet.key(sheet.first(lost))} have no series, so they are matched "
+                "by their forecasts. Send the whole round again with its forecasts unchanged.",
             )
     if changed.any():
         warn(

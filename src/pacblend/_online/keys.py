@@ -33,22 +33,20 @@ def _text(label: Any) -> str:
     return str(int(label) if whole else label)
 
 
-def labelled(values: Array, column: str) -> Labels:
+def labelled(values: Array | Labels, column: str) -> Labels:
     """A key as text, so that 7, 7.0 and "7" are one, whichever way a later table stores it."""
-    if values.dtype.kind in "iufbM":
+    if isinstance(values, Labels):
+        found, codes = values
+    elif values.dtype.kind in "iufbM":
         distinct, codes = np.unique(values, return_inverse=True)
         found = distinct.astype(str).tolist() if values.dtype.kind == "M" else distinct.tolist()
     else:
         cells = values.tolist()
         places = {label: code for code, label in enumerate(dict.fromkeys(cells))}
-        found, codes = (
-            list(places),
-            np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)),
-        )
+        found, codes = list(places), np.array([places[cell] for cell in cells], np.intp)
     names: dict[str, int] = {}
-    codes = np.array([names.setdefault(_text(label), len(names)) for label in found], np.intp)[
-        codes
-    ]
+    merged = [names.setdefault(_text(label), len(names)) for label in found]
+    codes = np.array(merged, np.intp)[codes]
     if missing := [names[name] for name in _MISSING if name in names]:
         raise RowError("the value is missing.", int(np.isin(codes, missing).argmax()), column)
     return Labels(list(names), codes)

@@ -5,11 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from pacblend._arguments import one_of
 from pacblend._errors import InputError
 from pacblend._losses import Absolute, BinaryBrier, Brier, LogLoss, Loss, Pinball, Squared
 from pacblend._online.memory import LOG, PINBALL, SQUARED, Shape
 from pacblend._online.sheet import Sheet
-from pacblend._text import counted, listed
+from pacblend._text import counted
 from pacblend._types import Floats
 
 _KINDS = {"squared": SQUARED, "absolute": PINBALL, "pinball": PINBALL, "brier": SQUARED, "log": LOG}
@@ -25,8 +26,7 @@ class Scoring:
     classes: int = 0  # with a probability for each; 0 for that of one event
 
     def __post_init__(self) -> None:
-        if self.name not in _KINDS:
-            raise InputError(f"The loss must be one of {listed(_KINDS)}, not {self.name!r}.")
+        one_of("loss", self.name, _KINDS)
         if self.levels and self.name != "pinball":
             raise InputError(f"Quantiles need the pinball loss, not the {self.name} loss.")
         if self.name == "pinball" and not (

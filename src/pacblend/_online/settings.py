@@ -1,10 +1,12 @@
 """What is fixed before the first round, and may never change."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
+from pacblend._arguments import share
 from pacblend._errors import InputError
 from pacblend._online.scoring import Scoring
 from pacblend._types import Floats
@@ -30,8 +32,22 @@ class Settings:
                 f"The delay must be a whole number of rounds from 1 to {MOST_DELAY:,}, not "
                 f"{self.delay!r}. With 1, a round's outcomes are known when the next is forecast."
             )
-        if not isinstance(self.delta, Real) or not 0 < self.delta < 1:
-            raise InputError(f"delta must lie between 0 and 1, not {self.delta!r}.")
+        share("delta", self.delta)
+
+    def check_unchanged(self, loss: Any, delay: Any, delta: Any, quantile: Any) -> None:
+        """The record and its certificate hold for one choice of these. None is no change."""
+        levels = None if quantile is None else tuple(np.ravel(quantile).tolist())
+        for name, given, own in (
+            ("loss", loss, self.scoring.name),
+            ("delay", delay, self.delay),
+            ("delta", delta, self.delta),
+            ("quantile", levels, self.scoring.levels),
+        ):
+            if given not in (None, own):
+                raise InputError(
+                    f"The {name} has been {own!r} so far, and cannot become {given!r}. Start anew "
+                    "to change it."
+                )
 
     def usable_from(self, due: Floats) -> Floats:
         """The earliest time of a round that may use the outcomes for these dates."""

@@ -1,6 +1,7 @@
 """Forecasts, outcomes and their keys, as arrays, frames and files all hand them over."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,10 +10,16 @@ import numpy as np
 
 from pacblend._errors import RowError
 from pacblend._online.keys import Labels, changes, combinations, shown
+from pacblend._online.memory import KEPT
 from pacblend._online.times import Clock
 from pacblend._types import Array, Floats, Ints
 
 CELLS_AT_ONCE = 2_000_000
+
+
+def rows_at_once(forecasts: int) -> int:
+    """How many rows to work on together, given the forecasts on each."""
+    return max(1, CELLS_AT_ONCE // (forecasts + KEPT))
 
 
 class Bands(NamedTuple):
@@ -69,7 +76,8 @@ class Sheet:
         return (self.clock or Clock("number")).show(time)
 
     def key(self, row: int) -> str:
-        parts = [] if self.time is None else [f"round {self.show(self.time[row])}"]
+        timed = self.time is not None and np.isfinite(self.time[row])
+        parts = [f"round {self.show(self.time[row])}"] if self.time is not None and timed else []
         if self.series is not None:
             parts.append(f"series {shown(self.series.names[self.series.codes[row]])}")
         if self.due is not None:
@@ -84,9 +92,17 @@ class Sheet:
     def refusal(self, row: int, cause: str, column: str | None = None) -> RowError:
         return RowError(cause, int(self.places[row]), column)
 
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Turn the row that an error counts in this sheet into the user's own."""
+        try:
+            yield
+        except RowError as error:
+            raise self.refusal(error.row, error.cause, error.column) from None
+
     def pieces(self) -> Iterator[Array | slice]:
         """Runs of whole rounds in order of time, each small enough to work on."""
-        size = max(1, CELLS_AT_ONCE // (self.forecasts[:1].size + 16))
+        size = rows_at_once(self.forecasts[:1].size)
         if len(self) <= size or self.time is None or not self.models:
             yield slice(None)
             return
@@ -117,6 +133,22 @@ def repeats(sheet: Sheet, *keys: Array) -> int | None:
     return (
         None if len(firsts) == len(sheet) else sheet.first(firsts[codes] != np.arange(len(sheet)))
     )
+
+
+def by_model(sheet: Sheet, models: Labels) -> tuple[Sheet, Ints]:
+    """From a row for each model to a column for each, and a given row for each new one."""
+    keys = [*sheet.keys(), *([] if sheet.level is None else [sheet.level])]
+    rows, firsts = combinations(*keys)
+    if (row := repeats(sheet, rows, models.codes)) is not None:
+        raise sheet.refusal(
+            row,
+            f"the model {models.names[models.codes[row]]!r} comes twice for {sheet.key(row)}. "
+            "Remove the repeat, or name every column that tells the rows apart.",
+        )
+    forecasts = np.full((len(firsts), 1, len(models.names)), np.nan)
+    forecasts[rows, 0, models.codes] = sheet.forecasts[:, 0, 0]
+    y = shared(sheet, sheet.y, rows, len(firsts), "outcome")
+    return replace(sheet.take(firsts), models=models.names, forecasts=forecasts, y=y), firsts
 
 
 def by_level(sheet: Sheet, levels: tuple[float, ...]) -> tuple[Sheet, tuple[Ints, Ints]]:

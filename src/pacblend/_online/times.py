@@ -46,9 +46,9 @@ class Clock:
         return f"{text} UTC" if self.kind == "zoned" else text.removesuffix(" 00:00:00")
 
 
-def read_times(values: Array, column: str, clock: Clock | None) -> tuple[Floats, Clock]:
+def read_times(values: Array | Labels, column: str, clock: Clock | None) -> tuple[Floats, Clock]:
     """Each row's time. ``clock`` is that of the times seen before, which these must follow."""
-    if values.dtype.kind not in "iufM":
+    if isinstance(values, Labels) or values.dtype.kind not in "iufM":
         labels = labelled(values, column)
         times, clock = _read_labels(labels, column, clock)
         return times[labels.codes], clock

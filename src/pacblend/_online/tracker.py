@@ -68,7 +68,7 @@ class Tracker:
         sheet, issued = sheet.take(order), np.empty(sheet.forecasts.shape[:2])
         assert sheet.time is not None
         old = 0 if self.last is None else int(np.searchsorted(sheet.time, self.last, "right"))
-        if old:
+        if old and self.last is not None:
             resent = sheet.take(slice(old))
             rows, places = arrivals.resent(
                 tracker.rows, self.roster, resent, slots[:old], self.last
@@ -89,13 +89,31 @@ class Tracker:
     def next_round(self, sheet: Sheet) -> tuple[Floats, Floats]:
         """The forecasts and mean weights if all these rows were the next round."""
         time, y = np.full(len(sheet), np.inf), np.full(len(sheet), np.nan)
+        order = np.arange(len(sheet))
+        if sheet.due is not None:
+            sheet = sheet if sheet.time is not None else replace(sheet, time=time)
+            order, steps = arrivals.in_order(sheet)[0], np.empty_like(order)
+            steps[order] = _steps(sheet.take(order))
+            sheet = replace(sheet, step=steps)
         tracker, sheet = self._aligned(replace(sheet, time=time, y=y))
-        order = np.arange(len(sheet)) if sheet.due is None else arrivals.in_order(sheet)[0]
         tracker = replace(tracker, weights=Trail.blank())
         tracker = tracker._played(sheet.take(order), 0 * order, self.rounds)
         issued = np.empty(sheet.forecasts.shape[:2])
         issued[order] = tracker.rows.issued[-len(sheet) :]
         return issued, tracker.weights.rows[0, 1:]
+
+    def repeated_by(self, sheet: Sheet) -> Floats:
+        """The times of the waiting rows whose forecasts this sheet begins with, if it does."""
+        if self.rows.known.all():
+            return np.zeros(0)
+        tracker, sheet = self._aligned(sheet)
+        waiting = tracker.rows.take(~tracker.rows.known)
+        same = np.isclose(waiting.forecasts, sheet.forecasts[:1], 1e-7, 0, equal_nan=True)
+        for start in np.flatnonzero(same.all(axis=(1, 2)))[:1]:
+            again = waiting.take(slice(start, start + len(sheet)))
+            if np.allclose(again.forecasts, sheet.forecasts[: len(again)], 1e-7, 0, equal_nan=True):
+                return again.time
+        return np.zeros(0)
 
     def next_weights(self) -> Floats:
         """For a series with no past of its own, given the models of the last round."""
@@ -200,7 +218,7 @@ class Tracker:
         return replace(self, rows=rows, ledger=ledger, given_up=self.given_up + int(lost.sum()))
 
     def ledger_so_far(self) -> Ledger:
-        """With the outcomes of open rounds too. Its bets may yet change, so they certify nothing."""
+        """With the open rounds too. Its bets may yet change, so they certify nothing."""
         open_rows = (self.rows.number >= self.ledger.rounds) & (self.rows.number <= self.front)
         if not open_rows.any():
             return self.ledger

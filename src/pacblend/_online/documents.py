@@ -1,0 +1,35 @@
+"""The state's file."""
+
+import os
+from typing import Any
+
+from pacblend._errors import InputError
+from pacblend._online.packing import packed, unpacked
+from pacblend._online.record import Record, summary
+from pacblend._online.state import OnlineState
+from pacblend._saved import opened_document, write_document
+
+ESTIMATOR = "OnlineBlend"
+_FOR_PEOPLE = ("loss", "rounds", "weights", "estimate", "improvement", "gain")
+
+
+def to_document(state: OnlineState, record: Record) -> dict[str, Any]:
+    """Only ``state`` is read back."""
+    found = summary(record)
+    return {name: found[name] for name in _FOR_PEOPLE} | {"state": packed(state)}
+
+
+def from_document(document: dict[str, Any]) -> OnlineState:
+    state: OnlineState = unpacked(OnlineState, document["state"])
+    return state
+
+
+def write_state(path: str | os.PathLike[str], state: OnlineState, record: Record) -> None:
+    write_document(path, ESTIMATOR, to_document(state, record))
+
+
+def read_state(path: str | os.PathLike[str]) -> OnlineState:
+    with opened_document(path) as document:
+        if (kind := document["estimator"]) == ESTIMATOR:
+            return from_document(document)
+    raise InputError(f"{path} holds a {kind}, not a state that pacblend track saved.")

@@ -1,0 +1,211 @@
+"""The verdict on an online blend: its record, its gain, and how far that is more than luck."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pacblend._online.ledger import BASELINE
+from pacblend._online.record import Record, Rival, record_of
+from pacblend._online.state import OnlineState
+from pacblend._online.tracker import PATIENCE
+from pacblend._result.phrases import weight_text
+from pacblend._statements import measure, shown, shown_measure
+from pacblend._text import confidence, counted, listed, lower_or_higher, nearest, round_down
+from pacblend._views.verdict import Listing, Tile, Verdict
+
+_MOST_LINES = 12
+_FEW_ROUNDS = 150
+_SLIGHT = 0.005
+_ASSUMPTIONS = (
+    "Each model's forecast was made by its round's time, with no later data.",
+    "The models, the baseline and the first round were not picked for how this record looks.",
+)
+
+
+def online_verdict(state: OnlineState, record: Record, reading: Sequence[str] = ()) -> Verdict:
+    scored = record.estimate is not None
+    return Verdict(
+        headline=_headline(record),
+        context=_context(state),
+        tiles=list(_tiles(record)) if scored else [],
+        statements=list(_statements(record)) if scored else [],
+        recipe=standings(record, _MOST_LINES),
+        assumptions=_ASSUMPTIONS if scored else (),
+        notes=[*_notes(record), *_band_notes(state)],
+        reading=reading,
+    )
+
+
+def _as_good_as_mean(record: Record) -> bool:
+    """Whether the blend has not clearly beaten the plain mean of several models."""
+    unclear = record.mean.improvement.conclusion != "better"
+    return unclear and len(record.models) > 1 and record.estimate is not None
+
+
+def _headline(record: Record) -> str:
+    total, rival = record.improvement, record.gain.rival
+    if record.estimate is None:
+        return "No outcome is known yet"
+    if record.gain.shown and any(_lost_in_total(record)):
+        return f"The blend beat {rival} in an average round, but not in total"
+    if record.gain.shown:
+        return f"The blend has beaten {rival} so far"
+    if total.conclusion == "better":
+        return f"The blend is ahead of {total.rival!r} so far, with no certificate yet"
+    if total.conclusion == "no better":
+        return f"The blend has done no better than {total.rival!r} so far"
+    return f"It is too early to say whether the blend beats {total.rival!r}"
+
+
+def _context(state: OnlineState) -> str:
+    tracker, settings = state.points, state.settings
+    assert tracker.first is not None
+    assert tracker.last is not None
+    span = f" from {state.show(tracker.first)} to {state.show(tracker.last)}"
+    series = f" of {len(tracker.roster.series):,} series" if settings.keyed else ""
+    usable = "before it" if settings.delay == 1 else f"at least {settings.delay:,} rounds before it"
+    usable = f"the outcomes of rounds {usable}"
+    if settings.dated:
+        usable = f"outcomes dated {'before' if settings.reported_late else 'up to'} its own time"
+    return (
+        f"{counted(tracker.rounds, 'round')}{series}{span if settings.timed else ', one to a row'}. "
+        f"Each was blended using only {usable}."
+    )
+
+
+def _tiles(record: Record) -> Iterator[Tile]:
+    loss, gain = record.improvement.loss, record.gain
+    assert record.estimate is not None
+    scope = f"over {counted(record.mean.rows, 'forecast')}, with no warm-up left out"
+    yield Tile(f"The blend's {shown_measure(loss)}", nearest(shown(loss, record.estimate)), scope)
+    if (share := record.improvement.share) is not None:
+        scope = f"in {measure(loss)} than {record.improvement.rival!r}"
+        yield Tile("Total loss", lower_or_higher(share), scope)
+    label, scope = "Certified gain", f"over {gain.rival}"
+    if gain.shown:
+        scope += f" in an average round so far, with {confidence(gain.delta)} confidence"
+        yield Tile(label, _bound(gain.lower), scope, "certified", "at least")
+    else:
+        yield Tile(label, "not shown", scope, "unproven")
+
+
+def _bound(lower: float | None) -> str:
+    return "" if lower is None else f"{round_down(100 * lower, 2)}%"
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}%" if share > -10 else f"{100 * share:,.0f}%"
+
+
+def _lost_in_total(record: Record) -> Iterator[Rival]:
+    """The rivals with a bound that lost an average round, and yet had less loss in all."""
+    for rival in record.rivals:
+        share = rival.improvement.share
+        if rival.lower is not None and share is not None and share < 0 < (rival.average_gain or 0):
+            yield rival
+
+
+def _statements(record: Record) -> Iterator[str]:
+    gain, main = record.gain, record.rivals[record.main]
+    yield f"Certificate: {gain}" if gain.shown else str(gain)
+    beaten = [model.name for model in record.models if (model.lower or 0) > 0]
+    if beaten and not gain.shown:
+        yield f"With {confidence(gain.delta)} confidence, one is shown over {listed(beaten)}."
+    yield f"In total: {record.improvement}"
+    lost = min(_lost_in_total(record), key=lambda r: r.improvement.share or 0, default=None)
+    if lost is not None:
+        yield (
+            f"The two disagree: against {lost.name!r} the blend gained "
+            f"{_percent(lost.average_gain)} in an average round, and yet its total loss was "
+            f"{lower_or_higher(lost.improvement.share or 0)}. A few rounds with large losses "
+            "decide the total, while the certificate counts every round alike."
+        )
+    elif (main.average_gain or 0) < -_SLIGHT and (main.improvement.share or 0) > _SLIGHT:
+        yield (
+            f"The two disagree: against {main.name!r} the blend won in total, and yet lost "
+            f"{_percent(-(main.average_gain or 0))} in an average round. Its lead comes from "
+            "rounds with large losses."
+        )
+    if _as_good_as_mean(record) and (share := record.mean.improvement.share) is not None:
+        doubt = "" if record.mean.improvement.conclusion == "no better" else ", which may be luck"
+        yield (
+            f"The plain mean of the models would have done {'better' if share < -_SLIGHT else 'about as well'}: the blend's "
+            f"{measure(record.improvement.loss)} is {lower_or_higher(share)}{doubt}."
+        )
+
+
+def standings(record: Record, most: int | None = None) -> Listing:
+    """The blend, the models from the heaviest down, and the other rivals."""
+    loss, fixed, estimate = record.improvement.loss, record.fixed, record.estimate
+
+    def error(risk: float | None) -> str:
+        return "" if risk is None else nearest(shown(loss, risk))
+
+    def line(rival: Rival, name: str, weight: str = "") -> list[str]:
+        name += " *" if 0 < rival.rows < record.mean.rows else ""
+        gains = _percent(rival.improvement.share), _percent(rival.average_gain), _bound(rival.lower)
+        return [name, weight, error(rival.risk), *gains]
+
+    order = np.argsort(-record.weights, kind="stable")
+    models = [(record.models[j], weight_text(w) if (w := record.weights[j]) else "0") for j in order]
+    rows = [["", "weight", shown_measure(loss), "total gain", "average round", "certified"]]
+    rows.append(["(the blend)", "", error(estimate), "", "", ""])
+    rows += [line(model, model.name, weight) for model, weight in models[:most]]
+    if len(rest := order[len(models[:most]) :]):
+        total = weight_text(record.weights[rest].sum())
+        rows.append([f"({len(rest):,} more, in all)", total, "", "", "", ""])
+    baseline = record.rivals[BASELINE]
+    if record.gain.baseline is not None:
+        rows.append(line(baseline, f"(baseline) {baseline.name}"))
+    rows.append(line(record.mean, "(plain mean)"))
+    if fixed is not None and estimate is not None:
+        share = 1 - estimate / fixed.risk if fixed.risk else None
+        rows.append(["(best fixed, in hindsight)", "", error(fixed.risk), _percent(share), "", ""])
+    remarks = [
+        f"Gains are the blend's over each rival, in {measure(loss)}.",
+        "The weights are the next round's, before corrections: predict with the saved state.",
+    ]
+    if any(0 < rival.rows < record.mean.rows for rival in record.rivals):
+        remarks.append("* Absent from some rows, and compared with the blend on its own.")
+    return Listing("The record so far", rows, remarks)
+
+
+def _notes(record: Record) -> Iterator[str]:
+    tracker, gain = record.tracker, record.gain
+    if record.waiting:
+        yield f"Outcomes are awaited for {counted(record.waiting, 'forecast')}."
+    if tracker.given_up:
+        yield (
+            f"{counted(tracker.given_up, 'forecast')} had no outcome {PATIENCE} rounds on, and "
+            "will never be scored."
+        )
+    if record.estimate is None:
+        return
+    if not gain.shown and gain.rounds < _FEW_ROUNDS * max(1, len(tracker.ledger.bets)):
+        yield f"A certificate seldom shows a gain under {_FEW_ROUNDS} rounds, or more with a delay."
+    if record.fixed is None:
+        yield (
+            "Under this loss, the best fixed blend in hindsight needs all the rows at once, and "
+            "the state does not keep them."
+        )
+    if levels := tracker.settings.scoring.levels:
+        shares = record.shares_below[[0, -1][: len(levels)]]
+        pairs = zip((levels[0], levels[-1]), shares, strict=False)
+        below = (f"the {level:g} quantile {_percent(share)} of the time" for level, share in pairs)
+        yield f"The outcome was at most {', and '.join(below)}."
+
+
+def _band_notes(state: OnlineState) -> Iterator[str]:
+    if state.bands is None or (record := record_of(state.bands)).estimate is None:
+        return
+    levels, below = state.band_levels, record.shares_below
+    held = [
+        f"the {100 * (1 - 2 * low):g}% band held {_percent(below[-1 - k] - below[k])}"
+        for k, low in enumerate(levels)
+        if low < 0.5 and abs(low + levels[-1 - k] - 1) < 1e-9
+    ]
+    yield (
+        f"The bands are blended as quantiles, with no guarantee. Their mean pinball loss is "
+        f"{nearest(record.estimate)}, against {nearest(record.mean.risk or 0)} for the plain mean."
+        + (f" Of the outcomes, {' and '.join(held)}." if held else "")
+    )
