@@ -17,7 +17,7 @@ from pacblend._errors import InputError
 from pacblend._version import __version__
 
 FORMAT = 2
-SAVEABLE = ("BlendRegressor", "BlendClassifier", "RobustLinearRegression")
+SAVEABLE = ("BlendRegressor", "BlendClassifier", "RobustLinearRegression", "OnlineBlend")
 
 Record = TypeVar("Record")
 

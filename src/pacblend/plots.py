@@ -9,13 +9,21 @@ from pacblend._report.blend_plots import (
 from pacblend._report.bound_curves import plot_bounds
 from pacblend._report.comparison import plot_comparison
 from pacblend._report.influence import plot_influence
+from pacblend._report.online_plots import (
+    plot_cumulative_loss,
+    plot_gain_over_time,
+    plot_weights_over_time,
+)
 
 __all__ = [
     "plot_bounds",
     "plot_comparison",
     "plot_correlation",
+    "plot_cumulative_loss",
     "plot_errors",
+    "plot_gain_over_time",
     "plot_influence",
     "plot_projection",
     "plot_weights",
+    "plot_weights_over_time",
 ]

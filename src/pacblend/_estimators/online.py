@@ -125,11 +125,11 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     def predict(
         self, X: Any, series: Any = None, time: Any = None, level: Any = None, due: Any = None
     ) -> Floats:
-        """What `update` would issue for the next round, or for those of ``time``. It learns nothing."""
+        """What `update` would issue for the next round, or for the rounds of ``time``."""
         return _squeezed(self._issue(X, series=series, time=time, level=level, due=due).forecasts)
 
     def predict_bands(self, X: Any, series: Any = None, time: Any = None) -> Floats:
-        """The blend of the bands, such as ``Theta-lo-80``: a column for each, from the lowest up."""
+        """The blend of the bands, such as ``Theta-lo-80``: in columns from the lowest up."""
         bands = self._issue(X, series=series, time=time).bands
         if not bands.size:
             raise InputError("The forecasts have no bands, with names such as 'Theta-lo-80'.")

@@ -32,7 +32,7 @@ def first_sheet(
 ) -> tuple[Layout, Scoring, Sheet]:
     if X is None:
         raise InputError("There are no forecasts to blend.")
-    table = _Arguments(X, given | {"target": y})
+    table = _Arguments(X, {"target": y} | given)
     layout = table.layout(Layout()).recognising(table.names)
     if y is None and layout.target not in table.names:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
@@ -47,7 +47,7 @@ def first_sheet(
 
 
 def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool = True) -> Sheet:
-    table, known = _Arguments(X, given | {"target": y}), state.layout
+    table, known = _Arguments(X, {"target": y} | given), state.layout
     layout = table.layout(known)
     if known.baseline is None and layout.baseline is not None:
         raise InputError("A baseline must be named before the first round. Call fit to start anew.")
@@ -102,9 +102,16 @@ class _Arguments:
                 raise InputError(f"X has no column {value!r}, only {listed(self.names)}.")
             return value
         name = str(name)
-        name = role if name in self.values else name
+        if name in self.values or (role == "target" and self._is_another(name, value)):
+            name = role
         self.values[name] = value
         return name
+
+    def _is_another(self, name: str, y: Any) -> bool:
+        """Whether y only shares its name with a model, as a series made from that column does."""
+        if name == "y" or name not in self.names:
+            return False
+        return not np.array_equal(self._of_frame(name, True), _numbers(np.asarray(y), "y"), True)
 
     def sheet(self, layout: Layout, state: OnlineState | None) -> Sheet:
         roles = [*layout.keys, layout.target, *filter(None, [layout.level])]

@@ -35,9 +35,7 @@ def in_order(sheet: Sheet) -> tuple[Ints, Ints]:
     return order, np.zeros(len(order), np.intp)
 
 
-def resent(
-    rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float
-) -> tuple[Rows, Ints]:
+def resent(rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float) -> tuple[Rows, Ints]:
     """Rows of rounds that were already forecast: the rows with their outcomes, and which each is.
 
     Only a round that still waits for an outcome may come again.

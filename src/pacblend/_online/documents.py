@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from pacblend._errors import InputError
 from pacblend._online.packing import packed, unpacked
 from pacblend._online.record import Record, summary
 from pacblend._online.state import OnlineState
@@ -28,8 +27,7 @@ def write_state(path: str | os.PathLike[str], state: OnlineState, record: Record
     write_document(path, ESTIMATOR, to_document(state, record))
 
 
-def read_state(path: str | os.PathLike[str]) -> OnlineState:
+def read_state(path: str | os.PathLike[str]) -> OnlineState | None:
+    """None if the file holds some other estimator."""
     with opened_document(path) as document:
-        if (kind := document["estimator"]) == ESTIMATOR:
-            return from_document(document)
-    raise InputError(f"{path} holds a {kind}, not a state that pacblend track saved.")
+        return from_document(document) if document["estimator"] == ESTIMATOR else None

@@ -109,7 +109,9 @@ class Layout:
         if self.baseline in sheet.models:
             baseline = sheet.forecasts[:, :, sheet.models.index(self.baseline)]
             sheet = replace(sheet, baseline=baseline)
-        used = [name in (self.models or [name]) and name not in self.ignore for name in sheet.models]
+        used = [
+            name in (self.models or [name]) and name not in self.ignore for name in sheet.models
+        ]
         if not any(used):
             raise InputError(f"None of the models {listed(sheet.models)} is left to blend.")
         names_used = [name for name, use in zip(sheet.models, used, strict=True) if use]

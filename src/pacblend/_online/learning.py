@@ -37,7 +37,7 @@ _LEAST_VARIANCE = 0.02  # of a probability, so that one near 0 or 1 cannot decid
 
 @compiled(error_model="numpy")
 def _outcome(y: float, term: int, classes: bool) -> float:
-    return float(y == term) if classes else y
+    return 1.0 * (y == term) if classes else y
 
 
 @compiled(error_model="numpy")

@@ -139,7 +139,9 @@ def record_of(tracker: Tracker) -> Record:
             name, share, low, high, settings.scoring.name, int(rounds[j]), "round", j < MODELS
         )
         risk = float(loss / rows) if rows else None
-        rivals.append(Rival(name, int(rows), risk, improvement, *map(_real, (averages[j], lower[j]))))
+        rivals.append(
+            Rival(name, int(rows), risk, improvement, *map(_real, (averages[j], lower[j])))
+        )
     bounded = ~np.isnan(lower)
     covered = closed.bets[:, PLAIN_MEAN if settings.baseline is None else BASELINE, ROUNDS]
     gain = GainSoFar(

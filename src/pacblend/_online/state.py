@@ -18,7 +18,6 @@ from pacblend._pickles import Portable
 from pacblend._types import Floats
 
 
-
 class Issued(NamedTuple):
     """The blend's forecasts for a sheet's rows."""
 
@@ -162,10 +161,11 @@ class OnlineState(Portable):
         return (self.clock or Clock("number")).show(time)
 
     def predict(self, sheet: Sheet) -> Issued:
-        """What `fed` would issue, knowing no more outcomes. Rows with no time are the next round."""
+        """What `fed` would issue, knowing no more outcomes. With no time, it is the next round."""
         if not sheet.models:
             raise InputError("There are no forecasts to blend.")
-        sheet = replace(sheet, y=np.full(len(sheet), np.nan))
+        series = sheet.series if self.settings.keyed else None
+        sheet = replace(sheet, y=np.full(len(sheet), np.nan), series=series)
         if sheet.time is not None and self.settings.timed:
             rows, last = self.points.rows, self.points.last
             over = (sheet.time <= last) & ~np.isin(sheet.time, rows.time[~rows.known])
@@ -195,11 +195,15 @@ class OnlineState(Portable):
 
 
 def _bands_of(sheet: Sheet, forecasts: Floats) -> tuple[Sheet | None, Any, Floats]:
-    """The sheet of the rows that have a band, which rows those are, and room for all rows' bands."""
+    """The sheet of the rows that have a band, which rows those are, and room for every row's."""
     if sheet.bands is None:
         return None, np.zeros(len(sheet), bool), np.empty((len(sheet), 0))
     models, levels, quantiles = sheet.bands
     rows = (~np.isnan(quantiles).any(axis=1)).any(axis=1)
     centre = forecasts[:, forecasts.shape[1] // 2]
     banded = replace(sheet, models=models, forecasts=quantiles, baseline=None, centre=centre)
-    return banded.take(rows) if rows.any() else None, rows, np.full((len(sheet), len(levels)), np.nan)
+    return (
+        banded.take(rows) if rows.any() else None,
+        rows,
+        np.full((len(sheet), len(levels)), np.nan),
+    )

@@ -13,7 +13,7 @@ from pacblend._online import arrivals
 from pacblend._online.hindsight import Fixed, best_on_rows
 from pacblend._online.issuing import play
 from pacblend._online.keys import Labels, changes, places_in_runs
-from pacblend._online.ledger import Ledger
+from pacblend._online.ledger import BASELINE, Ledger
 from pacblend._online.memory import FORECAST, TUNING, Memory, Work, blank, grown
 from pacblend._online.roster import POOLS, Roster
 from pacblend._online.rows import Rows
@@ -53,6 +53,11 @@ class Tracker:
     @property
     def rounds(self) -> int:
         return self.weights.rounds
+
+    def lacks_baseline(self) -> bool:
+        """Whether one was named, and has never made a forecast."""
+        made = self.ledger.totals[BASELINE].any() or not np.isnan(self.rows.baseline).all()
+        return self.settings.baseline is not None and not made
 
     def told(self, sheet: Sheet) -> "Tracker":
         """Take outcomes for the rows that wait for them."""

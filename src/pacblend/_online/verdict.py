@@ -9,13 +9,13 @@ from pacblend._online.record import Record, Rival, record_of
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import PATIENCE
 from pacblend._result.phrases import weight_text
-from pacblend._statements import measure, shown, shown_measure
-from pacblend._text import confidence, counted, listed, lower_or_higher, nearest, round_down
+from pacblend._statements import lower_or_higher, measure, shown, shown_measure
+from pacblend._text import confidence, counted, listed, nearest, round_down
 from pacblend._views.verdict import Listing, Tile, Verdict
 
 _MOST_LINES = 12
 _FEW_ROUNDS = 150
-_SLIGHT = 0.005
+_SLIGHT, _CLEAR = 0.005, 0.03  # shares of a rival's loss
 _ASSUMPTIONS = (
     "Each model's forecast was made by its round's time, with no later data.",
     "The models, the baseline and the first round were not picked for how this record looks.",
@@ -63,13 +63,13 @@ def _context(state: OnlineState) -> str:
     assert tracker.last is not None
     span = f" from {state.show(tracker.first)} to {state.show(tracker.last)}"
     series = f" of {len(tracker.roster.series):,} series" if settings.keyed else ""
-    usable = "before it" if settings.delay == 1 else f"at least {settings.delay:,} rounds before it"
+    usable = "before it" if settings.delay == 1 else f"at least {settings.delay:,} before it"
     usable = f"the outcomes of rounds {usable}"
     if settings.dated:
         usable = f"outcomes dated {'before' if settings.reported_late else 'up to'} its own time"
+    span = span if settings.timed else ", one to a row"
     return (
-        f"{counted(tracker.rounds, 'round')}{series}{span if settings.timed else ', one to a row'}. "
-        f"Each was blended using only {usable}."
+        f"{counted(tracker.rounds, 'round')}{series}{span}. Each was blended using only {usable}."
     )
 
 
@@ -79,7 +79,7 @@ def _tiles(record: Record) -> Iterator[Tile]:
     scope = f"over {counted(record.mean.rows, 'forecast')}, with no warm-up left out"
     yield Tile(f"The blend's {shown_measure(loss)}", nearest(shown(loss, record.estimate)), scope)
     if (share := record.improvement.share) is not None:
-        scope = f"in {measure(loss)} than {record.improvement.rival!r}"
+        scope = f"against {record.improvement.rival!r}"
         yield Tile("Total loss", lower_or_higher(share), scope)
     label, scope = "Certified gain", f"over {gain.rival}"
     if gain.shown:
@@ -90,7 +90,7 @@ def _tiles(record: Record) -> Iterator[Tile]:
 
 
 def _bound(lower: float | None) -> str:
-    return "" if lower is None else f"{round_down(100 * lower, 2)}%"
+    return "" if lower is None else "vacuous" if lower <= -1 else f"{round_down(100 * lower, 2)}%"
 
 
 def _percent(share: float | None) -> str:
@@ -98,10 +98,10 @@ def _percent(share: float | None) -> str:
 
 
 def _lost_in_total(record: Record) -> Iterator[Rival]:
-    """The rivals with a bound that lost an average round, and yet had less loss in all."""
-    for rival in record.rivals:
-        share = rival.improvement.share
-        if rival.lower is not None and share is not None and share < 0 < (rival.average_gain or 0):
+    """The rivals that lost an average round, and yet had less loss in all."""
+    for at, rival in enumerate(record.rivals):
+        ahead = at == record.main and (rival.average_gain or 0) > _SLIGHT
+        if (ahead or (rival.lower or 0) > 0) and (rival.improvement.share or 0) < 0:
             yield rival
 
 
@@ -128,8 +128,10 @@ def _statements(record: Record) -> Iterator[str]:
         )
     if _as_good_as_mean(record) and (share := record.mean.improvement.share) is not None:
         doubt = "" if record.mean.improvement.conclusion == "no better" else ", which may be luck"
+        how = "better" if share < -_SLIGHT else "about as well" if share < _CLEAR else None
+        claim = f"would have done {how}" if how else "is not clearly beaten"
         yield (
-            f"The plain mean of the models would have done {'better' if share < -_SLIGHT else 'about as well'}: the blend's "
+            f"The plain mean of the models {claim}: the blend's "
             f"{measure(record.improvement.loss)} is {lower_or_higher(share)}{doubt}."
         )
 
@@ -147,7 +149,9 @@ def standings(record: Record, most: int | None = None) -> Listing:
         return [name, weight, error(rival.risk), *gains]
 
     order = np.argsort(-record.weights, kind="stable")
-    models = [(record.models[j], weight_text(w) if (w := record.weights[j]) else "0") for j in order]
+    models = [
+        (record.models[j], weight_text(w) if (w := record.weights[j]) else "0") for j in order
+    ]
     rows = [["", "weight", shown_measure(loss), "total gain", "average round", "certified"]]
     rows.append(["(the blend)", "", error(estimate), "", "", ""])
     rows += [line(model, model.name, weight) for model, weight in models[:most]]

@@ -1,0 +1,120 @@
+"""pacblend track"""
+
+from typing import Literal
+
+from pacblend._cli.flags import Names
+from pacblend._cli.output import check_outputs, say_json
+from pacblend._cli.reading import Reading, ReadOptions
+from pacblend._errors import InputError
+
+
+def track(
+    *tables: str,
+    target: str | None = None,
+    time: str | None = None,
+    series: Names = None,
+    delay: int | None = None,
+    due: str | None = None,
+    loss: Literal["squared", "absolute", "pinball", "brier", "log"] | None = None,
+    quantile: float | None = None,
+    level: str | None = None,
+    long: tuple[str, str] | None = None,
+    baseline: str | None = None,
+    delta: float | None = None,
+    models: Names = None,
+    ignore: Names = None,
+    outcomes: str | None = None,
+    observed: tuple[str, str] | None = None,
+    resume: str | None = None,
+    out: str | None = None,
+    predictions: str | None = None,
+    report: str | None = None,
+    json: bool = False,
+    reading: Reading = ReadOptions(),  # noqa: B008
+) -> None:
+    """Blend forecasts over time, and certify the gain so far.
+
+    Parameters
+    ----------
+    tables
+        Tables of forecasts, taken in turn; a Nixtla frame; or a hub's folder. Leave an outcome
+        empty until it is known.
+    target
+        The column of outcomes, or the name of a hub's target.
+    time
+        The column of when each row was forecast. By default each row is a round.
+    series
+        The columns that tell a round's rows apart: a store, a place, an hour, a horizon.
+    delay
+        A round may use the outcomes of rounds at least this many before it. By default 1.
+    due
+        The column of the date that each row is about. Its outcome is used from then on.
+    loss
+        By default squared, or pinball for quantiles.
+    quantile
+        The level of the quantile that every row forecasts.
+    level
+        The column of levels, in a table with a row for each quantile.
+    long
+        MODEL VALUE: the columns of names and forecasts, in a table with a row for each model.
+    baseline
+        Certify the gain over this model, and not over every one. --ignore keeps it unblended.
+    delta
+        The probability that the certificate is ever false. By default 0.05.
+    models
+        Blend only these models.
+    ignore
+        Leave out these columns or models.
+    outcomes
+        A hub's target file. By default, the one in target-data.
+    observed
+        DATE VALUE: that file's columns, if their names are unusual.
+    resume
+        Go on from this state, which remembers the flags. It changes only if --out names it.
+    out
+        Save the state here, as JSON.
+    predictions
+        Write what the blend issued here, beside each row's keys.
+    report
+        Write the result here as one HTML page, to share.
+    json
+        Print the result as one JSON object.
+    """
+    from pacblend._cli.tracking import Choices, Tracking, write_forecasts
+    from pacblend._cli.verdict import say_verdict
+    from pacblend._online.documents import read_state, write_state
+    from pacblend._online.record import record_of, summary
+    from pacblend._online.verdict import online_verdict
+
+    if not tables:
+        raise InputError("Name the table of forecasts.")
+    if predictions == "-":
+        raise InputError("The verdict goes to standard output, so give --predictions a file.")
+    check_outputs([out, predictions, report], [*tables, *filter(None, [outcomes])])
+    check_outputs([predictions, report], filter(None, [resume]))
+    columns = {"target": target, "time": time, "due": due, "level": level, "baseline": baseline}
+    lists = {"series": series, "long": long, "models": models, "ignore": ignore}
+    named = columns | {k: v and tuple(v) for k, v in (lists | {"observed": observed}).items()}
+    choices = Choices({k: v for k, v in named.items() if v}, loss, delay, delta, quantile, outcomes)
+    earlier = None if resume is None else read_state(resume)
+    if resume is not None and earlier is None:
+        raise InputError(f"{resume} holds fixed weights, not a state that pacblend track saved.")
+    job = Tracking(choices, reading, earlier)
+    write_forecasts(predictions, job.forecasts(tables, wanted=predictions is not None))
+    state = job.result
+    record = record_of(state.points)
+    verdict = online_verdict(state, record, job.remarks)
+    if report is not None:
+        from pacblend._cli.report import write_report
+        from pacblend._report.online_page import online_page
+
+        write_report(report, online_page(state, record, verdict), job, None)
+    if out is not None:  # last, so that after any failure the same command can be run again
+        write_state(out, state, record)
+    if json:
+        bands = None if state.bands is None else summary(record_of(state.bands))
+        notes = [*job.remarks, *verdict.notes]
+        extra = {"bands": bands, "left_out": job.left_out, "statements": verdict.statements}
+        say_json(summary(record) | extra | {"notes": notes})
+    else:
+        say_verdict(verdict)

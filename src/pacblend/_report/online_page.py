@@ -1,0 +1,47 @@
+"""The page of an online blend."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pacblend._online.record import Record
+from pacblend._online.state import OnlineState
+from pacblend._online.verdict import standings
+from pacblend._report.online_plots import (
+    certified_rounds,
+    plot_cumulative_loss,
+    plot_gain_over_time,
+    plot_weights_over_time,
+)
+from pacblend._views.verdict import Page, Picture, Verdict
+
+
+def online_page(state: OnlineState, record: Record, verdict: Verdict) -> Page:
+    whole = standings(record)
+    listings = [whole] if whole.rows != verdict.recipe.rows else []
+    return Page(verdict, list(_pictures(state, record)), listings)
+
+
+def _pictures(state: OnlineState, record: Record) -> Iterator[Picture]:
+    if state.points.rounds > 1:
+        yield Picture(
+            "Weights over time",
+            "Each model's share of the blend before corrections, averaged over a round's rows.",
+            partial(plot_weights_over_time, state),
+            3.6,
+        )
+    if record.ledger.rounds > 1:
+        yield Picture(
+            "Cumulative loss against each rival",
+            "The blend is ahead of a rival whose line is above zero, and gains where it climbs. A "
+            "jump is a few rounds with large losses.",
+            partial(plot_cumulative_loss, state),
+            3.8,
+        )
+    if len(certified_rounds(state)) > 1:
+        yield Picture(
+            "The certificate as rounds go by",
+            f"The gain over {record.gain.rival} in an average round up to each time. The bound "
+            "holds at all times at once, so it may be read every day.",
+            partial(plot_gain_over_time, state),
+            3.2,
+        )
