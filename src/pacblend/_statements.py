@@ -269,12 +269,14 @@ class Improvement(Portable):
         if self.low is None or self.high is None:
             return f"{claim}, on only {counted(self.rows, self.unit)}: too few for an interval."
         kind = "approximate 95% interval" if self.named else "rough interval"
-        claim += f" ({kind}: {span(self.low, self.high)})."
+        claim += f" ({kind}: {span(self.low, self.high)})"
+        if (root := shown_measure(self.loss)) != measure(self.loss):
+            claim += f", and its {root} {lower_or_higher(1 - shown(self.loss, 1 - self.share))}"
         if self.hindsight is None:
-            return claim
+            return f"{claim}."
         return (
-            f"{claim} Which model is best varies with the {self.unit}s; against {self.rival!r}, "
-            f"the best in hindsight, it is {lower_or_higher(self.hindsight)}."
+            f"{claim}. Which model is best varies with the {self.unit}s; against {self.rival!r}, "
+            f"the best in hindsight, the {measure(self.loss)} is {lower_or_higher(self.hindsight)}."
         )
 
 

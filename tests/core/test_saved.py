@@ -7,6 +7,8 @@ from core_support import class_table, table
 
 from pacblend import BlendClassifier, BlendRegressor, InputError, load, rules
 from pacblend._atomic import atomic_write
+from pacblend._result.document import from_document
+from pacblend._result.verdict import blend_verdict
 
 RELEASED = Path(__file__).parent / "saved"
 
@@ -54,6 +56,27 @@ def test_files_of_released_formats_still_open(path):
         np.testing.assert_allclose(found, expected["probabilities"])
     certificate = getattr(loaded, "certificate_", None)
     assert (certificate and certificate.upper) == expected["upper"]
+
+
+@pytest.mark.parametrize("name", ["progressive", "log-holdout", "signed", "vote"])
+def test_format_1_migrates_and_claims_nothing_new(name, tmp_path):
+    old = load(RELEASED / "format-1" / f"{name}.blend.json")
+    old.save(tmp_path / "blend.json")
+    assert json.loads((tmp_path / "blend.json").read_text())["format"] == 2
+    new = load(tmp_path / "blend.json")
+    assert (new.improvement_, new.cv_predictions_) == (None, None)
+    assert new._verdict() == old._verdict()
+    assert "Ship" not in new._verdict().headline
+    if isinstance(new, BlendRegressor):
+        with pytest.raises(InputError, match="saved by an earlier pacblend"):
+            new.predict_interval(np.zeros((1, new.n_features_in_)))
+
+
+def test_a_released_estimate_after_choosing_models_is_called_optimistic():
+    saved = json.loads((RELEASED / "format-1" / "progressive.blend.json").read_text())
+    assert "had not seen it" in blend_verdict(from_document(saved)).tiles[0].scope
+    saved["parameters"]["max_models"] = 2
+    assert "optimistic" in blend_verdict(from_document(saved)).tiles[0].scope
 
 
 def test_what_is_saved_is_what_was_fitted(tmp_path):

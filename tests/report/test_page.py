@@ -103,7 +103,7 @@ def overlap(a, b):
 def test_it_stands_alone_and_is_readable(report, tab, events, width):
     tab.set_viewport_size({"width": width, "height": 800})
     tab.goto(report[1].as_uri())
-    assert tab.locator(".pb-tile").first.bounding_box()["y"] < 400
+    assert tab.locator(".pb-tile, .pb-question").first.bounding_box()["y"] < 400
     assert tab.evaluate("document.querySelector('style').sheet.cssRules.length") > 10
     assert tab.evaluate("document.documentElement.scrollHeight") < 9000
     tab.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
@@ -148,6 +148,16 @@ def test_every_name_is_there_as_text(report, tab, awkward_names):
     tab.goto(report[1].as_uri())
     names = tab.locator("details tbody th").all_text_contents()
     assert len(names) == 500
+    assert {name.replace("\x07", r"\x07") for name in awkward_names} <= set(names)
+
+
+@pytest.mark.parametrize("report", ["segments"], indirect=True)
+def test_the_estimate_comes_first_and_segments_stay_text(report, tab, awkward_names):
+    tab.goto(report[1].as_uri())
+    headings = [text.split("\n")[0] for text in tab.locator(".pb-question").all_inner_texts()]
+    assert [text.split()[0] for text in headings] == ["Is", "How", "Other", "By"]
+    assert headings[-1].startswith("By <i>")
+    names = tab.locator("#verdict tbody th").all_text_contents()
     assert {name.replace("\x07", r"\x07") for name in awkward_names} <= set(names)
 
 

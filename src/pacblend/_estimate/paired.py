@@ -37,7 +37,7 @@ def share_saved(blend: Floats, rival: Floats, flattered: float | None = None) ->
     with np.errstate(all="ignore"):  # a ratio that overflows, or hangs on one part, is refused
         rival, saved = rival / total, (rival - blend) / total
         saved[np.abs(saved) <= _ROUNDING * rival] = 0
-        share = float(saved.sum())
+        share = min(float(saved.sum()), 1.0)
         reach = _reach(saved, rival) if len(saved) >= FEWEST else math.inf
     if not math.isfinite(share):
         return Share(None)

@@ -35,11 +35,18 @@ def compared(result: Result) -> Improvement | None:
 def lead(result: Result) -> Iterator[str]:
     if (improvement := compared(result)) is not None:
         yield str(improvement)
+        yield from _where_worse(result)
         yield (
             "Look into the warning before you act on this."
             if result.warnings
             else improvement.advice
         )
+
+
+def _where_worse(result: Result) -> Iterator[str]:
+    worse = [own for own in result.fair.segments if own.worse] if result.fair else []
+    for column, segments in groupby(worse, lambda segment: segment.column):
+        yield f"It is worse where {column!r} is {listed(own.name for own in segments)}."
 
 
 def tiles(result: Result) -> Iterator[Tile]:
@@ -169,12 +176,9 @@ def _segment_row(segment: Segment, loss: str) -> list[str]:
 
 
 def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
-    yield f"The blend and its rival are given as {shown_measure(result.loss.name)}, worst first."
-    if worse := [segment.name for segment in segments if segment.worse]:
-        yield (
-            f"The blend is worse on {listed(worse)}. Of segments where the two are equal, about "
-            "one in 40 is marked by chance."
-        )
+    yield f"Worst first. The blend and its rival are given as {shown_measure(result.loss.name)}."
+    if any(segment.worse for segment in segments):
+        yield "Of segments where the two are equal, about one in 40 is marked by chance."
     if any(segment.low is None and segment.rival != 0 for segment in segments):
         yield (
             f"An interval takes at least {FEWEST} independent {result.sampling.unit}s, with the "
