@@ -163,12 +163,17 @@ class Gain(Portable):
         return f"{claim} on new {self.unit}s."
 
 
+FEWEST = 20  # independent rows or groups, below which nothing is concluded
 NEGLIGIBLE = 0.005  # a blend that saves a smaller share of the loss is called no better
 
 
 def lower_or_higher(share: float) -> str:
     """A share of a rival's loss that is saved, such as "4.2% lower"."""
-    return f"{nearest(100 * abs(share), 2)}% {'higher' if share < 0 else 'lower'}"
+    return f"{_size(share)} {'higher' if share < 0 else 'lower'}"
+
+
+def _size(share: float) -> str:
+    return "over 99%" if 0.99 < share < 1 else f"{nearest(100 * abs(share), 2)}%"
 
 
 def span(low: float, high: float) -> str:
@@ -176,7 +181,7 @@ def span(low: float, high: float) -> str:
     if low < 0 <= high:
         return f"{lower_or_higher(low)} to {lower_or_higher(high)}"
     near, far = sorted((low, high), key=abs)
-    return f"{nearest(100 * abs(near), 2)}% to {lower_or_higher(far)}"
+    return f"{_size(near)} to {lower_or_higher(far)}"
 
 
 @dataclass(frozen=True)
@@ -203,9 +208,9 @@ class Improvement(Portable):
     named : bool
         Whether the rival was named in advance. If it was picked from the same rows, the
         interval is only rough.
-    hindsight : float or None
-        The best single model is picked again without each block of rows, as the blend is fitted.
-        If that pick varied, this is the share against ``rival`` itself, whom hindsight flatters.
+    repicked : float or None
+        Being picked flatters the best single model. If the pick varies when it is made without
+        each block of rows, this is the share against those picks. The interval allows for both.
     optimistic : bool
         Whether these rows chose the weights, as they may for `certify`. There is then no interval.
     """
@@ -218,14 +223,14 @@ class Improvement(Portable):
     rows: int
     unit: str = "row"
     named: bool = True
-    hindsight: float | None = None
+    repicked: float | None = None
     optimistic: bool = False
 
     @property
     def conclusion(self) -> Literal["better", "no better", "too close", "unknown"]:
         """What the interval says of the blend; "unknown" if there is none."""
         if self.low is None or self.high is None:
-            return "unknown"
+            return "no better" if self.share is None and self.rows >= FEWEST else "unknown"
         if self.low > 0:
             return "better"
         return "no better" if self.high < NEGLIGIBLE else "too close"
@@ -237,9 +242,10 @@ class Improvement(Portable):
             return None
         if self.conclusion != "too close":
             return None
-        margin = max(self.share, NEGLIGIBLE - self.share)
-        # Twice the rows at which the interval would just clear: four chances in five.
-        rows = 2 * self.rows * max(1.0, (self.high - self.low) / (2 * margin)) ** 2
+        ends = ((self.share - self.low, self.share), (self.high - self.share, NEGLIGIBLE - self.share))
+        shrink = min(reach / margin for reach, margin in ends if margin > 0)
+        # Twice the rows at which one end would just clear: four chances in five.
+        rows = 2 * self.rows * max(1.0, shrink) ** 2
         return int(float(f"{rows:.2g}"))
 
     @property
@@ -255,11 +261,12 @@ class Improvement(Portable):
 
     def __str__(self) -> str:
         rival = repr(self.rival) if self.named else f"the best single model, {self.rival!r}"
-        rival = rival if self.hindsight is None else "the best single model"
         if self.share is None and self.rows:
             return f"The blend cannot improve on {self.rival!r}, which made no error."
         if self.share is None:
             return f"There are too few {self.unit}s to compare the blend with {rival}."
+        if self.share == self.low == self.high == 0:
+            return f"The blend's {measure(self.loss)} is the same as that of {rival}."
         change = lower_or_higher(self.share)
         claim = f"The blend's {measure(self.loss)} is an estimated {change} than that of {rival}"
         if self.optimistic:
@@ -267,17 +274,12 @@ class Improvement(Portable):
                 f"{claim}, but on the {self.unit}s that chose the weights, so that is optimistic."
             )
         if self.low is None or self.high is None:
-            return f"{claim}, on only {counted(self.rows, self.unit)}: too few for an interval."
+            return f"{claim}, from {counted(self.rows, self.unit)}, too few here for an interval."
         kind = "approximate 95% interval" if self.named else "rough interval"
         claim += f" ({kind}: {span(self.low, self.high)})"
         if (root := shown_measure(self.loss)) != measure(self.loss):
             claim += f", and its {root} {lower_or_higher(1 - shown(self.loss, 1 - self.share))}"
-        if self.hindsight is None:
-            return f"{claim}."
-        return (
-            f"{claim}. Which model is best varies with the {self.unit}s; against {self.rival!r}, "
-            f"the best in hindsight, the {measure(self.loss)} is {lower_or_higher(self.hindsight)}."
-        )
+        return f"{claim}."
 
 
 @dataclass(frozen=True)

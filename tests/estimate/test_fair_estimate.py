@@ -2,8 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
-from pacblend import BlendClassifier, BlendRegressor, load
+from pacblend import BlendClassifier, BlendRegressor, CertifiedStackingRegressor, load
 from pacblend._certify import progressive
 from pacblend._estimate import record
 
@@ -64,7 +67,8 @@ def test_choosing_among_noise_is_not_mistaken_for_skill(parameters, models):
         X = np.random.default_rng(seed).normal(size=(100, models))
         blend = BlendRegressor(**parameters).fit(X, np.zeros(100))
         ratios.append(blend.estimate_ / (blend.weights_ @ blend.weights_))
-        assert blend.estimate_ / (1 - blend.improvement_.share) > 0.75  # the rival's risk
+        found = blend.improvement_
+        assert found.repicked is None or blend.estimate_ / (1 - found.repicked) > 0.75
     assert np.mean(ratios) > 0.85
 
 
@@ -80,14 +84,33 @@ def test_the_improvement_over_a_baseline(numbers, outsider):
     assert found.named
 
 
-def test_a_pick_that_varies_is_said_to(numbers):
+def test_the_best_model_is_the_rival_and_a_pick_that_varies_widens_the_interval(numbers):
     X = np.random.default_rng(0).normal(size=(300, 12))
     X /= X.std(axis=0)
-    blend = BlendRegressor().fit(X, np.zeros(300))
-    assert blend.improvement_.hindsight == pytest.approx(1 - blend.estimate_ / (X**2).mean(0).min())
-    assert "best in hindsight" in str(blend.improvement_)
+    blend, best = BlendRegressor().fit(X, np.zeros(300)), (X**2).mean(axis=0).argmin()
+    found, named = blend.improvement_, blend.fit(X, np.zeros(300), baseline=best).improvement_
+    assert (found.rival, found.share, found.low) == (named.rival, named.share, named.low)
+    assert found.repicked > found.share
+    assert found.high > named.high
     X, y = numbers()
-    assert BlendRegressor().fit(X[:, [0, 1, 0, 2]], y).improvement_.hindsight is None
+    assert BlendRegressor().fit(X[:, [0, 1, 0, 2]], y).improvement_.repicked is None
+
+
+def test_a_stack_has_one_rival_for_all_its_folds():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4))
+    y = X.sum(axis=1)
+    models = [
+        (f"m{j}", make_pipeline(make_column_transformer(("passthrough", [j])), LinearRegression()))
+        for j in range(4)
+    ]
+    stack = CertifiedStackingRegressor(models, cv=3).fit(X, y)
+    assert len({blend.improvement_.rival for blend in stack.blends_}) > 1
+    sizes = list(map(len, stack.held_out_))
+    ours = np.dot(sizes, [blend.estimate_ for blend in stack.blends_])
+    theirs = np.dot(sizes, [blend._result.risks for blend in stack.blends_])
+    assert stack.improvement_.rival == f"m{theirs.argmin()}"
+    assert stack.improvement_.share == pytest.approx(1 - ours / theirs.min())
 
 
 def test_row_weights_count(numbers):

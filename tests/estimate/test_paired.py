@@ -46,12 +46,6 @@ def test_edges_give_no_nan():
     assert share_saved(ones * (1 - 1e-14), ones) == (0, 0, 0)
 
 
-def test_a_gain_that_the_flattered_model_wipes_out_is_not_shown():
-    rival = np.random.default_rng(3).exponential(size=1000)
-    assert share_saved(0.98 * rival, rival).low > 0
-    assert share_saved(0.98 * rival, rival, flattered=0.979 * rival.sum()).low < 0
-
-
 @pytest.mark.parametrize(
     ("numbers", "conclusion", "words"),
     [

@@ -48,7 +48,6 @@ class Estimate(Portable):
     rival_risk: float | None = None
     mean_risk: float | None = None  # of the plain mean of the models
     risks: tuple[float, ...] = ()
-    steady: bool = True  # whether the rival was one model on every row
     error_rate: float | None = None
     base_rate: float | None = None  # of the second of two classes
     threshold: float = EVEN
@@ -82,38 +81,34 @@ def unmeasured(data: Dataset, best: int, asked: Questions) -> Estimate:
     return Estimate(improvement, threshold=asked.thresholds[0])
 
 
-def improvement_of(records: Sequence[Record], data: Dataset) -> tuple[Improvement, bool]:
-    """Over the records of one table or of its folds; and whether the rival was always one model."""
-    sums = np.concatenate([record.sums for record in records], axis=1)
-    blend, rival, _ = sums[:, sums[2] > 0]
-    totals = np.sum([record.plan.risks * record.sums[2].sum() for record in records], axis=0)
-    best = records[0].plan.best if len(records) == 1 else int(totals.argmin())
-    picks = np.concatenate([own.plan.picks[int(own.plan.forward) :] for own in records])
-    # Copies of a model tie up to rounding, so picks are told apart by their losses.
-    alike = np.allclose(np.append(totals[picks], rival.sum()), totals[best], 1e-9, 0)
-    steady = alike or data.task.baseline_name is not None or bool((picks == best).all())
-    found = unmeasured(data, best, records[0].asked).improvement
-    if not steady and totals[best]:
-        found = replace(found, hindsight=share_saved(blend.sum()[None], totals[[best]]).share)
-    share, low, high = share_saved(blend, rival, None if steady else totals[best])
-    units = sum(record.units - record.plan.first for record in records)
-    return replace(found, share=share, low=low, high=high, rows=units), steady
+def improvement_of(records: Sequence[Record], data: Dataset) -> Improvement:
+    """Over the record of one table, or those of its folds, which share one rival."""
+    sums = np.hstack([np.vstack([own.sums, own.repicked_or_rival()]) for own in records])
+    blend, rival, _, repicked = sums[:, sums[2] > 0]
+    units = sum(own.units - own.plan.first for own in records)
+    found = unmeasured(data, records[0].plan.best, records[0].asked).improvement
+    share, low, high = share_saved(blend, rival)
+    found = replace(found, share=share, low=low, high=high, rows=units)
+    if np.allclose(repicked, rival, 1e-9, 0):  # as for a baseline, or copies of one model
+        return found
+    other = share_saved(blend, repicked)
+    if low is not None and high is not None and other.low is not None and other.high is not None:
+        found = replace(found, low=min(low, other.low), high=max(high, other.high))
+    return replace(found, repicked=other.share)
 
 
 def estimate_from(record: Record, data: Dataset, basis: str) -> Estimate:
     plan, loss, (blend, rival, mass) = record.plan, data.task.loss, record.sums.sum(axis=1)
     if not mass:
         return unmeasured(data, plan.best, record.asked)
-    improvement, steady = improvement_of([record], data)
     two_classes = data.schema.classes is not None and len(data.schema.classes) == 2
     found = Estimate(
-        improvement,
+        improvement_of([record], data),
         basis,
         risk=float(blend / mass),
         rival_risk=float(rival / mass),
         mean_risk=float((plan.plain_total or record.plain) / mass),
         risks=tuple(plan.risks.tolist()),
-        steady=steady,
         error_rate=float(record.mistakes / mass) if loss.classifies else None,
         base_rate=float(record.positives / mass) if two_classes else None,
         threshold=record.asked.thresholds[0],

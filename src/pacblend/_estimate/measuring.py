@@ -37,7 +37,8 @@ class ByStages:
         self.data, self.asked = data, asked
 
     def __call__(self, staged: Staged) -> Record:
-        self.record = Record(self.data, plan_of_stages(staged), staged.predictor, self.asked)
+        self.shipped = staged.predictor
+        self.record = Record(self.data, plan_of_stages(staged), self.shipped, self.asked)
         return self.record
 
     def estimate(self) -> Estimate:
@@ -46,7 +47,14 @@ class ByStages:
 
 def over_folds(folds: Sequence[ByStages]) -> Improvement:
     """For blends that were fitted on each fold alone, of the same models."""
-    return improvement_of([fold.record for fold in folds], folds[0].data)[0]
+    best = int(np.argmin(sum(f.record.plan.risks * f.record.sums[2].sum() for f in folds)))
+    records = [
+        own.record
+        if own.record.plan.best == best
+        else _record(own.data, replace(own.record.plan, best=best), own.shipped, own.asked)
+        for own in folds
+    ]
+    return improvement_of(records, folds[0].data)
 
 
 def by_refits(
@@ -63,7 +71,7 @@ def by_refits(
     if (predictors := _refits(refit, tables)) is None:
         return unmeasured(data, int(risks.argmin()), asked)
     plan = Plan(blocks, predictors, _picks(totals), int(risks.argmin()), risks)
-    return _recorded(data, plan, shipped, asked, "cross-validated")
+    return estimate_from(_record(data, plan, shipped, asked), data, "cross-validated")
 
 
 def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -> Estimate:
@@ -76,16 +84,17 @@ def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -
     predictors = _refits(refit, [partial(earlier, data, start) for start in starts.tolist()])
     if not predictors:
         return unmeasured(data, int(so_far[-1]), asked)
+    risks = _risks(totals[1:], masses[1:])
     plan = Plan(
         blocks,
         [plain_mean(len(data.task.names)), *predictors],
-        picks=np.r_[0, so_far[:-1]],
-        best=int(so_far[-1]),
-        risks=_risks(totals[1:], masses[1:]),
+        picks=np.r_[so_far[0], so_far[:-1]],
+        best=int(risks.argmin()),
+        risks=risks,
         first=int(starts[0]),
         forward=True,
     )
-    return _recorded(data, plan, shipped, asked, "forward")
+    return estimate_from(_record(data, plan, shipped, asked), data, "forward")
 
 
 def of_given(data: Dataset, shipped: Predictor, fresh: bool) -> Estimate:
@@ -109,7 +118,7 @@ def _of_one(
     best = int(risks.argmin()) if best is None else best
     picks = _picks(totals) if pick_again else np.full(blocks.count, best)
     plan = Plan(blocks, [shipped] * blocks.count, picks, best, risks)
-    return _recorded(data, plan, shipped, asked, "fresh")
+    return estimate_from(_record(data, plan, shipped, asked), data, "fresh")
 
 
 def on_held_rows(
@@ -160,9 +169,6 @@ def _refits(refit: Refit, tables: Sequence[Callable[[], Dataset]]) -> list[Predi
             return None
 
 
-def _recorded(
-    data: Dataset, plan: Plan, shipped: Predictor, asked: Questions, basis: str
-) -> Estimate:
+def _record(data: Dataset, plan: Plan, shipped: Predictor, asked: Questions) -> Record:
     start = partial(Recording, record=Record(data, plan, shipped, asked))
-    record = run_pass(data.source, with_kernels(data.task, data.source), start).record
-    return estimate_from(record, data, basis)
+    return run_pass(data.source, with_kernels(data.task, data.source), start).record

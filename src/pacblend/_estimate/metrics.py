@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._estimate.paired import FEWEST, critical
+from pacblend._estimate.paired import critical
+from pacblend._statements import FEWEST
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._losses import Loss
 from pacblend._pickles import Portable

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from pacblend._statements import FEWEST
 from pacblend._types import Floats
 
-FEWEST = 20  # independent parts, below which no interval is given
 _ROUNDING = 1e-9  # relative; a blend that is one model differs from it by less
 
 
@@ -25,15 +25,11 @@ def critical(parts: int) -> float:
     return float(stdtrit(parts - 1, 0.975))
 
 
-def share_saved(blend: Floats, rival: Floats, flattered: float | None = None) -> Share:
-    """From the total loss of each on independent parts: rows, groups or sets of them.
-
-    ``flattered`` is the total loss of the model that is best on all the rows, where ``rival`` is
-    that of models picked without them. The gap shows how much the pick matters.
-    """
+def share_saved(blend: Floats, rival: Floats) -> Share:
+    """From the total loss of each on independent parts: rows, groups or sets of them."""
     total = float(rival.sum())
     if total <= 0:
-        return Share(None if blend.any() or not len(blend) else 0.0)
+        return Share(None)
     with np.errstate(all="ignore"):  # a ratio that overflows, or hangs on one part, is refused
         rival, saved = rival / total, (rival - blend) / total
         saved[np.abs(saved) <= _ROUNDING * rival] = 0
@@ -41,8 +37,6 @@ def share_saved(blend: Floats, rival: Floats, flattered: float | None = None) ->
         reach = _reach(saved, rival) if len(saved) >= FEWEST else math.inf
     if not math.isfinite(share):
         return Share(None)
-    if flattered:
-        reach = math.hypot(reach, (1 - share) * (total / float(flattered) - 1))
     if not math.isfinite(reach):
         return Share(share)
     return Share(share, share - reach, min(share + reach, 1.0))

@@ -1,6 +1,6 @@
 """What the blend, its rival and the plain mean predict on a batch, under a plan."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Predicted(NamedTuple):
     rival: Array
     blend_losses: Floats
     rival_losses: Floats
+    repicked_losses: Floats | None  # of the best model without each block, if that varies
     plain_losses: Floats | None  # None if the plan knows their total
 
 
@@ -27,7 +28,9 @@ class Predicting:
     def __init__(self, task: Task, plan: Plan) -> None:
         self.loss, self.plan, models = task.loss, plan, len(task.names)
         self.outsider = task.baseline is None and task.baseline_name is not None
-        self.picks = plan.picks if task.baseline is None else np.array([task.baseline])
+        self.rival = plan.best if task.baseline is None else task.baseline
+        others = set(plan.picks.tolist()) - {plan.best}
+        self.other_picks = sorted(others) if task.baseline_name is None else []
         # On a large table the scoring kernel blends the residuals in passing, which is far quicker.
         convex = [p.weights for p in plan.predictors if isinstance(p, Weighted) and p.convex]
         self.blends = np.empty((BUCKETS, 0, models))
@@ -35,15 +38,17 @@ class Predicting:
             self.blends = np.array(convex)[plan.blocks.by_bucket, None]
 
     def __call__(self, bucketed: Bucketed, blended: Floats | None) -> Predicted:
-        loss, y = self.loss, bucketed.batch.y
-        rival = loss.prepare(self._rival(bucketed)[:, None])[:, 0]
+        loss, batch, y = self.loss, bucketed.batch, bucketed.batch.y
+        rival = self._prepared(batch.baseline if self.outsider else batch.predictions[:, self.rival])
+        theirs = _losses(loss, rival, y)
+        repicked = self._repicked(bucketed, theirs) if self.other_picks else None
         if self.blends.size and bucketed.task.compiled:
             residuals = self._residuals(bucketed, blended)
             blend = residuals + y
             if loss.classifies:  # or else rounding errors would break ties by the label
                 blend = blend.round(12).clip(0, 1)
-            return Predicted(blend, rival, np.square(residuals), _losses(loss, rival, y), None)
-        cells, blocks = np.asarray(bucketed.batch.predictions), self.plan.blocks.of_rows(bucketed)
+            return Predicted(blend, rival, np.square(residuals), theirs, repicked, None)
+        cells, blocks = np.asarray(batch.predictions), self.plan.blocks.of_rows(bucketed)
         blend = np.empty(rival.shape)
         for block, predictor in enumerate(self.plan.predictors):
             if len(rows := np.flatnonzero(blocks == block)):
@@ -51,18 +56,19 @@ class Predicting:
         plain = None
         if self.plan.plain_total is None:
             plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, cells), y)
-        return Predicted(blend, rival, _losses(loss, blend, y), _losses(loss, rival, y), plain)
+        return Predicted(blend, rival, _losses(loss, blend, y), theirs, repicked, plain)
 
-    def _rival(self, bucketed: Bucketed) -> Array:
-        batch, (first, *others) = bucketed.batch, np.unique(self.picks).tolist()
-        if self.outsider and batch.baseline is not None:
-            return batch.baseline
-        rival = np.array(batch.predictions[:, first], dtype=np.float64)
-        if others:
-            picked = self.picks[self.plan.blocks.of_rows(bucketed)]
-            for model in others:
-                rival[picked == model] = batch.predictions[:, model][picked == model]
-        return rival
+    def _prepared(self, model: Any) -> Array:
+        return self.loss.prepare(model[:, None])[:, 0]
+
+    def _repicked(self, bucketed: Bucketed, rival_losses: Floats) -> Floats:
+        batch, losses = bucketed.batch, rival_losses.copy()
+        picked = self.plan.picks[self.plan.blocks.of_rows(bucketed)]
+        for model in self.other_picks:
+            rows = np.flatnonzero(picked == model)
+            own = self._prepared(batch.predictions[:, model][rows])
+            losses[rows] = _losses(self.loss, own, batch.y[rows])
+        return losses
 
     def _residuals(self, bucketed: Bucketed, blended: Floats | None) -> Floats:
         residuals = np.empty(len(bucketed.rows))

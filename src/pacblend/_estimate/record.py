@@ -14,7 +14,7 @@ from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.passes import Pass
 from pacblend._estimate.intervals import disagreement
-from pacblend._estimate.paired import FEWEST
+from pacblend._statements import FEWEST
 from pacblend._estimate.plan import Plan, row_weights
 from pacblend._estimate.predicting import Predicting
 from pacblend._estimate.questions import Questions
@@ -57,6 +57,7 @@ class Record:
 
     def _empty(self) -> None:
         self.sums = np.zeros((3, PARTS))  # the blend's loss, the rival's, and the rows' weight
+        self.repicked = np.zeros(PARTS)  # the loss of the best model without each block
         self.segment_sums = [  # the same, and how many rows
             np.zeros((4, len(own.names), PARTS)) for own in self.asked.segments
         ]
@@ -81,6 +82,8 @@ class Record:
         parts = self._parts(numbers, hashes)
         losses = found.blend_losses * weights, found.rival_losses * weights
         self._add_up(batch.start, parts, (*losses, weights))
+        if found.repicked_losses is not None:
+            self.repicked += np.bincount(parts, found.repicked_losses * weights, PARTS)
         if found.plain_losses is not None:
             self.plain += found.plain_losses @ weights
         if self.in_memory:
@@ -105,6 +108,7 @@ class Record:
 
     def merge(self, later: Self) -> None:
         self.sums += later.sums
+        self.repicked += later.repicked
         for own, more in zip(self.segment_sums, later.segment_sums, strict=True):
             own += more
         self.plain += later.plain
@@ -113,6 +117,9 @@ class Record:
         self.predictions += later.predictions
         self.kept += later.kept
         self.errors += later.errors
+
+    def repicked_or_rival(self) -> Floats:
+        return self.repicked if self.predicting.other_picks else self.sums[1]
 
     def _parts(self, numbers: Ints, hashes: Array) -> Ints:
         if self.runs is not None:

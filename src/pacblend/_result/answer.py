@@ -7,7 +7,7 @@ import numpy as np
 
 from pacblend._estimate.estimate import Estimate, Segment
 from pacblend._estimate.metrics import KINDS, Metric
-from pacblend._estimate.paired import FEWEST
+from pacblend._statements import FEWEST
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._predictors import EVEN
 from pacblend._result.result import Result
@@ -81,8 +81,8 @@ def _rival_tile(result: Result, fair: Estimate, error: float) -> Tile:
         shown_measure(result.loss.name),
     )
     scope = f"the {label} of {rival!r} on the same {unit}s"
-    if not fair.steady:
-        scope = f"the {label} on the same {unit}s, each predicted by the model best on the others"
+    if result.parameters["holdout"] and not fair.improvement.named:
+        scope += f"; the fitting {unit}s picked it"
     return Tile(
         "Baseline" if fair.improvement.named else "Best single model", nearest(error), scope
     )
@@ -116,7 +116,7 @@ def threshold_remarks(result: Result) -> Iterator[str]:
 def tables(result: Result) -> Iterator[Listing]:
     if (fair := result.fair) is None:
         return
-    rival = fair.improvement.rival if fair.steady else "best single"
+    rival = fair.improvement.rival
     interval = "approximate 95% interval" if fair.improvement.named else "rough interval"
     if fair.metrics:
         header = ["metric", "blend", rival, "difference", interval]
@@ -187,6 +187,10 @@ def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
 
 
 def notes(result: Result) -> Iterator[str]:
-    fair = result.fair
-    if fair is not None and not fair.steady:
-        yield "To compare with one model, name it in advance with --baseline (baseline=)."
+    if (found := result.improvement) is not None and found.repicked is not None:
+        yield (
+            f"{found.rival!r} is not the best on every part of the table, and being picked "
+            f"flatters it. Against a model picked without the {found.unit}s it is scored on, the "
+            f"blend's {result.loss.measure} is {lower_or_higher(found.repicked)}. For a 95% "
+            "interval, name a model in advance with --baseline (baseline=)."
+        )

@@ -147,12 +147,6 @@ def _statements(result: Result) -> Iterator[str]:
         yield f"With the same confidence, its accuracy on {everywhere} is at least {accuracy}."
     if result.gain is not None:
         yield f"Certified gain: {result.gain}"
-        if (
-            not result.gain.shown
-            and result.improvement
-            and result.improvement.conclusion == "better"
-        ):
-            yield "A guarantee takes far more evidence than the estimate above does."
     if _unconfirmed(result):
         yield (
             f"Over all the {certificate.unit}s the estimate does not confirm that gain, so do not "
