@@ -7,7 +7,7 @@ from common import geometric_mean, populations, record, second_moments
 
 from pacblend import BlendRegressor
 
-ROWS, DRAWS, OTHER_DRAWS = 2000, 50, 20
+ROWS, DRAWS, OTHER_DRAWS = 2000, 40, 20
 OTHERS = {
     "max_models=3": {"max_models": 3},
     "signed": {"method": "signed"},

@@ -242,7 +242,10 @@ class Improvement(Portable):
             return None
         if self.conclusion != "too close":
             return None
-        ends = ((self.share - self.low, self.share), (self.high - self.share, NEGLIGIBLE - self.share))
+        ends = (
+            (self.share - self.low, self.share),
+            (self.high - self.share, NEGLIGIBLE - self.share),
+        )
         shrink = min(reach / margin for reach, margin in ends if margin > 0)
         # Twice the rows at which one end would just clear: four chances in five.
         rows = 2 * self.rows * max(1.0, shrink) ** 2

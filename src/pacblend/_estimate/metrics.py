@@ -9,10 +9,10 @@ import numpy as np
 
 from pacblend._errors import InputError
 from pacblend._estimate.paired import critical
-from pacblend._statements import FEWEST
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._losses import Loss
 from pacblend._pickles import Portable
+from pacblend._statements import FEWEST
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 

@@ -39,7 +39,9 @@ class Predicting:
 
     def __call__(self, bucketed: Bucketed, blended: Floats | None) -> Predicted:
         loss, batch, y = self.loss, bucketed.batch, bucketed.batch.y
-        rival = self._prepared(batch.baseline if self.outsider else batch.predictions[:, self.rival])
+        rival = self._prepared(
+            batch.baseline if self.outsider else batch.predictions[:, self.rival]
+        )
         theirs = _losses(loss, rival, y)
         repicked = self._repicked(bucketed, theirs) if self.other_picks else None
         if self.blends.size and bucketed.task.compiled:

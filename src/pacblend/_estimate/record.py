@@ -14,11 +14,11 @@ from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.passes import Pass
 from pacblend._estimate.intervals import disagreement
-from pacblend._statements import FEWEST
 from pacblend._estimate.plan import Plan, row_weights
 from pacblend._estimate.predicting import Predicting
 from pacblend._estimate.questions import Questions
 from pacblend._predictors import Predictor, likeliest
+from pacblend._statements import FEWEST
 from pacblend._types import Array, Floats, Ints
 
 PARTS = 4096  # beyond this many, units are pooled at random into parts, which stay independent

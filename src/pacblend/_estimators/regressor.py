@@ -24,7 +24,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     method : str or pacblend.rules.Rule, default="progressive"
         "progressive" gives convex weights and the tightest certificate. "signed" allows free
         weights and an intercept. The names in ``pacblend.rules.RULES`` are the classical rules.
-    loss : {"squared", "absolute", "pinball"}, default="squared"
+    loss : {"squared", "absolute", "pinball", "poisson"}, default="squared"
     y_range : (float, float), optional
         A promise that every target, new ones included, lies in this range. Predictions are clipped
         to it, and the certificate covers every new row. Without it, the certificate covers all but

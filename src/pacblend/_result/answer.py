@@ -7,11 +7,10 @@ import numpy as np
 
 from pacblend._estimate.estimate import Estimate, Segment
 from pacblend._estimate.metrics import KINDS, Metric
-from pacblend._statements import FEWEST
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._predictors import EVEN
 from pacblend._result.result import Result
-from pacblend._statements import Improvement, lower_or_higher, shown, shown_measure, span
+from pacblend._statements import FEWEST, Improvement, lower_or_higher, shown, shown_measure, span
 from pacblend._text import listed, nearest
 from pacblend._views.verdict import Listing, Tile
 

@@ -69,12 +69,12 @@ def advice(
     strays = _strays(facts, names, far)
     wild = [names[j] for j in facts.wild if names[j] not in strays]
     if wild and certificate is not None and certificate.basis != "fresh":
+        remedy = "Ask for" if loss.positive else "Declare the target's range or ask for"
         yield (
             f"{listed(wild)} inflates the bound: its largest loss is over "
-            f"{WILD_FACTOR} times any other model's, and sets the scale even at weight 0. Declare "
-            "the target's range or a lower coverage, or leave it out when you fit on new rows. "
-            "Leaving it out because of these rows is a choice that a bound on them does not pay "
-            "for."
+            f"{WILD_FACTOR} times any other model's, and sets the scale even at weight 0. {remedy} "
+            "a lower coverage, or leave it out when you fit on new rows. Leaving it out because of "
+            "these rows is a choice that a bound on them does not pay for."
         )
     for models in facts.copies[:5]:
         yield f"{listed(names[j] for j in models)} are exact copies of each other; one is enough."
