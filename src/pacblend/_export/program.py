@@ -1,0 +1,203 @@
+"""What ``predict`` does to one row, checks included, as formulas."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pacblend._data.checks import HUGE, ROUNDING, sum_tolerance
+from pacblend._data.schema import label_key
+from pacblend._errors import InputError
+from pacblend._export.terms import (
+    Program,
+    Term,
+    apply,
+    between,
+    clipped,
+    combined,
+    constant,
+    flushed,
+    running_total,
+    weighted_sum,
+)
+from pacblend._losses import Loss
+from pacblend._predictors import Predictor
+from pacblend._result.result import Result
+from pacblend._types import Floats
+
+Condition = tuple[Term, str]
+Cells = list[Term]  # one model's: a number, or a probability for each class
+
+_UNCERTIFIED = "It has no certificate."
+_NOBODY = "every model is absent"
+_BLANKS = ("", "nan", "NaN", "<NA>")
+
+
+def linear_program(names: Sequence[str], coefficients: Floats, intercept: float) -> Program:
+    cells = [Term("number", fact=name) for name in names]
+    prediction = weighted_sum(coefficients, cells, intercept)
+    return Program([_finite(cell) for cell in cells], prediction, {}, names, _UNCERTIFIED)
+
+
+def blend_program(result: Result) -> Program:
+    schema = result.schema
+    labels = [] if schema.classes is None else schema.classes.tolist()
+    conditions, outputs = _vote(result, labels) if schema.votes else _blend(result)
+    prediction = outputs[0]
+    if len(outputs) > 1:
+        prediction = apply("winner", *outputs, fact=labels)
+    elif labels:
+        prediction = apply("winner", result.predictor.threshold, outputs[0], fact=labels)
+        outputs = [constant(1) - outputs[0], outputs[0]]
+    return Program(
+        conditions,
+        prediction,
+        dict(zip(labels, outputs, strict=False)),
+        schema.columns_of(result.needed),
+        _UNCERTIFIED if result.certificate is None else str(result.certificate),
+    )
+
+
+def _vote(result: Result, labels: list[Any]) -> tuple[list[Condition], list[Term]]:
+    cells = [Term("text", fact=name) for name in result.schema.columns_of(result.needed)]
+    spellings = list(map(_spellings, labels))
+    known = [text for own in spellings for text in own]
+    blanks = [text for text in _BLANKS if result.absent and text not in known]
+    fault = "{!r} is missing, or is none of the classes"
+    conditions = [(_among(cell, known + blanks), fault.format(cell.fact)) for cell in cells]
+    votes = [[_among(cell, own) for cell in cells] for own in spellings]  # by class, then voter
+    if result.absent:
+        conditions.append((combined("or", (_among(cell, known) for cell in cells)), _NOBODY))
+        counts = (combined("+", (apply("if", vote, 1, 0) for vote in own)) for own in votes)
+        most = apply("winner", *counts, fact=list(range(len(labels))))
+        for k, own in enumerate(votes):
+            leads = apply("within", most, fact=(k, k))
+            own[:] = (
+                apply("or", vote, apply("and", _among(cell, blanks), leads))
+                for vote, cell in zip(own, cells, strict=True)
+            )
+    weights = list(enumerate(result.weights[result.needed]))
+    return conditions, [
+        running_total([apply("if", own[j], 1, 0) * weight for j, weight in weights if weight])
+        for own in votes
+    ]
+
+
+def _among(cell: Term, texts: list[str]) -> Term:
+    return apply("among", cell, fact=texts)
+
+
+def _spellings(label: Any) -> list[str]:
+    """How engines write the cells that `label_key` takes for this label."""
+    key = label_key(label)
+    others = (f"{key}.0", "true", "True", "TRUE", "false", "False", "FALSE")
+    return [key, *(text for text in others if label_key(text) == key)]
+
+
+def _blend(result: Result) -> tuple[list[Condition], list[Term]]:
+    schema, loss = result.schema, result.loss
+    models = {
+        j: [Term("number", fact=name) for name in schema.columns_of(np.array([j]))]
+        for j in result.needed
+    }
+    conditions = []
+    for j, cells in models.items():
+        own = list(_checks(loss, schema.models[j], cells))
+        if result.absent:
+            gone = combined("and", (apply("absent", cell) for cell in cells))
+            own = [(apply("or", gone, check), fault) for check, fault in own]
+        conditions += own
+    if schema.per_model == 2:
+        models = {j: cells[1:] for j, cells in models.items()}
+    if result.absent:
+        present, filled = _filled(list(models.values()))
+        conditions.append((apply(">", present, 0), _NOBODY))
+        models = dict(zip(models, filled, strict=True))
+    prepared = [_prepared(loss, models[j]) for j in result.predictor.columns]
+    formula = _formula(result.predictor)
+    return conditions, [
+        clipped(formula(result.predictor, [cells[k] for cells in prepared]), loss.clip)
+        for k in range(len(schema.class_axis) or 1)
+    ]
+
+
+def _finite(cell: Term) -> Condition:
+    return apply("within", cell, fact=(-HUGE, HUGE)), f"{cell.fact!r} is missing or infinite"
+
+
+def _checks(loss: Loss, model: str, cells: Cells) -> Iterator[Condition]:
+    if not loss.probabilities:
+        yield from map(_finite, cells)
+        if loss.positive:
+            yield apply(">", cells[0], 0), f"{model!r} is not positive"
+        return
+    for cell in cells:
+        check = apply("within", cell, fact=(-ROUNDING, 1 + ROUNDING))
+        yield check, f"{cell.fact!r} is missing, or is no probability"
+    if len(cells) > 1:
+        slack = sum_tolerance(len(cells))
+        check = apply("within", combined("+", cells), fact=(1 - slack, 1 + slack))
+        yield check, f"the probabilities of {model!r} do not sum to 1"
+
+
+def _filled(models: list[Cells]) -> tuple[Term, list[Cells]]:
+    """How many models are present, and every model with their mean in place of an absence."""
+    gone = [apply("absent", cells[0]) for cells in models]
+    present = combined("+", (apply("if", absent, 0, 1) for absent in gone))
+
+    def instead(k: int, filling: Term) -> list[Term]:
+        pairs = zip(gone, models, strict=True)
+        return [apply("if", absent, filling, cells[k]) for absent, cells in pairs]
+
+    by_class = [
+        instead(k, combined("+", instead(k, constant(0))) / present) for k in range(len(models[0]))
+    ]
+    return present, [list(cells) for cells in zip(*by_class, strict=True)]
+
+
+def _prepared(loss: Loss, cells: Cells) -> Cells:
+    """`Loss.prepare`."""
+    cells = [clipped(cell, (0, 1) if loss.probabilities else loss.clip) for cell in cells]
+    if len(cells) > 1:
+        total = combined("+", cells)
+        cells = [cell / total for cell in cells]
+    if smoothing := getattr(loss, "smoothing", 0):
+        cells = [cell * (1 - smoothing) + smoothing / max(2, len(cells)) for cell in cells]
+    return cells
+
+
+def _weighted(predictor: Any, models: list[Term]) -> Term:
+    weights = predictor.weights[predictor.columns]
+    return clipped(weighted_sum(weights, models, predictor.intercept), predictor.limits)
+
+
+def _clipped_mean(predictor: Any, models: list[Term]) -> Term:
+    lines = zip(predictor.coefficients[:, predictor.columns], predictor.intercepts, strict=True)
+    stages = [weighted_sum(weights, models, intercept) for weights, intercept in lines]
+    if predictor.limits is None:
+        low, high = combined("least", models), combined("greatest", models)
+        return weighted_sum(predictor.shares, [between(stage, low, high) for stage in stages])
+    return weighted_sum(predictor.shares, [clipped(stage, predictor.limits) for stage in stages])
+
+
+def _substitution(predictor: Any, models: list[Term]) -> Term:
+    low, high = predictor.limits
+    units = [clipped((model - low) / (high - low), (0, 1)) for model in models]
+
+    def likelihood(errors: list[Term]) -> Term:
+        each = (apply("exp", error * error * -2) for error in errors)
+        return combined("+", (Term("entry", fact=j) * own for j, own in enumerate(each)))
+
+    ratio = likelihood([constant(1) - unit for unit in units]) / likelihood(units)
+    posteriors = flushed(predictor.posteriors[:, predictor.columns])
+    mean = apply("mean", apply("ln", ratio), fact=posteriors)
+    return clipped((mean / 4 + 0.5) * (high - low) + low, predictor.limits)
+
+
+FORMULAS = {"weighted": _weighted, "clipped-mean": _clipped_mean, "substitution": _substitution}
+
+
+def _formula(predictor: Predictor) -> Callable[[Any, list[Term]], Term]:
+    if predictor.kind not in FORMULAS:
+        raise InputError(f"A predictor of the kind {predictor.kind!r} cannot be exported.")
+    return FORMULAS[predictor.kind]

@@ -1,0 +1,79 @@
+"""A program as one Python function, which needs only the standard library."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from pacblend._export.terms import Program, Term, shared_terms
+from pacblend._version import __version__
+
+_CALLS = {"least": "min", "greatest": "max", "exp": "math.exp", "ln": "math.log"}
+_INDENT = "    "
+
+
+def to_python(program: Program) -> str:
+    """``predict(row)``. The text is ASCII, and a user's names appear in it only as literals."""
+    checks = [check for check, _ in program.conditions]
+    body = _Body([*checks, program.prediction, *program.probabilities.values()])
+    for check, fault in program.conditions:
+        body.lines.append(f"if not {body.spell(check)}:")
+        body.lines.append(f"{_INDENT}raise ValueError({fault!a})")
+    arguments, usage = "row", "Predict for one row, which maps each column's name to its value."
+    if program.probabilities:
+        arguments += ", probabilities=False"
+        usage += " With probabilities=True, give each class's probability."
+        pairs = [f"{label!a}: {body.spell(own)}" for label, own in program.probabilities.items()]
+        body.lines += ["if probabilities:", f"{_INDENT}return {{{', '.join(pairs)}}}"]
+    body.lines.append(f"return {body.spell(program.prediction)}")
+    about = textwrap.wrap(f"Exported by pacblend {__version__}. {program.remark}", 84)
+    lines = [*textwrap.wrap(f'"""{usage}', 84), "", *about, '"""', "import math", "", *body.lines]
+    return f"def predict({arguments}):\n" + textwrap.indent("\n".join(lines), _INDENT) + "\n"
+
+
+class _Body:
+    """The function's lines. A term that is used twice is computed once, in a variable."""
+
+    def __init__(self, roots: Iterable[Term]) -> None:
+        self.lines: list[str] = []
+        self._names: dict[Term, str] = {}
+        self._shared = set(shared_terms(roots))
+
+    def spell(self, term: Term) -> str:
+        if term in self._names:
+            return self._names[term]
+        text = self._expression(term)
+        if term not in self._shared and term.operation != "number":
+            return text
+        name = self._names[term] = f"v{len(self._names) + 1}"
+        self.lines.append(f"{name} = {text}")
+        return name
+
+    def _expression(self, term: Term) -> str:
+        fact: Any = term.fact
+        parts = list(map(self.spell, term.parts))
+        match term.operation:
+            case "constant":
+                return repr(fact)
+            case "entry":
+                return f"line[{fact}]"
+            case "number":
+                return f"math.nan if row[{fact!a}] is None else float(row[{fact!a}])"
+            case "text":
+                return f"('' if row[{fact!a}] is None else str(row[{fact!a}]).strip())"
+            case "mean":
+                rows = (f"{_INDENT}{tuple(line)!r}," for line in fact.tolist())
+                self.lines += ["weights = (", *rows, ")"]
+                return f"(math.fsum({parts[0]} for line in weights) / len(weights))"
+            case "absent":
+                return f"math.isnan({parts[0]})"
+            case "within":
+                return f"({fact[0]!r} <= {parts[0]} <= {fact[1]!r})"
+            case "among":
+                return f"({parts[0]} in {tuple(fact)!a})"
+            case "if":
+                return f"({parts[1]} if {parts[0]} else {parts[2]})"
+            case "winner":
+                return f"max(zip([{', '.join(parts)}], {fact!a}), key=lambda pair: pair[0])[1]"
+            case name if name in _CALLS:
+                return f"{_CALLS[name]}({', '.join(parts)})"
+        return "(" + f" {term.operation} ".join(parts) + ")"

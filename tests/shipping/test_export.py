@@ -1,0 +1,202 @@
+"""Exported code is run, and compared with predict."""
+
+import ast
+import json
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import sqlglot
+from shipping_support import ENGINES, KINDS, fitted, in_duckdb, in_sqlite, new_rows
+from sqlglot import exp
+
+from pacblend import certify, load, rules  # noqa: F401 (rules brings a kind of predictor)
+from pacblend._export import program, sql
+from pacblend._losses import LOSSES
+from pacblend._predictors import Predictor
+
+RELEASED = sorted((Path(__file__).parents[1] / "core/saved/format-1").glob("*.blend.json"))
+pytestmark = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
+ODD_NAMES = [
+    'a"b',
+    "it's",
+    "x`y",
+    "new\nline",
+    "back\\slash",
+    "'); DROP TABLE t;--",
+    "模型 %s",
+    "t",
+]
+
+
+@pytest.fixture
+def export(cli, tmp_path):
+    def run(model, to, table="scores", status=0):
+        model.save(tmp_path / "blend.json")
+        found, code, errors = cli("export", tmp_path / "blend.json", "--to", to, "--table", table)
+        assert found == status, errors
+        return errors if status else code
+
+    return run
+
+
+def given(names, weights=None, **options):
+    """A blend of columns with these names, and its table."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(size=(30, len(names))), columns=names)
+    weights = rng.dirichlet(np.ones(len(names))) if weights is None else weights
+    y = frame.mean(axis=1)
+    return certify(frame, y, weights, fresh=True, **options).blend, frame
+
+
+def assert_same(found, model, X):
+    if not hasattr(model, "classes_"):
+        np.testing.assert_allclose(found["prediction"], model.predict(X), rtol=1e-12, atol=1e-15)
+        return
+    assert found["prediction"].tolist() == model.predict(X).tolist()
+    chances = found[[f"probability:{label}" for label in model.classes_]]
+    np.testing.assert_allclose(chances, model.predict_proba(X), rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.parametrize("to", ENGINES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_code_computes_what_predict_does(kind, to, export):
+    model, (frame, _) = fitted(kind), new_rows(kind)
+    found = ENGINES[to](export(model, to), frame)
+    assert list(found.columns[: frame.shape[1] + 1]) == [*frame.columns, "prediction"]
+    assert_same(found, model, frame)
+
+
+def test_every_loss_and_predictor_is_among_those_run():
+    assert set(program.FORMULAS) == set(Predictor.kinds)
+    losses = {getattr(fitted(kind), "loss", "squared") for kind in KINDS}
+    assert set(LOSSES) - losses == {"absolute"}  # which predicts as the pinball loss does
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
+def test_files_of_the_first_release(path, cli):
+    model, saved = load(path), json.loads(path.read_text())
+    names = saved["table"]["columns"] if "table" in saved else saved["feature_names"]
+    names = names or [f"x{j}" for j in range(model.n_features_in_)]
+    rng = np.random.default_rng(0)
+    cells = rng.uniform(size=(20, len(names)))
+    if getattr(model, "loss", "") == "vote":
+        cells = rng.choice(model.classes_, cells.shape)
+    elif len(names) > len(getattr(model, "model_names_", names)):
+        cells = rng.dirichlet(np.ones(len(model.classes_)), (20, len(model.model_names_)))
+    frame = pd.DataFrame(cells.reshape(20, -1), columns=names)
+    code = cli("export", path, "--to", "sqlite", "--table", "scores")[1]
+    assert_same(in_sqlite(code, frame), model, frame)
+
+
+@pytest.mark.parametrize("to", ENGINES)
+@pytest.mark.parametrize(
+    ("kind", "bad"),
+    [
+        ("clipped", [np.nan, np.inf, -np.inf]),
+        ("envelope", [np.nan, np.inf]),
+        ("indirect", [np.nan]),
+        ("absent", [np.inf]),
+        ("poisson", [0.0, -1.0]),
+        ("threshold", [np.nan, 1.5, -0.1]),
+        ("three-classes", [np.nan, 0.999]),
+        ("two-columns", [7.0]),
+        ("vote", [None, "bird", ""]),
+        ("abstain", ["bird"]),
+        ("regression", [np.nan]),
+    ],
+)
+def test_a_cell_that_predict_refuses_gives_no_number(kind, bad, to, export):
+    model, frame = fitted(kind), new_rows(kind)[0].dropna()[: len(bad) + 1].reset_index(drop=True)
+    first = str(getattr(model, "used_models_", frame.columns)[0])
+    frame.loc[frame.index[1:], next(n for n in frame.columns if n.startswith(first))] = bad
+    for row in range(1, len(frame)):
+        with pytest.raises(ValueError, match=r"\w"):
+            model.predict(frame[row : row + 1])
+    added = ENGINES[to](export(model, to), frame).iloc[:, frame.shape[1] :]
+    assert added[:1].notna().all(axis=None)
+    assert added[1:].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("to", ENGINES)
+@pytest.mark.parametrize("kind", ["absent", "log-absent", "abstain"])
+def test_a_row_with_every_model_absent_gives_no_number(kind, to, export):
+    frame = new_rows(kind)[0][:2].copy()
+    frame.iloc[1] = None
+    found = ENGINES[to](export(fitted(kind), to), frame)
+    assert found["prediction"].isna().tolist() == [False, True]
+
+
+def test_nan_is_missing_though_duckdb_sorts_it_above_all(export):
+    cells = {f"m{j}": [np.nan if j else 0.25] for j in range(4)}
+    assert in_duckdb(export(fitted("clipped"), "duckdb"), pa.table(cells))["prediction"][0] is None
+    filled = in_duckdb(export(fitted("absent"), "duckdb"), pa.table(cells))["prediction"][0]
+    assert filled == pytest.approx(0.25)
+
+
+def test_sqlite_reads_numbers_kept_as_text_and_no_other_text(export):
+    code = export(given(["a", "b"], [0.5, 0.5])[0], "sqlite")
+    frame = pd.DataFrame({"a": ["0.5", "", "NA", "1,5"], "b": 1})
+    assert in_sqlite(code, frame)["prediction"].fillna(-1).tolist() == [0.75, -1, -1, -1]
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        in_sqlite(code, frame[["b"]])
+
+
+@pytest.mark.parametrize("to", ENGINES)
+def test_names_stay_names(to, export):
+    model, frame = given(ODD_NAMES, y_range=(0, 1))
+    name = 'my "table"; --'
+    assert_same(ENGINES[to](export(model, to, name), frame, name), model, frame)
+
+
+@pytest.mark.parametrize("to", ["sqlite", "python"])
+def test_a_blend_of_more_models_than_a_tree_may_be_deep(to, export):
+    model, frame = given([f"m{j}" for j in range(1100)])
+    assert_same(ENGINES[to](export(model, to), frame[:2]), model, frame[:2])
+
+
+@pytest.mark.parametrize("to", ["postgres", "bigquery", "snowflake", "spark"])
+def test_other_dialects_parse_and_keep_the_names(to, export):
+    query = sqlglot.parse_one(export(given(ODD_NAMES)[0], to, 'lab."v1.2"'), to)
+    assert {column.name for column in query.find_all(exp.Column)} == {"*", *ODD_NAMES}
+    assert query.named_selects == ["*", "prediction"]
+    assert query.find(exp.Table).parts[0].name == "lab"
+
+
+@pytest.mark.parametrize(("to", "kind"), [("spark", "indirect"), ("bigquery", "log-absent")])
+def test_other_dialects_mean_the_same_once_translated(to, kind, export):
+    frame = new_rows(kind)[0][:10]
+    (code,) = sqlglot.transpile(export(fitted(kind), to), to, "duckdb")
+    assert_same(in_duckdb(code, frame), fitted(kind), frame)
+
+
+def test_python_is_one_function_that_imports_only_math(export):
+    (function,) = ast.parse(export(fitted("indirect"), "python")).body
+    imports = [n for n in ast.walk(function) if isinstance(n, ast.Import | ast.ImportFrom)]
+    assert [ast.unparse(node) for node in imports] == ["import math"]
+
+
+def test_names_that_an_engine_confuses_are_refused(export):
+    model = given(["Tree", "tree"])[0]
+    assert "'Tree' and 'tree' for the same column" in export(model, "duckdb", status=2)
+    assert '"Tree"' in export(model, "postgresql")
+    assert "same column" in export(given(["x" * 63 + "a", "x" * 63 + "b"])[0], "postgres", status=2)
+
+
+def test_mistakes_are_named(export, cli, tmp_path, monkeypatch):
+    assert "'sqlite'" in export(fitted("plain"), "excel", status=2)
+    assert "schema.table" in export(fitted("plain"), "sqlite", "a..b", status=2)
+    path = tmp_path / "blend.json"
+    assert "--table" in cli("export", path, "--to", "duckdb")[2]
+    assert "also an input" in cli("export", path, "--to", "python", "--out", path)[2]
+    monkeypatch.setattr(sql, "MOST_TERMS", 100)
+    assert "--to python" in export(fitted("signed"), "sqlite", status=2)
+
+
+def test_out_holds_what_would_be_printed(export, cli, tmp_path):
+    code, out = export(fitted("vote"), "duckdb"), tmp_path / "query.sql"
+    cli("export", tmp_path / "blend.json", "--to", "duckdb", "--table", "scores", "--out", out)
+    assert out.read_text("utf-8") == code

@@ -1,0 +1,146 @@
+"""Saved predictors of every kind, with new rows for each, and engines to run their SQL in."""
+
+import sqlite3
+import warnings
+from functools import cache
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from core_support import class_table, named, table
+
+from pacblend import BlendClassifier, BlendRegressor, RobustLinearRegression, certify
+
+LABELS = np.array(["cat", "dog's", "né"])
+
+
+def _numbers(rows, seed):
+    predictions, y = table(2 * rows, 4, noise=0.15)
+    return pd.DataFrame(named(predictions))[seed::2].reset_index(drop=True), y[seed::2]
+
+
+def _counts(rows, seed):
+    frame, y = _numbers(rows, seed)
+    return np.exp(frame), np.random.default_rng(seed).poisson(np.exp(y))
+
+
+def _chances(rows, seed):
+    chances, y = class_table(rows, 3, 2, seed)
+    return pd.DataFrame(named(chances[:, :, 1])), y
+
+
+def _per_class(classes):
+    def draw(rows, seed):
+        chances, y = class_table(rows, 3, classes, seed)
+        names = [f"m{j}:{label}" for j in range(3) for label in LABELS[:classes]]
+        return pd.DataFrame(chances.reshape(rows, -1).round(3), columns=names), LABELS[y]
+
+    return draw
+
+
+def _votes(labels):
+    def draw(rows, seed):
+        chances, y = class_table(rows, 4, len(labels), seed)
+        return pd.DataFrame(named(labels[chances.argmax(axis=2)])), labels[y]
+
+    return draw
+
+
+def _with_gaps(draw, per_model=1):
+    def gappy(rows, seed):
+        frame, y = draw(rows, seed)
+        gone = np.random.default_rng(seed).random((rows, frame.shape[1] // per_model)) < 0.3
+        gone[gone.all(axis=1), 0] = False
+        return frame.mask(gone.repeat(per_model, axis=1)), y
+
+    return gappy
+
+
+def _given(weights, **options):
+    return lambda X, y: certify(X, y, weights, fresh=True, **options).blend
+
+
+RANGE = {"y_range": (0, 1)}
+KINDS = {
+    "plain": (_numbers, BlendRegressor().fit),
+    "clipped": (_numbers, BlendRegressor(**RANGE).fit),
+    "pinball": (_numbers, BlendRegressor(loss="pinball", quantile=0.8).fit),
+    "poisson": (_counts, BlendRegressor(loss="poisson").fit),
+    "free": (_numbers, _given([1.5, -0.75, 0, 0.5], intercept=-0.125, **RANGE)),
+    "signed": (_numbers, BlendRegressor("signed", **RANGE).fit),
+    "envelope": (_numbers, BlendRegressor("signed").fit),
+    "indirect": (_numbers, BlendRegressor("indirect-mixture", holdout=0.7, **RANGE).fit),
+    "absent": (_with_gaps(_numbers), BlendRegressor(absent="mean", **RANGE).fit),
+    "absent-signed": (_with_gaps(_numbers), BlendRegressor("signed", absent="mean").fit),
+    "brier": (_chances, BlendClassifier().fit),
+    "threshold": (_chances, BlendClassifier(threshold=0.3).fit),
+    "log": (_chances, BlendClassifier(loss="log", smoothing=0.02).fit),
+    "two-columns": (_with_gaps(_per_class(2), 2), BlendClassifier(absent="mean").fit),
+    "three-classes": (_per_class(3), BlendClassifier().fit),
+    "log-absent": (_with_gaps(_per_class(3), 3), BlendClassifier(loss="log", absent="mean").fit),
+    "vote": (_votes(LABELS), _given([0.25] * 4, loss="vote")),
+    "vote-close": (_votes(np.arange(3)), _given([0.1, 0.2, 0.3, 0.4], loss="vote")),
+    "vote-true": (_votes(np.array([False, True])), _given([0.4, 0.3, 0.3, 0], loss="vote")),
+    "abstain": (_with_gaps(_votes(LABELS)), _given([0.5, 0.3, 0, 0.2], loss="vote", absent="mean")),
+    "regression": (_numbers, RobustLinearRegression().fit),
+}
+
+
+@cache
+def fitted(kind):
+    draw, fit = KINDS[kind]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return fit(*draw(400, 0))
+
+
+def new_rows(kind, rows=200):
+    return KINDS[kind][0](rows, 1)
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+def in_sqlite(code, frame, name="scores"):
+    with sqlite3.connect(":memory:") as engine:
+        engine.execute(f"CREATE TABLE {quoted(name)} ({', '.join(map(quoted, frame.columns))})")
+        places = ", ".join("?" * frame.shape[1])
+        engine.executemany(f"INSERT INTO {quoted(name)} VALUES ({places})", records(frame))
+        found = _frame(engine.execute(code))
+    engine.close()
+    return found
+
+
+def in_duckdb(code, frame, name="scores"):
+    with duckdb.connect(config={"threads": 1}) as engine:
+        engine.register(name, frame if isinstance(frame, pa.Table) else pa.table(frame))
+        return _frame(engine.execute(code))
+
+
+def in_python(code, frame, name=None):
+    namespace, found = {}, []
+    exec(code, namespace)
+    for cells in records(frame):
+        row = dict(zip(frame.columns, cells, strict=True))
+        try:
+            own = {"prediction": namespace["predict"](row)}
+            if "probabilities" in code.splitlines()[0]:
+                chances = namespace["predict"](row, probabilities=True)
+                own |= {f"probability:{label}": chance for label, chance in chances.items()}
+        except ValueError:
+            own = {"prediction": None}
+        found.append(row | own)
+    return pd.DataFrame(found)
+
+
+def _frame(cursor):
+    return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+
+
+ENGINES = {"sqlite": in_sqlite, "duckdb": in_duckdb, "python": in_python}
