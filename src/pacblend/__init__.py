@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pacblend._estimators.classifier import BlendClassifier
     from pacblend._estimators.contest import compare
     from pacblend._estimators.loading import load
+    from pacblend._estimators.monitor import Monitor
     from pacblend._estimators.online import OnlineBlend
     from pacblend._estimators.regressor import BlendRegressor
     from pacblend._estimators.stack_estimators import (
@@ -32,6 +33,7 @@ _HOMES = {
     "CertifiedStackingRegressor": "_estimators.stack_estimators",
     "Gain": "_statements",
     "Improvement": "_statements",
+    "Monitor": "_estimators.monitor",
     "OnlineBlend": "_estimators.online",
     "RobustLinearRegression": "linear",
     "Theorem": "_statements",
@@ -51,6 +53,7 @@ __all__ = [
     "Gain",
     "Improvement",
     "InputError",
+    "Monitor",
     "OnlineBlend",
     "PacblendWarning",
     "RobustLinearRegression",

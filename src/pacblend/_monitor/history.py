@@ -1,0 +1,112 @@
+"""The past of a watch, as a bounded number of spans of consecutive units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from pacblend._pickles import Portable
+from pacblend._types import Floats, Ints
+
+_MOST_SPANS = 64
+_FEWEST_DRAWS = 10  # for an interval
+_TOTALS = 6
+
+
+class Tally(NamedTuple):
+    """Sums over *draws*: the units that share a time, or one unit if it has no time."""
+
+    units: float
+    draws: float
+    loss: float
+    squares: float  # of a draw's total loss, in the watch's own scale
+    products: float  # of that total and the draw's size
+    squared_sizes: float
+    models: Floats  # each model's total loss
+
+    @classmethod
+    def of(cls, sums: Floats) -> "Tally":
+        """From one line of sums for each span."""
+        total = sums.sum(axis=0)
+        return cls._make([*total[:_TOTALS].tolist(), total[_TOTALS:]])
+
+    @property
+    def mean(self) -> float:
+        return self.loss / self.units
+
+    def relative_error(self, scale: float) -> float | None:
+        """The mean's standard error over the mean, if there is enough to tell it from."""
+        mean = self.mean / scale
+        if self.draws < _FEWEST_DRAWS or not 0 < mean < 1e100:
+            return None
+        spread = self.squares - 2 * mean * self.products + mean**2 * self.squared_sizes
+        return float(np.sqrt(max(0, spread) * self.draws / (self.draws - 1)) / self.units / mean)
+
+    def interval(self, scale: float) -> tuple[float, float] | None:
+        """Approximate, at 95%. It is even on the log scale, since losses are skewed."""
+        if (error := self.relative_error(scale)) is None:
+            return None
+        factor = float(np.exp(stdtrit(self.draws - 1, 0.975) * error))
+        return self.mean / factor, self.mean * factor
+
+
+def span_sums(
+    losses: Floats, models: Floats, edges: Ints | None, cuts: Ints, scale: float
+) -> Floats:
+    """A `Tally` for each span. ``edges`` part the draws; ``cuts`` are the spans' first draws."""
+    draws = np.diff(np.r_[cuts, len(losses) if edges is None else len(edges) - 1])
+    firsts = cuts if edges is None else edges[cuts]
+    units, loss = np.diff(np.r_[firsts, len(losses)]), np.add.reduceat(losses, firsts)
+    totals = np.minimum(losses, 1e120 * scale) / scale
+    if edges is None or len(edges) > len(losses):
+        moments = [np.add.reduceat(totals**2, cuts), np.add.reduceat(totals, cuts), units]
+    else:
+        totals, sizes = np.add.reduceat(totals, edges[:-1]), np.diff(edges).astype(np.float64)
+        moments = [np.add.reduceat(each, cuts) for each in (totals**2, totals * sizes, sizes**2)]
+    return np.column_stack([units, draws, loss, *moments, np.add.reduceat(models, firsts)])
+
+
+@dataclass(eq=False)
+class History(Portable):
+    sums: Floats  # (spans, fields of a `Tally`)
+    peaks: Floats  # the most evidence at any look within each; NaN if there was no look
+    times: Floats  # of each one's last unit; NaN if it had none
+
+    @classmethod
+    def empty(cls, models: int) -> "History":
+        return cls(np.empty((0, _TOTALS + models)), np.empty(0), np.empty(0))
+
+    @property
+    def ends(self) -> Floats:
+        return self.sums[:, 0].cumsum()
+
+    def since(self, units: int) -> Tally:
+        """The spans that lie mostly after so many units, or else the last."""
+        later = self.ends - self.sums[:, 0] / 2 >= units
+        later[-1] = True
+        return Tally.of(self.sums[later])
+
+    def extend(self, sums: Floats, peaks: Floats, times: Floats) -> None:
+        """Add spans, and join old ones more readily than recent ones."""
+        self.sums = np.vstack([self.sums, sums])
+        self.peaks, self.times = np.r_[self.peaks, peaks], np.r_[self.times, times]
+        while len(self.sums) > _MOST_SPANS:
+            sizes = self.sums[:-1, 0] + self.sums[1:, 0]
+            ends = self.ends
+            ages = ends[-1] - ends[1:] + sizes / 2
+            self._join(int(np.argmin(sizes / np.sqrt(ages))))
+
+    def evened(self, most: int) -> "History":
+        """With spans of about equal size."""
+        places = (self.ends - self.sums[:, 0] / 2) * most // self.ends[-1]
+        firsts = np.unique(places, return_index=True)[1]
+        lasts = np.r_[firsts[1:], len(places)] - 1
+        peaks = np.fmax.reduceat(self.peaks, firsts)
+        return History(np.add.reduceat(self.sums, firsts), peaks, self.times[lasts])
+
+    def _join(self, first: int) -> None:
+        self.sums[first + 1] += self.sums[first]
+        self.peaks[first + 1] = np.fmax(*self.peaks[first : first + 2])
+        kept = np.arange(len(self.sums)) != first
+        self.sums, self.peaks, self.times = self.sums[kept], self.peaks[kept], self.times[kept]
