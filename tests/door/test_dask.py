@@ -24,7 +24,6 @@ def merged(frame):
 
 
 STEPS = {
-    "merge": merged,
     "shuffle": lambda frame: dd.from_pandas(frame, 3).shuffle("key"),
     "set_index": lambda frame: dd.from_pandas(frame, 3).set_index("key"),
 }
@@ -64,6 +63,16 @@ def test_what_was_shuffled_apart_is_refused(frame):
     with pytest.warns(PacblendWarning, match="will not line up"):
         blend.predict(X)
     assert_paired(lazy.persist(), frame)
+
+
+def test_a_time_series_keeps_the_order_of_its_index(frame):
+    lazy, plain = STEPS["set_index"](frame), frame.set_index("key").sort_index()
+    found, right = (
+        BlendRegressor().fit(t[MODELS], t["y"], time_ordered=True) for t in (lazy, plain)
+    )
+    np.testing.assert_allclose(found.weights_, right.weights_)
+    with pytest.raises(InputError, match="no order of the rows"):
+        BlendRegressor().fit(merged(frame)[MODELS], merged(frame)["y"], time_ordered=True)
 
 
 def test_an_index_that_dask_has_sorted_is_noticed(frame):

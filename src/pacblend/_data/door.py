@@ -71,6 +71,9 @@ class Supply(ABC):
     @abstractmethod
     def noticed(self, votes: bool) -> Noticed: ...
 
+    def check_order(self) -> None:  # noqa: B027
+        """Refuse if the rows do not come in an order of their own."""
+
     def origins(self) -> Sequence[str]:
         """The names of any files."""
         return ()
@@ -92,6 +95,8 @@ def admit(
             "--trust-folds (trust_folds=) needs each row's fold, from --fold (folds=), and rows "
             "that are not ordered in time."
         )
+    if time_ordered:
+        supply.check_order()
     if supply.per_row and intent.in_memory is None:
         intent = replace(intent, in_memory=f"A fit with {' and '.join(supply.per_row)}")
     suspected, settled = None, schema is not None

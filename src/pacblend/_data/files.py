@@ -29,6 +29,7 @@ from pacblend._types import Array
 
 MOST_CLASSES = 1000
 _STREAMED_CELLS = 16_000_000  # a smaller table is read once and kept
+_ID_CELLS = 1_000_000
 _TEXT_BYTES_PER_CELL = 4  # on the low side, which allows for some compression
 
 
@@ -154,8 +155,18 @@ class InFiles(Supply):
     def noticed(self, votes: bool) -> Noticed:
         left_out = self._choice(votes).left_out
         ids = [name for name, reason in left_out.items() if reason == AN_ID]
-        first = self._first_rows([], ids) if ids and GROUPS not in self.per_row else {}
+        first = self._early_ids(ids) if ids and GROUPS not in self.per_row else {}
         return Noticed(left_out, tuple(self.table.remarks), repeated_ids(first))
+
+    def _early_ids(self, names: list[str]) -> dict[str, Array]:
+        """All of them, unless reading the table once more would take long."""
+        found = []
+        with closing(self.table.batches([], names, names)) as batches:  # type: ignore[type-var]
+            for batch in batches:
+                found.append(batch.columns)
+                if (batch.start + len(found[-1][names[0]])) * len(self.table.names) > _ID_CELLS:
+                    break
+        return {name: np.concatenate([own[name] for own in found]) for name in names}
 
     def origins(self) -> Sequence[str]:
         return self.table.origins

@@ -14,6 +14,7 @@ _WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]0*")
 _NUMBER = re.compile(r"-?\d+(\.\d+(e[-+]\d{1,2})?|e[-+]\d{1,2})", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 _MARKERS = ["", "nan", "<NA>", "NaT"]  # what a missing value becomes when a column is made text
+NULL_SPELLINGS = frozenset([*_MARKERS, "None", "NaN"])
 
 
 def label_key(label: object) -> str:
@@ -45,7 +46,7 @@ def is_null(values: Array) -> Array:
         return ~np.isfinite(values)
     if values.dtype != object:
         return np.zeros(values.shape, dtype=bool)
-    null = np.isin(values.astype(str), [*_MARKERS, "None", "NaN"])
+    null = np.isin(values.astype(str), list(NULL_SPELLINGS))
     null[null] = [not isinstance(value, str) for value in values[null]]
     return null
 

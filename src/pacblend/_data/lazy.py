@@ -13,7 +13,7 @@ from pacblend._data.cluster import DaskSource
 from pacblend._data.door import Intent, Layout, Supplied, baseline_position
 from pacblend._data.guessing import Glimpse
 from pacblend._data.memory import InMemory, cells_of
-from pacblend._data.partitions import Piece, pieces, shuffles
+from pacblend._data.partitions import Piece, is_sorted, pieces, shuffles
 from pacblend._data.schema import Schema
 from pacblend._data.sources import Batch, Part
 from pacblend._errors import InputError, warn
@@ -55,6 +55,13 @@ class OnDask(InMemory):
     def _first(self) -> InMemory:
         X, y = dask.delayed(_first_rows)(self._pieces[0].parts).compute()
         return InMemory(X, np.asarray(y))
+
+    def check_order(self) -> None:
+        if shuffles(self.X) and not is_sorted(self.X):
+            raise InputError(
+                "A Dask merge, shuffle or sort leaves no order of the rows to rely on. Make the "
+                "time the index with set_index, or sort the frame and call persist() on it."
+            )
 
     def column(self, name: str) -> Array:
         return self._first.column(name)

@@ -1,16 +1,17 @@
 """Signs that a table is not what it was taken for. They are told, and change no fit."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pacblend._data.arrays import group_codes, is_lazy
+from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import outside_unit
 from pacblend._data.dataset import Noticed
 from pacblend._data.guessing import Glimpse, class_separator
-from pacblend._data.labels import is_missing
+from pacblend._data.labels import NULL_SPELLINGS
 from pacblend._data.schema import split_class_columns
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._errors import warn
@@ -24,13 +25,20 @@ _MOST_LABELS = 20
 
 def repeated_ids(columns: Mapping[str, Array]) -> tuple[str, ...]:
     """The doubt to record, if any of these columns of ids has one twice."""
-    codes = {name: group_codes(own[~is_missing(own)]) for name, own in columns.items()}
-    if not (names := [name for name, own in codes.items() if len(np.unique(own)) < len(own)]):
+    if not (names := [name for name, own in columns.items() if _repeats(own)]):
         return ()
     return (
         f"The ids in {listed(names)} repeat. Rows that share one are seldom independent, and the "
         "certificate then does not hold: name that column with --group (groups=).",
     )
+
+
+def _repeats(ids: Array) -> bool:
+    if ids.dtype.kind not in "OU":
+        own = np.sort(ids)
+        return bool((own[1:] == own[:-1]).any())
+    twice = [text for text, count in Counter(map(str, ids.tolist())).items() if count > 1]
+    return bool(set(twice) - NULL_SPELLINGS)
 
 
 def with_oddities(noticed: Noticed, source: Source, models: Sequence[str]) -> Noticed:

@@ -1,6 +1,7 @@
 """Pairing each partition of a Dask collection with its own rows' targets."""
 
 import re
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -41,6 +42,11 @@ def shuffles(values: Any) -> set[str]:
     return set(filter(_SHUFFLE.match, steps)) if pending else set()
 
 
+def is_sorted(X: Any) -> bool:
+    """Whether the rows of a frame follow its index."""
+    return bool(getattr(X, "known_divisions", False))
+
+
 def computed(values: Any, name: str) -> Any:
     """A lazy per-row argument, for predictions that are in memory."""
     if shuffles(values):
@@ -72,7 +78,8 @@ def pieces(X: Any, **columns: Any) -> list[Piece]:
             if shuffled:
                 raise _unpaired(name)
             blocks[k] = _recut(blocks[k], sizes, lengths)
-    join = dask.delayed(_in_fixed_order if shuffled and columns else _together)
+    in_order = partial(_in_fixed_order, is_sorted(X))
+    join = dask.delayed(in_order if shuffled and columns else _together)
     starts = np.cumsum([0, *lengths]).tolist()
     return [
         Piece(start, rows, join(*parts))
@@ -159,10 +166,11 @@ def _together(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
-def _in_fixed_order(*parts: Any) -> tuple[Any, ...]:
+def _in_fixed_order(by_index: bool, *parts: Any) -> tuple[Any, ...]:
     """Sorted by a hash of the values, so that every pass and every fit sees the same table."""
     import pandas as pd
 
     hashes = [pd.util.hash_pandas_object(pd.DataFrame(part), index=False) for part in parts]
-    order = np.lexsort([own.to_numpy() for own in hashes])
+    keys = [own.to_numpy() for own in hashes]
+    order = np.lexsort([*keys, parts[0].index.factorize(sort=True)[0]] if by_index else keys)
     return tuple(getattr(part, "iloc", part)[order] for part in parts)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pacblend._data.arrays import numbers
 from pacblend._data.checks import Audit, model_checks
-from pacblend._data.labels import is_missing, is_null, label_key
+from pacblend._data.labels import NULL_SPELLINGS, is_missing, is_null, label_key
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._errors import InputError, RowError
@@ -100,7 +100,8 @@ class Schema(Portable):
         )
         known = [self._class_numbers.get(label_key(label), np.nan) for label in distinct]
         codes = np.array(known, dtype=np.float64)[places].reshape(labels.shape)
-        codes[is_null(labels)] = np.nan  # even if a class is called "None" or "nan"
+        if not NULL_SPELLINGS.isdisjoint(self._class_numbers):  # a class such as "None"
+            codes[is_null(labels)] = np.nan
         unknown = np.isnan(codes)
         if absent and unknown.any():  # abstentions stay NaN
             unknown &= ~is_missing(labels)
