@@ -80,8 +80,19 @@ def test_each_method_is_fitted_once_on_all_the_rows_and_once_for_each_fold(frame
             sizes.append(problem.n)
             return super().fit(problem)
 
-    compare(*frame, methods=[Counting()], folds=3)
-    assert sizes == [200, 200, 200, 300]
+    result = compare(*frame, methods=[Counting(), "convex"], folds=3)
+    assert (result.chosen, sizes) == ("convex", [200, 200, 200, 300])
+    alone = BlendRegressor("convex").fit(*frame)
+    assert (result.blend.estimate_, result.blend.improvement_) == (
+        alone.estimate_,
+        alone.improvement_,
+    )
+
+
+def test_under_the_poisson_deviance_the_methods_that_apply_run(frame):
+    rates = np.exp(frame[0])
+    result = compare(rates, np.random.default_rng(0).poisson(np.exp(frame[1])), loss="poisson")
+    assert set(by_method(result)) == {"progressive", "best", "uniform", "greedy"}
 
 
 def test_a_method_that_fails_only_on_a_fold_says_so():

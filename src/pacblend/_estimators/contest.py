@@ -19,6 +19,7 @@ from pacblend._data.door import admit
 from pacblend._data.guessing import default_loss
 from pacblend._data.memory import InMemory
 from pacblend._errors import InputError, warn
+from pacblend._estimate.questions import NO_MORE
 from pacblend._estimators.choosing import blend_class, blend_holding
 from pacblend._estimators.cross_validation import CrossValidation
 from pacblend._fitting.fit import fit
@@ -164,14 +165,19 @@ class Contest:
         for message, category in dict.fromkeys((str(w.message), w.category) for w in caught):
             warn(message, category)
         scores = _scores(trials, partial(self._restated, delta=settings.delta))
-        certified = (score for score in scores if score.certificate is not None)
+        chosen = next((s for s in scores if s.certificate is not None), scores[0]).method
+        results = {score.method: trials[score.method].result for score in scores}
+        if results[chosen].fair is None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they have just been given
+                results[chosen] = fit(data, self._entry(data, shared, self.methods[chosen]))
         return Comparison(
             scores,
             refused,
-            chosen=next(certified, scores[0]).method,
+            chosen=chosen,
             blends={
-                s.method: blend_holding(self._after_choice(trials[s.method].result, settings.delta))
-                for s in scores
+                name: blend_holding(self._after_choice(result, settings.delta))
+                for name, result in results.items()
             },
             paid=self.pay,
             delta=settings.delta,
@@ -201,7 +207,9 @@ class Contest:
             announce(f"All rows: {name}")
             start = time.perf_counter()
             try:
-                result = fit(data.with_rows(data.rows), settings)
+                # A rule's own estimate would take as many refits again as the folds did.
+                asked = NO_MORE if settings.rule is None else None
+                result = fit(data.with_rows(data.rows), settings, asked)
             except InputError as error:
                 failed[name] = str(error)
             if name not in failed:

@@ -1,18 +1,17 @@
 """Several methods' losses on held-out folds, with the work that they share done once."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from pacblend._certify.fresh import row_losses
-from pacblend._certify.progressive import fit_stages
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import fold_labels
 from pacblend._errors import InputError
-from pacblend._fitting.fit import fit, problem_of
+from pacblend._fitting.fit import fit, problem_of, refit
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._predictors import Predictor
@@ -24,7 +23,7 @@ from pacblend.rules import Problem
 class _Training(Problem):
     """The rows of all folds but one. Their Gram matrix is the sum of those folds' own."""
 
-    totals: list[Callable[[], Floats]] = field(default_factory=list)
+    totals: Sequence[Callable[[], Floats]] = ()
 
     @cached_property
     def _errors(self) -> Floats:
@@ -81,9 +80,8 @@ def _predictor(data: Dataset, problem: Problem, settings: Settings) -> Predictor
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # they would be about a table that nobody has
         if settings.holdout is not None:
-            return fit(data, settings).predictor
+            return fit(data, settings, None).predictor
         if settings.rule is not None:
             return settings.rule.fit(problem).predictor
         with own_threads(settings.n_jobs) as data.source.threads:
-            claim, signed = settings.claim(data), settings.signed
-            return fit_stages(data.source, data.task, claim, signed, settings.max_models).predictor
+            return refit(settings, data)

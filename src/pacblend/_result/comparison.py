@@ -52,7 +52,8 @@ class Comparison(Portable):
         The first method in ``scores`` that has a certificate, or the first if none has.
     blends : dict
         Each method's estimator, fitted on all the rows. Taking one is a choice, so they carry
-        their certificates only if it was paid for.
+        their certificates only if it was paid for. Of the classical rules, only the chosen one
+        has a cross-validated ``estimate_`` and an ``improvement_``.
     paid : bool
         Whether all the certificates hold together, at ``delta``.
     delta : float

@@ -66,16 +66,7 @@ def kl_inverse_upper(p: ArrayLike, c: ArrayLike) -> Value:
 def kl_inverse_lower(p: ArrayLike, c: ArrayLike) -> Value:
     """The least q in [0, p] with kl(p‖q) ≤ c. Rounding errs downwards.
 
-    Parameters
-    ----------
-    p : float or array_like
-        In [0, 1].
-    c : float or array_like
-        At least 0, and possibly infinite.
-
-    Returns
-    -------
-    float or ndarray
+    The arguments are as in `kl_inverse_upper`.
     """
     return _in_blocks(_lower, p, c)
 

@@ -39,10 +39,8 @@ def least_squares(G: ArrayLike, y: ArrayLike, region: Region | None = None) -> F
 
     Parameters
     ----------
-    G : array of shape (n, d)
-    y : array of shape (n,)
-    region : Box, L1Ball, L2Ball or Simplex, optional
-        The set that θ is confined to.
+    G, y, region
+        As in `ridge`.
 
     Returns
     -------

@@ -7,6 +7,7 @@ direction does not depend on the state, so each leaves the density invariant. ``
 import math
 
 import numpy as np
+from numpy.random import Generator
 
 from pacblend._compiled import compiled
 from pacblend._types import Floats, Ints
@@ -17,7 +18,7 @@ _compiled = compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_compiled
-def _from_edge(decay: float, curvature: float, width: float, rng: np.random.Generator) -> float:
+def _from_edge(decay: float, curvature: float, width: float, rng: Generator) -> float:
     """Draw from exp(−decay·x − curvature·x²/2) on [0, width], however far out in the tail."""
     rate = (decay + math.sqrt(decay * decay + 4 * curvature)) / 2
     if not rate * width > 1e-12:
@@ -30,9 +31,7 @@ def _from_edge(decay: float, curvature: float, width: float, rng: np.random.Gene
 
 
 @_compiled
-def on_interval(
-    slope: float, curvature: float, low: float, high: float, rng: np.random.Generator
-) -> float:
+def on_interval(slope: float, curvature: float, low: float, high: float, rng: Generator) -> float:
     """Draw from exp(slope·t − curvature·t²/2) on [low, high]; the curvature may be 0."""
     width = high - low
     if slope <= curvature * low:
@@ -101,7 +100,7 @@ def _pair_moves(
     lam: float,
     theta: Floats,
     pull: Floats,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> None:
     """Move each coordinate alone, then traded against a similar one, then against any other.
 
@@ -144,12 +143,7 @@ def _dot(u: Floats, v: Floats) -> float:
 
 @_compiled
 def _step_in_l1_ball(
-    radius: float,
-    theta: Floats,
-    u: Floats,
-    slope: float,
-    curvature: float,
-    rng: np.random.Generator,
+    radius: float, theta: Floats, u: Floats, slope: float, curvature: float, rng: Generator
 ) -> float:
     """Draw on an interval around the chord; each miss cuts the interval at the face it crossed."""
     low, high = -2 * radius, 2 * radius  # u has length 1
@@ -175,7 +169,7 @@ def _dense_step(
     u: Floats,
     slope: float,
     curvature: float,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> float:
     if shape == L1_BALL:
         return _step_in_l1_ball(top[0], theta, u, slope, curvature, rng)
@@ -202,7 +196,7 @@ def run_chains(
     images: Floats,
     schedule: Floats,
     path: Floats,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> None:
     """Fill ``path[:, 1:]`` from ``path[:, 0]``, with one sweep for each λ in ``schedule``.
 

@@ -26,7 +26,7 @@ class Gibbs(PriorRule):
     name = "gibbs"
 
     def supports(self, loss: Loss) -> bool:
-        return True
+        return not loss.positive  # no range bounds such a loss, so it has no temperature
 
     def fit(self, problem: Problem) -> RuleFit:
         prior, risks = self.prior_weights(problem.names), problem.risks()

@@ -126,7 +126,7 @@ class IndirectMixture(PriorRule, SequentialRule):
     name = "indirect-mixture"
 
     def is_slow(self, n: int, d: int) -> bool:
-        return n * n * (d + 50) > 4e10 and n * d <= MOST_WEIGHTS
+        return n * n * (d + 50) > 2e9 and n * d <= MOST_WEIGHTS
 
     def _learner(self, problem: Problem) -> IndirectLearner:
         return IndirectLearner(problem, self.prior_weights(problem.names))

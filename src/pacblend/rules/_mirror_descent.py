@@ -56,16 +56,8 @@ class MirrorDescent(SequentialRule):
 def mirror_descent(G: ArrayLike, y: ArrayLike, B: float) -> MirrorResult:
     """`MirrorDescent` on the rows in their order.
 
-    Parameters
-    ----------
-    G, y, B
-        As in `progressive_mixture`.
-
-    Returns
-    -------
-    result
-        The first temperature ``beta0``, the averaged ``weights``, and ``last_iterate``, which has
-        no guarantee.
+    The arguments and the result are as in `exponentiated_gradient`, with the first temperature
+    ``beta0`` in place of the step.
     """
     learner = MirrorDescent().learn(table(G, y, B))
     eta = learner.result().details["eta"]
