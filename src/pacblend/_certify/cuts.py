@@ -19,7 +19,7 @@ from pacblend._engine.passes import run_pass
 from pacblend._types import Floats, Ints
 
 SINGLE_CUTS = 8  # any further units are set aside together, in one more pass
-_SHRINKAGE = 0.4  # keeps a model that was lucky on a few units from deciding the next cut
+_SHRINKAGE, _PRIOR_UNITS = 0.6, 4  # keep a model that was lucky from deciding the next cut
 _WIDEST = 1e60  # of one scale to another, so that no score underflows
 _LEAST_EXCESS = 1e-3  # of the usual excess: a cap below this would only misplace the stakes
 
@@ -93,7 +93,8 @@ def scales_from(losses: Floats) -> Floats:
     shares = (losses / np.where(totals > 0, totals, 1)).sum(axis=0)
     if not shares.any():
         return np.ones(len(shares))
-    shares += _SHRINKAGE * np.quantile(shares[shares > 0], 0.25, method="lower")
+    usual = np.quantile(shares[shares > 0], 0.25, method="lower")
+    shares += (_SHRINKAGE + _PRIOR_UNITS / len(losses)) * usual
     shares = np.maximum(shares, shares.max() / _WIDEST)
     return shares / shares.min()
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pacblend._certify.cuts import scales_from
+from pacblend._certify.cuts import SINGLE_CUTS, scales_from
 from pacblend._certify.region import Region
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.extremes import LOSS
@@ -50,7 +50,7 @@ class Watch:
         # Scores that stand in for those of a lower coverage's cuts, in units of the blend's cap.
         self.scales = np.ones(len(risks))
         if isinstance(predictor, Weighted) and predictor.convex:
-            self.scales = scales_from(risks[None])
+            self.scales = scales_from(np.tile(risks, (SINGLE_CUTS, 1)))
             self.scales /= replace(region, caps=self.scales).cap(weights)
         self.watched = np.sort(np.lexsort((risks, -np.abs(weights)))[:_WATCHED])
         order = np.argsort(risks)
