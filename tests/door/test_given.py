@@ -130,3 +130,23 @@ def test_a_printed_fit_is_certified_as_the_saved_one(cli, tmp_path, flags):
     assert certified(printed) == certified(saved)
     if "--quantile" not in flags:  # which the first release did not print
         assert certified(first) == certified(saved)
+
+
+def test_a_saved_blend_finds_its_models_under_the_names_that_predict_accepts(cli, tmp_path):
+    X, y = table(d=2)
+    blend = BlendRegressor("signed").fit(pd.DataFrame(X[:300], columns=["oof_a", "oof_b"]), y[:300])
+    blend.save(tmp_path / "b.json")
+    new = write_csv(tmp_path / "t.csv", {"y": y[300:], "test_b": X[300:, 1], "test_a": X[300:, 0]})
+    command = ["certify", new, "--target=y", "--weights", tmp_path / "b.json", "--fresh", "--json"]
+    risk = np.mean((blend.predict(X[300:]) - y[300:]) ** 2)
+    assert json.loads(cli(*command)[1])["estimate"] == pytest.approx(risk)
+    assert "leave out --models" in cli(*command, "--models", "test_a")[2]
+
+
+def test_a_fitted_threshold_is_part_of_what_is_certified():
+    cube, y = class_table(classes=2)
+    X = cube[:, :, 1]
+    blend = BlendClassifier(loss="log", threshold=0.2).fit(X[:300], y[:300])
+    found = certify(X[300:], y[300:], blend, fresh=True)
+    np.testing.assert_array_equal(found.blend.predict(X), blend.predict(X))
+    assert found.blend.accuracy_ == pytest.approx(blend.score(X[300:], y[300:]))

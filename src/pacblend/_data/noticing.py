@@ -53,7 +53,7 @@ def with_oddities(noticed: Noticed, source: Source, models: Sequence[str]) -> No
     if sign is not None:
         warn(sign)
         return replace(noticed, remarks=(*noticed.remarks, sign))
-    return replace(noticed, far=tuple(models[j] for j in np.flatnonzero(far)))
+    return replace(noticed, far=tuple(models[j] for j in np.flatnonzero(far).tolist()))
 
 
 def _sample(source: Source) -> tuple[Floats, Floats]:

@@ -67,7 +67,7 @@ def certify_given(
             prior = predictor.summary_weights(len(models)) if fresh else prior
             found = FoldAverage(found, prior)(data, claim)
         fair = of_given(data, found.predictor, fresh)
-    remarks, doubts = list(_rescaling(offered, predictor)), []
+    remarks, doubts = list(_rescaling(offered, predictor)), list[str]()
     if origin is not None:
         remarks += origin.changes(settings.parameters, data)
         doubts += origin.doubts(data, found, fresh)
