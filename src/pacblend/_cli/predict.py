@@ -50,6 +50,13 @@ def predict(
     check_outputs([out], [blend, *tables, *filter(None, [submission])])
     check_writable(out)
     model = saved_model(blend)
+    if type(model.fitted).__name__ == "OnlineBlend":  # to import the class would load numba
+        from pacblend._cli.tracking import predict_online
+
+        if submission or id or interval is not None:
+            raise InputError("--id, --submission and --interval are for a blend that fit saved.")
+        predict_online(model.fitted, tables, keep or [], out, reading)
+        return
     table = open_table(tables, reading, id, classes=model.classes)
     job = Predicting(model, table, interval)
     for remark in job.remarks:

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from pacblend._cli.progress import progress
 from pacblend._errors import InputError, warn
-from pacblend._online.documents import read_state
-from pacblend._online.feeds import TableFeed
+from pacblend._online.feeds import UNTRACKED, TableFeed
 from pacblend._online.hub import HubFeed, hub_folder
 from pacblend._online.layout import Layout
+from pacblend._online.record import state_of
 from pacblend._online.scoring import Scoring
 from pacblend._online.state import OnlineState
 from pacblend._tables import ReadOptions, open_table, write_table
@@ -192,23 +192,18 @@ def _cast(batch: pa.Table, field: pa.Field) -> pa.Array:
 
 
 def predict_online(
-    saved: str, paths: Sequence[str], keep: Sequence[str], out: str | None, reading: ReadOptions
-) -> bool:
-    """pacblend predict, for a state that track saved. False if the file holds something else."""
-    if (state := read_state(saved)) is None:
-        return False
+    blend: Any, paths: Sequence[str], keep: Sequence[str], out: str | None, reading: ReadOptions
+) -> None:
+    """pacblend predict, for a state that track saved."""
+    state = state_of(blend)
 
     def batches() -> Iterator[Columns]:
         for path in paths:
             feed = _open(path, state.layout, state, reading, outcomes=False, keep=keep)
+            if new := sorted(name for name, why in feed.left_out.items() if why == UNTRACKED):
+                warn(f"Left out {listed(new)}: {UNTRACKED}.")
             with feed.located():
                 for run in feed:
-                    present = [name for name in run.sheet.models if name in state.points.models]
-                    if not present:
-                        raise InputError(f"{path} has none of {listed(state.points.models)}.")
-                    if absent := [n for n in state.points.present if n not in present]:
-                        warn(f"{path} lacks {listed(absent)}, so the others share the weight.")
                     yield feed.beside_keys(run, state.predict(run.sheet))
 
     write_table(out, _alike(batches()))
-    return True

@@ -57,6 +57,8 @@ def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool
         raise InputError(f"The baseline has been {known.baseline!r} so far, and cannot change.")
     if known.due is not None and layout.time == known.due:
         layout = replace(layout, time=known.time)
+    if not outcomes:  # a frame of new rows may carry any other columns
+        layout = replace(layout, models=tuple(state.points.models))
     sheet = table.sheet(layout, state)
     if outcomes and known.baseline is not None and sheet.baseline is None and sheet.models:
         warn(f"The baseline {known.baseline!r} is not given, so these rounds say nothing about it.")

@@ -1,5 +1,6 @@
 """A wide or long table in a file, as sheets, and the blend's forecasts beside its keys."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from pacblend._text import listed
 from pacblend._types import Ints
 
 PREDICTION = "prediction"
+UNTRACKED = "not among the models that have been tracked"
 
 
 class Run(NamedTuple):
@@ -49,6 +51,8 @@ class TableFeed:
         self._carried = [name for name in table.names if name in carried]
         self._times = [name for name in (layout.time, layout.due) if name in table.names]
         self._size = rows_at_once(len(self._models.columns))
+        if self._times == [layout.due] and self._models.names:  # with no cutoff, it is one round
+            self._size = sys.maxsize
         level = layout.level if layout.level in table.names and self._models.names else None
         with table.located():
             self._survey = survey(table, self._times, level, state and state.clock, self._size)
@@ -113,12 +117,16 @@ class TableFeed:
             used = []
         keys = [name for name in used if is_key_name(name) and name not in (*named, *known)]
         used = [] if layout.models and not named else [name for name in used if name not in keys]
+        if not self._outcomes:
+            self.left_out = dict.fromkeys(set(used) - set(with_bands(known, free)), UNTRACKED)
+            used = []
         used += [name for name in with_bands(known, free) if name not in ignored]
         models = Models.among([n for n in free if n in used], state.band_levels if state else ())
         self.left_out |= dict.fromkeys(keys, A_KEY) | models.left_out
         self.left_out = {k: why for k, why in self.left_out.items() if k not in models.columns}
         if not models.names and (state is None or not self._outcomes):
-            raise InputError(f"{table.name} has no columns of forecasts.")
+            wanted = listed(state.points.models) if state else "forecasts"
+            raise InputError(f"{table.name} has no columns of {wanted}.")
         if not models.names and layout.target not in table.names:
             raise InputError(
                 f"{table.name} has neither forecasts nor the target {layout.target!r}."
@@ -156,7 +164,7 @@ class TableFeed:
                 times = read_times(labels, self._times[0], found.clock)[0]
                 run = np.searchsorted(found.starts, times, "right") - 1
             else:
-                run = 0 * numbers
+                run = numbers // self._size
             yield pa.table(cells | batch.kept | {ROW: numbers}), run
 
     def beside_keys(self, run: Run, issued: Issued) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""Issuing each round's forecasts from what has been learnt, as compiled loops."""
+"""Issuing each round's forecasts from what has been learnt, as compiled loops.
+
+numba renews a cached loop only when its own file changes. After editing learning.py, solving.py or
+memory.py, delete this folder's __pycache__.
+"""
 
 import numpy as np
 

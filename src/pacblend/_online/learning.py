@@ -96,11 +96,11 @@ def _slope(kind: int, level: float, binary: bool, forecast: float, outcome: floa
 
 @compiled(error_model="numpy", inline="always")
 def add_outer(total: Floats, vector: Floats, weight: float) -> None:
-    """Add to the lower triangle."""
+    """Add to the lower triangle, rounding alike whichever of two columns comes first."""
     for i in range(len(vector)):
-        scaled = weight * vector[i]
+        entry = vector[i]
         for j in range(i + 1):
-            total[i, j] += scaled * vector[j]
+            total[i, j] += weight * (entry * vector[j])
 
 
 @compiled(error_model="numpy")

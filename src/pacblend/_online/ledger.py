@@ -1,4 +1,4 @@
-"""The blend's record against its rivals, added up round by round in a fixed space."""
+"""The blend's record against its rivals, added up round by round in a space of fixed size."""
 
 from dataclasses import dataclass, replace
 

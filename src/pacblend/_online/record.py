@@ -134,7 +134,7 @@ def record_of(tracker: Tracker) -> Record:
     averages = padded(closed.averages(), len(names), fill=np.nan)
     rivals = []
     for j, (name, (rows, loss, _)) in enumerate(zip(names, totals, strict=True)):
-        share, low, high = _share(history[:, j], rounds[j], len(ledger.bets))
+        share, low, high = total_share(history[:, j], rounds[j], len(ledger.bets))
         improvement = Improvement(
             name, share, low, high, settings.scoring.name, int(rounds[j]), "round", j < MODELS
         )
@@ -183,7 +183,7 @@ def _best_model(totals: Floats) -> int:
     return MODELS + int(np.where(rows >= rows.max() / 2, ratios, np.inf).argmin())
 
 
-def _share(history: Floats, rounds: float, delay: int) -> tuple[Any, Any, Any]:
+def total_share(history: Floats, rounds: float, delay: int) -> tuple[Any, Any, Any]:
     """The share of a rival's total loss that the blend saved, and an approximate 95% interval.
 
     This is Diebold and Mariano's comparison. The variance comes from the slowest cosine waves in
@@ -211,6 +211,7 @@ def summary(record: Record) -> dict[str, Any]:
     if record.fixed is not None:
         weights = dict(zip(tracker.models, record.fixed.weights, strict=False))
         fixed = {"risk": record.fixed.risk, "weights": weights}
+    total = record.improvement
     found = {
         "loss": tracker.settings.scoring.name,
         "rounds": tracker.rounds,
@@ -218,7 +219,7 @@ def summary(record: Record) -> dict[str, Any]:
         "waiting": record.waiting,
         "weights": dict(zip(tracker.models, record.weights.tolist(), strict=True)),
         "estimate": record.estimate,
-        "improvement": asdict(record.improvement) | {"statement": str(record.improvement)},
+        "improvement": asdict(total) | {"conclusion": total.conclusion, "statement": str(total)},
         "gain": asdict(gain) | {"shown": gain.shown, "statement": str(gain)},
         "risks": {model.name: model.risk for model in record.models},
         "models": record.models,

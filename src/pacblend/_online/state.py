@@ -15,6 +15,7 @@ from pacblend._online.sheet import Sheet, by_level, rows_at_once
 from pacblend._online.times import Clock
 from pacblend._online.tracker import Tracker
 from pacblend._pickles import Portable
+from pacblend._text import listed
 from pacblend._types import Floats
 
 
@@ -163,7 +164,9 @@ class OnlineState(Portable):
     def predict(self, sheet: Sheet) -> Issued:
         """What `fed` would issue, knowing no more outcomes. With no time, it is the next round."""
         if not sheet.models:
-            raise InputError("There are no forecasts to blend.")
+            raise InputError(f"There is no forecast of any of {listed(self.points.models)}.")
+        if absent := [name for name in self.points.present if name not in sheet.models]:
+            warn(f"There are no forecasts of {listed(absent)}, so the others share the weight.")
         series = sheet.series if self.settings.keyed else None
         sheet = replace(sheet, y=np.full(len(sheet), np.nan), series=series)
         if sheet.time is not None and self.settings.timed:

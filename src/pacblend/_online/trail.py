@@ -29,11 +29,6 @@ class Trail:
     def rows(self) -> Floats:
         return self.slots[: self.rounds // _stride(self.rounds)]
 
-    @property
-    def counts(self) -> Ints:
-        """The rounds gone by at each row."""
-        return _stride(self.rounds) * np.arange(1, len(self.rows) + 1)
-
     def wanted(self, more: int) -> Ints:
         """Which of the next rounds, counted from 0, are to be kept."""
         stride = _stride(self.rounds + more)

@@ -32,6 +32,7 @@ def online_verdict(state: OnlineState, record: Record, reading: Sequence[str] = 
         recipe=standings(record, _MOST_LINES),
         assumptions=_ASSUMPTIONS if scored else (),
         notes=[*_notes(record), *_band_notes(state)],
+        lead=[f"In total: {record.improvement}"] * scored + [f"{_headline(record)}."],
         reading=reading,
     )
 
@@ -111,7 +112,6 @@ def _statements(record: Record) -> Iterator[str]:
     beaten = [model.name for model in record.models if (model.lower or 0) > 0]
     if beaten and not gain.shown:
         yield f"With {confidence(gain.delta)} confidence, one is shown over {listed(beaten)}."
-    yield f"In total: {record.improvement}"
     lost = min(_lost_in_total(record), key=lambda r: r.improvement.share or 0, default=None)
     if lost is not None:
         yield (
@@ -171,7 +171,7 @@ def standings(record: Record, most: int | None = None) -> Listing:
     ]
     if any(0 < rival.rows < record.mean.rows for rival in record.rivals):
         remarks.append("* Absent from some rows, and compared with the blend on its own.")
-    return Listing("The record so far", rows, remarks)
+    return Listing("The record so far", rows, remarks, marked=[0])
 
 
 def _notes(record: Record) -> Iterator[str]:
