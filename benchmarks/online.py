@@ -1,4 +1,4 @@
-"""The online blend on published forecasts, beside R's opera. docs/benchmarks/forecasts.md lists them."""
+"""The online blend on published forecasts, beside R's opera. See docs/benchmarks/forecasts.md."""
 
 import json
 

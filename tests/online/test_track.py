@@ -207,7 +207,7 @@ def test_the_verdict_says_when_the_total_disagrees_and_when_the_mean_would_do(tr
     frame.loc[5990:, "b"] += 1000
     found = track(frame, *KEYS[:4])
     assert found["gain"]["lower"] > 0 > found["improvement"]["share"]
-    assert found["statements"][1].startswith("The two disagree")
+    assert found["statements"][-1].startswith("The two disagree")
 
 
 def test_the_report_has_three_pictures_and_keeps_names_as_text(track):
@@ -222,7 +222,7 @@ def test_the_pictures_end_at_the_records_numbers():
     blend = OnlineBlend().fit(frame, "y", "day", "shop")
     _, (top, middle, bottom) = plt.subplots(3)
     assert len(plots.plot_weights_over_time(blend, top).collections) == 4
-    lead = ((frame[list("abcd")].mean(axis=1) - frame.y) ** 2).sum() - 300 * blend.estimate_
+    lead = ((frame[list("abcd")].mean(axis=1) - frame.y) ** 2).mean() / blend.estimate_ - 1
     assert plots.plot_cumulative_loss(blend, middle).lines[4].get_ydata()[-1] == pytest.approx(lead)
     assert plots.plot_gain_over_time(blend, bottom).lines[1].get_ydata()[-1] == blend.gain_.lower
     plt.close("all")

@@ -114,7 +114,8 @@ def track(
     if json:
         bands = None if state.bands is None else summary(record_of(state.bands))
         notes = [*job.remarks, *verdict.notes]
-        extra = {"bands": bands, "left_out": job.left_out, "statements": verdict.statements}
+        statements = [*verdict.lead, *verdict.statements]
+        extra = {"bands": bands, "left_out": job.left_out, "statements": statements}
         say_json(summary(record) | extra | {"notes": notes})
     else:
         say_verdict(verdict)

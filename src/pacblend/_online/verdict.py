@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pacblend._online.ledger import BASELINE
+from pacblend._online.ledger import BASELINE, MODELS
 from pacblend._online.record import Record, Rival, record_of
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import PATIENCE
@@ -29,10 +29,11 @@ def online_verdict(state: OnlineState, record: Record, reading: Sequence[str] = 
         context=_context(state),
         tiles=list(_tiles(record)) if scored else [],
         statements=list(_statements(record)) if scored else [],
-        recipe=standings(record, _MOST_LINES),
+        recipe=weights_listing(record, _MOST_LINES),
+        tables=[standings(record, _MOST_LINES)] if scored else [],
         assumptions=_ASSUMPTIONS if scored else (),
         notes=[*_notes(record), *_band_notes(state)],
-        lead=[f"In total: {record.improvement}"] * scored + [f"{_headline(record)}."],
+        lead=list(_lead(record)),
         reading=reading,
     )
 
@@ -55,7 +56,7 @@ def _headline(record: Record) -> str:
         return f"The blend is ahead of {total.rival!r} so far, with no certificate yet"
     if total.conclusion == "no better":
         return f"The blend has done no better than {total.rival!r} so far"
-    return f"It is too early to say whether the blend beats {total.rival!r}"
+    return f"These rounds do not settle whether the blend beats {total.rival!r}"
 
 
 def _context(state: OnlineState) -> str:
@@ -111,7 +112,7 @@ def _statements(record: Record) -> Iterator[str]:
     yield f"Certificate: {gain}" if gain.shown else str(gain)
     beaten = [model.name for model in record.models if (model.lower or 0) > 0]
     if beaten and not gain.shown:
-        yield f"With {confidence(gain.delta)} confidence, one is shown over {listed(beaten)}."
+        yield f"With {confidence(gain.delta)} confidence, a gain is shown over {listed(beaten)}."
     lost = min(_lost_in_total(record), key=lambda r: r.improvement.share or 0, default=None)
     if lost is not None:
         yield (
@@ -126,6 +127,11 @@ def _statements(record: Record) -> Iterator[str]:
             f"{_percent(-(main.average_gain or 0))} in an average round. Its lead comes from "
             "rounds with large losses."
         )
+
+
+def _lead(record: Record) -> Iterator[str]:
+    if record.estimate is not None:
+        yield f"In total: {record.improvement}"
     if _as_good_as_mean(record) and (share := record.mean.improvement.share) is not None:
         doubt = "" if record.mean.improvement.conclusion == "no better" else ", which may be luck"
         how = "better" if share < -_SLIGHT else "about as well" if share < _CLEAR else None
@@ -134,44 +140,54 @@ def _statements(record: Record) -> Iterator[str]:
             f"The plain mean of the models {claim}: the blend's "
             f"{measure(record.improvement.loss)} is {lower_or_higher(share)}{doubt}."
         )
+    yield f"{_headline(record)}."
+
+
+def _heaviest(record: Record) -> list[int]:
+    return list(np.argsort(-record.weights, kind="stable"))
+
+
+def weights_listing(record: Record, most: int | None = None) -> Listing:
+    """The models from the heaviest down, with the bound over each if there is one."""
+    order, weights = _heaviest(record), record.weights
+    rows = [["model", "weight", "certified gain over it"]]
+    for j in order[:most]:
+        model = record.models[j]
+        rows.append(
+            [model.name, weight_text(weights[j]) if weights[j] else "0", _bound(model.lower)]
+        )
+    if rest := order[len(rows) - 1 :]:
+        rows.append([f"({len(rest):,} more, in all)", f"{weights[rest].sum():.4f}", ""])
+    rows = rows if any(row[2] for row in rows[1:]) else [row[:2] for row in rows]
+    remark = "The weights are the next round's, before corrections: predict with the saved state."
+    return Listing("Weights now", rows, [remark])
 
 
 def standings(record: Record, most: int | None = None) -> Listing:
-    """The blend, the models from the heaviest down, and the other rivals."""
+    """The blend beside the heaviest models, its main rival, and the other ways to blend."""
     loss, fixed, estimate = record.improvement.loss, record.fixed, record.estimate
 
     def error(risk: float | None) -> str:
         return "" if risk is None else nearest(shown(loss, risk))
 
-    def line(rival: Rival, name: str, weight: str = "") -> list[str]:
+    def line(rival: Rival, name: str) -> list[str]:
         name += " *" if 0 < rival.rows < record.mean.rows else ""
-        gains = _percent(rival.improvement.share), _percent(rival.average_gain), _bound(rival.lower)
-        return [name, weight, error(rival.risk), *gains]
+        gains = rival.improvement.share, rival.average_gain
+        return [name, error(rival.risk), *map(_percent, gains)]
 
-    order = np.argsort(-record.weights, kind="stable")
-    models = [
-        (record.models[j], weight_text(w) if (w := record.weights[j]) else "0") for j in order
-    ]
-    rows = [["", "weight", shown_measure(loss), "total gain", "average round", "certified"]]
-    rows.append(["(the blend)", "", error(estimate), "", "", ""])
-    rows += [line(model, model.name, weight) for model, weight in models[:most]]
-    if len(rest := order[len(models[:most]) :]):
-        total = weight_text(record.weights[rest].sum())
-        rows.append([f"({len(rest):,} more, in all)", total, "", "", "", ""])
-    baseline = record.rivals[BASELINE]
-    if record.gain.baseline is not None:
-        rows.append(line(baseline, f"(baseline) {baseline.name}"))
+    rows = [["", shown_measure(loss), "total gain", "average round"]]
+    rows.append(["(the blend)", error(estimate), "", ""])
+    for at in dict.fromkeys([record.main, *(MODELS + j for j in _heaviest(record)[:most])]):
+        rival = record.rivals[at]
+        rows.append(line(rival, f"(baseline) {rival.name}" if at == BASELINE else rival.name))
     rows.append(line(record.mean, "(plain mean)"))
     if fixed is not None and estimate is not None:
         share = 1 - estimate / fixed.risk if fixed.risk else None
-        rows.append(["(best fixed, in hindsight)", "", error(fixed.risk), _percent(share), "", ""])
-    remarks = [
-        f"Gains are the blend's over each rival, in {measure(loss)}.",
-        "The weights are the next round's, before corrections: predict with the saved state.",
-    ]
-    if any(0 < rival.rows < record.mean.rows for rival in record.rivals):
-        remarks.append("* Absent from some rows, and compared with the blend on its own.")
-    return Listing("The record so far", rows, remarks, marked=[0])
+        rows.append(["(best fixed, in hindsight)", error(fixed.risk), _percent(share), ""])
+    remarks = [f"Gains are the blend's over each rival, in {measure(loss)}."]
+    if any(row[0].endswith(" *") for row in rows):
+        remarks.append("* Absent from some rows. The blend is compared with it on the others.")
+    return Listing("The record so far", rows, remarks)
 
 
 def _notes(record: Record) -> Iterator[str]:

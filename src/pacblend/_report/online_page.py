@@ -5,7 +5,7 @@ from functools import partial
 
 from pacblend._online.record import Record
 from pacblend._online.state import OnlineState
-from pacblend._online.verdict import standings
+from pacblend._online.verdict import standings, weights_listing
 from pacblend._report.online_plots import (
     certified_rounds,
     plot_cumulative_loss,
@@ -16,8 +16,8 @@ from pacblend._views.verdict import Page, Picture, Verdict
 
 
 def online_page(state: OnlineState, record: Record, verdict: Verdict) -> Page:
-    whole = standings(record)
-    listings = [whole] if whole.rows != verdict.recipe.rows else []
+    whole = weights_listing(record)
+    listings = [whole, standings(record)] if whole != verdict.recipe else []
     return Page(verdict, list(_pictures(state, record)), listings)
 
 
@@ -32,8 +32,8 @@ def _pictures(state: OnlineState, record: Record) -> Iterator[Picture]:
     if record.ledger.rounds > 1:
         yield Picture(
             "Cumulative loss against each rival",
-            "The blend is ahead of a rival whose line is above zero, and gains where it climbs. A "
-            "jump is a few rounds with large losses.",
+            "Each rival's loss so far minus the blend's, as a share of the blend's whole loss. The "
+            "blend is ahead where a line is above zero, and gains where it climbs.",
             partial(plot_cumulative_loss, state),
             3.8,
         )

@@ -8,13 +8,13 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from pacblend._errors import InputError
-from pacblend._online.ledger import AVERAGE, BASELINE, BLEND, LOWER, MODELS, RIVAL, TIME
+from pacblend._online.ledger import AVERAGE, BASELINE, BLEND, LOWER, MODELS, PLAIN_MEAN, RIVAL, TIME
 from pacblend._online.memory import padded
 from pacblend._online.record import running_totals, state_of
 from pacblend._online.state import OnlineState
 from pacblend._text import confidence, printable
 from pacblend._types import Array, Floats
-from pacblend._views.drawing import BLUE, GREEN, GREY, TICK, legend_above, letters, short_names
+from pacblend._views.drawing import BLUE, GREEN, GREY, legend_above, letters, short_names
 from pacblend._views.figure import axis
 
 MOST_MODELS = 8
@@ -60,7 +60,8 @@ def plot_cumulative_loss(blend: Any, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
-        The rivals are the 8 heaviest models, the plain mean and any baseline.
+        The rivals are the 8 heaviest models, the plain mean and any baseline. The lead is a
+        share of the blend's whole loss.
     """
     state = state_of(blend)
     ledger, top = state.points.ledger_so_far(), _heaviest(state)
@@ -68,21 +69,21 @@ def plot_cumulative_loss(blend: Any, ax: Axes | None = None) -> Axes:
         raise InputError("No outcome is known yet, so there is no loss to draw.")
     ax, times = axis(ax), _times(state, ledger.trail.rows[:, TIME])
     totals = running_totals(ledger, MODELS + len(state.points.models))[1:]
-    leads = totals[:, :, RIVAL] - totals[:, :, BLEND]
+    leads = (totals[:, :, RIVAL] - totals[:, :, BLEND]) / (totals[-1, PLAIN_MEAN, BLEND] or 1)
     names, lines = [*_names(ax, state, top), "plain mean"], []
     for model, colour in zip(top, _COLOURS, strict=False):
         lines += ax.plot(times, leads[:, MODELS + model], color=colour, linewidth=1.3)
-    lines += ax.plot(times, leads[:, 0], color="black", linewidth=1.6, linestyle="--")
+    lines += ax.plot(times, leads[:, PLAIN_MEAN], color="black", linewidth=1.6, linestyle="--")
     if state.settings.baseline is not None:
         lines += ax.plot(times, leads[:, BASELINE], color="black", linewidth=1.6, linestyle=":")
         names.append("baseline")
     ax.axhline(0, color=GREY, linewidth=0.8)
     # One hopeless model would flatten all the other lines.
-    peaks = np.abs(leads[:, [0, *(MODELS + top)]]).max(axis=0)
+    peaks = np.abs(leads[:, [PLAIN_MEAN, *(MODELS + top)]]).max(axis=0)
     if peaks.max() > 10 * np.median(peaks) > 0:
         ax.set_ylim(1.1 * leads.min(), 5 * np.median(peaks))
-    ax.yaxis.set_major_formatter(TICK)
-    _finish(ax, state, "rival's loss minus the blend's")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _finish(ax, state, "the blend's lead")
     _legend(ax, lines, names)
     return ax
 
