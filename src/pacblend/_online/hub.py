@@ -22,7 +22,7 @@ from pacblend._online.sheet import Sheet, levels_in, shared
 from pacblend._online.state import Issued, OnlineState
 from pacblend._online.times import Clock, read_times
 from pacblend._tables import ReadOptions, Table, open_table
-from pacblend._tables.spelling import texts
+from pacblend._tables.spelling import as_text, texts
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 
@@ -122,7 +122,10 @@ class HubFeed:
 
     def _keys(self, table: Table, names: Sequence[str]) -> dict[str, pa.Array]:
         cells = table.cells(map(table.resolve, names))
-        return {name: _as_keys(own) for name, own in zip(names, cells.values(), strict=True)}
+        return {
+            name: pc.utf8_trim_whitespace(as_text(own))
+            for name, own in zip(names, cells.values(), strict=True)
+        }
 
     def _rows(self, table: Table, names: Sequence[str], value: str, kind: str | None) -> pa.Table:
         """The file's rows of our target and kind, numbered after those of the files before."""
@@ -245,11 +248,6 @@ class HubFeed:
             at = bisect_right(self._starts, error.row) - 1
             place = self._tables[at].place(error.row - self._starts[at])
             raise InputError(error.at(place)) from None
-
-
-def _as_keys(cells: pa.Array) -> pa.Array:
-    labels = labels_of(cells)
-    return texts(labels.names).take(labels.codes)
 
 
 def _files_by_round(folder: Path) -> dict[str, list[Path]]:
