@@ -20,7 +20,7 @@ _COPIED_CELLS = 1_000_000  # a frame this small is simply copied
 
 def column_names(table: Any) -> list[str] | None:
     """A frame's column names, or None for an array or for columns that are not named by text."""
-    names = list(getattr(table, "column_names", getattr(table, "columns", ())))
+    names = _labels(table)
     if not names or not all(isinstance(name, str) for name in names):
         return None
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -28,9 +28,14 @@ def column_names(table: Any) -> list[str] | None:
     return names
 
 
+def _labels(table: Any) -> list[Any]:
+    labels: Any = getattr(table, "column_names", getattr(table, "columns", ()))
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
+
+
 def is_numbered(table: Any) -> bool:
     """Whether a frame's columns are 0, 1, 2 and so on, as they are if nobody named them."""
-    labels = list(table.columns) if hasattr(table, "iloc") and table.ndim == 2 else []
+    labels = _labels(table) if hasattr(table, "iloc") and table.ndim == 2 else []
     return bool(labels) and all(
         isinstance(label, Integral) and label == place for place, label in enumerate(labels)
     )
