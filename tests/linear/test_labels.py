@@ -80,7 +80,7 @@ def test_the_plain_functions_do_the_same(table):
 
 
 def test_a_prior_in_a_series_is_matched_by_name(table):
-    X, y = table[0], table[0]["a"]
+    X, y = table[0], table[0] @ [0.8, 0.1, 0.1]
     prior = pd.Series({"c": 1.0, "a": 0.0, "b": 0.0})
     assert BlendRegressor(rules.Mixture(prior)).fit(X, y).used_models_ == ["c"]
     assert rules.Mixture(prior.reset_index(drop=True)).prior == (1, 0, 0)

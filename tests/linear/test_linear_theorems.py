@@ -93,7 +93,7 @@ def test_stated_bounds(estimator, kind, value):
     theorem = estimator.fit(*sample()).theorem_
     assert (theorem.kind, theorem.vacuous) == (kind, False)
     assert theorem.value == pytest.approx(value / 500)
-    assert estimator.fit(*sample(20)).theorem_.vacuous == (kind == "certificate")
+    assert estimator.fit(*sample(20)).theorem_.vacuous == (kind == "approximation")
 
 
 @pytest.mark.parametrize(
