@@ -179,3 +179,17 @@ def test_how_files_were_joined_reaches_the_result(cli, tmp_path):
     status, out, err = cli("fit", *sorted(tmp_path.iterdir()), "--target", "y", "--json")
     assert status == 0, err
     assert "position" in json.loads(out)["notes"][0]
+
+
+@pytest.mark.parametrize("stray", [2020, "checked"])
+def test_a_column_that_casts_no_votes_is_named(fit, stray):
+    found = fit(ballots(["ant", "bee", "cat"]).assign(extra=stray))
+    assert found["loss"] == "vote"
+    assert "'extra' are not the target's" in found["notes"][0]
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out():
+    frame = ballots(["ant", "bee", "cat"])
+    frame.loc[3, "m1"] = "Cat"
+    with pytest.warns(PacblendWarning, match="'Cat', 'cat' count as different classes"):
+        BlendClassifier(loss="vote").fit(frame.drop(columns="y"), frame["y"])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pacblend._data.dataset import Dataset, Noticed, Sampling
 from pacblend._data.guessing import Glimpse, class_separator
-from pacblend._data.noticing import with_oddities
+from pacblend._data.noticing import with_odd_votes, with_oddities
 from pacblend._data.per_row import FOLDS, sign_of_folds, with_per_row
 from pacblend._data.schema import Schema, classification_schema, regression_schema
 from pacblend._data.sources import Source
@@ -118,6 +118,8 @@ def admit(
     )
     if not settled and schema.classes is None:
         noticed = with_oddities(noticed, source, schema.models)
+    elif not settled and schema.votes:
+        noticed = with_odd_votes(noticed, source, task)
     sampling = Sampling(
         out_of_fold=bool(out_of_fold or suspected),
         time_ordered=bool(time_ordered),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._columns import AN_ID
+from pacblend._data.checks import outside_unit
 from pacblend._data.dataset import Noticed
 from pacblend._data.door import Intent, Layout, Supplied, Supply
 from pacblend._data.guessing import Glimpse, is_number
@@ -120,7 +121,17 @@ class InFiles(Supply):
         cells = self._first_numbers(names)
         if cells is None:  # one bad cell does not make a table of labels
             cells = self._first_numbers(names[:1])
+        if y is None and cells is not None and self._has_voters(cells):
+            names, cells = self._choice(votes=True).used, None
         return Glimpse(names, self._first_rows([], [self.target])[self.target], y, cells)
+
+    def _has_voters(self, numbers: Array) -> bool:
+        """Whether other columns hold the target's labels, and the numbers are no probabilities."""
+        if (np.isfinite(numbers) & ~outside_unit(numbers)).mean(axis=0).max() > 0.5:
+            return False
+        sample = self.table.sample
+        labels = set(sample[self.table.column(self.target)]) - {""}
+        return any(labels.intersection(sample[name]) for name in self._choice(votes=True).used)
 
     def layout(self, votes: bool) -> Layout:
         used = self._choice(votes).used

@@ -1,9 +1,10 @@
 """Signs that a table is not what it was taken for. They are told, and change no fit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from pacblend._data.guessing import Glimpse, class_separator
 from pacblend._data.labels import NULL_SPELLINGS
 from pacblend._data.schema import split_class_columns
 from pacblend._data.sources import ArraySource, Batch, Source
+from pacblend._data.task import Task
 from pacblend._errors import warn
 from pacblend._text import listed
 from pacblend._types import Array, Floats
@@ -54,6 +56,29 @@ def with_oddities(noticed: Noticed, source: Source, models: Sequence[str]) -> No
         warn(sign)
         return replace(noticed, remarks=(*noticed.remarks, sign))
     return replace(noticed, far=tuple(models[j] for j in np.flatnonzero(far).tolist()))
+
+
+def with_odd_votes(noticed: Noticed, source: Source, task: Task) -> Noticed:
+    """Any text can be a vote, so a column of notes or a misspelt label is never refused."""
+    cells, y = _sample(source)
+    strangers = ~np.isin(cells, y).any(axis=0) & (len(y) >= _FEWEST_ROWS)
+    signs = []
+    if names := [task.names[j] for j in np.flatnonzero(strangers).tolist()]:
+        signs.append(
+            f"The labels in {listed(names)} are not the target's. What is no model's votes should "
+            "be left out, with --ignore (in Python, drop it from X)."
+        )
+    spellings = defaultdict(list)
+    for label in task.labels:
+        spellings[normalize("NFKC", label).casefold().rstrip(".")].append(label)
+    if alike := [label for own in spellings.values() if len(own) > 1 for label in own]:
+        signs.append(
+            f"The labels {listed(alike)} count as different classes. If any are the same, spell "
+            "them alike."
+        )
+    for sign in signs:
+        warn(sign)
+    return replace(noticed, remarks=(*noticed.remarks, *signs))
 
 
 def _sample(source: Source) -> tuple[Floats, Floats]:
