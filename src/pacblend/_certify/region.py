@@ -72,10 +72,16 @@ class Claim:
         if self.coverage is not None and count == 0:
             needed = math.ceil(math.log(level) / math.log(self.coverage))
             most = percent_down(_covered(1, units, level))
+            more = f"bring at least {counted(needed, self.unit)}"
+            ranged = loss.clip is not None and loss.largest is None and not self.weighted
             raise InputError(
                 f"A coverage of {self.coverage} cannot be certified from "
-                f"{counted(units, self.unit)}: the most is {most}. Ask for less, bring at least "
-                f"{counted(needed, self.unit)}, or declare the target's range for full coverage."
+                f"{counted(units, self.unit)}: the most is {most}. Ask for less, "
+                + (
+                    f"{more}, or declare the target's range for full coverage."
+                    if ranged
+                    else f"or {more}."
+                )
             )
         return count
 

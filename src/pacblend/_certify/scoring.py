@@ -10,7 +10,7 @@ from pacblend._certify.diagnostics import Watch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.passes import Pass
-from pacblend._stages.fitted import Scorer
+from pacblend._stages.fitted import Scorer, blend_by_bucket
 from pacblend._types import Floats, Ints
 
 
@@ -52,10 +52,13 @@ class Scores(Pass):
 
     def take(self, bucketed: Bucketed) -> None:
         scored = self.scorer.scored
-        own, riding = np.split(bucketed.terms, [scored.shape[1]], axis=2)
+        blended = bucketed.terms if bucketed.blended else None
+        if blended is None and self.blends is not None:
+            blended = blend_by_bucket(bucketed, bucketed.terms, self.blends)
         if self.rider:
-            self.rider.take(bucketed, riding if bucketed.blended else None)
-        losses = self.task.loss.value(own if bucketed.blended else self.scorer.terms(bucketed))
+            self.rider.take(bucketed, None if blended is None else blended[..., scored.shape[1] :])
+        own = self.scorer.terms(bucketed) if blended is None else blended[..., : scored.shape[1]]
+        losses = self.task.loss.value(own)
         losses, uses = bucketed.mean(losses), scored.sum(axis=1)
         losses *= np.repeat(scored, bucketed.counts, axis=0)
         self.total += losses.sum()

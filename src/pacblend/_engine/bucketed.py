@@ -29,6 +29,21 @@ class Rank(NamedTuple):
     tie: int
 
 
+class Room:
+    """Memory that each batch's terms take in turn. New pages cost more than filling them does."""
+
+    def __init__(self) -> None:
+        self._cells = np.empty(0)
+
+    def array(self, rows: int, columns: int) -> Floats:
+        if len(self._cells) < rows * columns:
+            self._cells = np.empty(rows * columns)
+        return self._cells[: rows * columns].reshape(rows, columns)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Room, ()  # a summary that travels leaves it behind
+
+
 @dataclass(frozen=True, eq=False)
 class Bucketed:
     """A batch sorted by bucket. All of its arrays, bar ``batch``, are in that order."""
@@ -40,10 +55,11 @@ class Bucketed:
     buckets: Array  # of each unit
     sizes: Ints | None
     y: Floats
-    terms: Floats  # (rows, terms per row, models); a pass may overwrite them
+    terms: Floats  # (rows, terms per row, models); a pass may overwrite them, and not keep them
     blended: bool  # whether ``terms`` has blends in place of the models
     row_scores: Floats
     row_baseline: Floats | None  # the baseline's loss
+    row_bits: Ints | None = None  # the sum of each row's terms as integers, if a kernel made it
 
     @cached_property
     def _first_rows(self) -> Ints | None:
@@ -164,13 +180,20 @@ class Bucketed:
     def checksum(self) -> int:
         """Changes with any value or the order of the rows, and adds up over batches."""
         places = 2 * (self.rows + self.batch.start) + 1
-        by_row = self.terms.view(np.int64).sum(axis=(1, 2)) + 3 * self.y.view(np.int64)
+        bits = self.row_bits
+        if bits is None:
+            bits = self.terms.view(np.int64).sum(axis=(1, 2))
+        by_row = bits + 3 * self.y.view(np.int64)
         by_row ^= by_row >> 32
         return int(by_row @ places)
 
 
 def into_buckets(
-    task: Task, batch: Batch, sort: bool = True, weights: Floats | None = None
+    task: Task,
+    batch: Batch,
+    sort: bool = True,
+    weights: Floats | None = None,
+    room: Room | None = None,
 ) -> "Bucketed":
     """Given (BUCKETS, blends, models) ``weights``, the terms may be those of the blends."""
     batch = task.filled(batch)
@@ -183,12 +206,16 @@ def into_buckets(
     rows = units = np.argsort(buckets, kind="stable")
     if batch.sizes is not None:
         rows = np.argsort(np.repeat(buckets, batch.sizes), kind="stable")
-    y = batch.y.take(rows)
+    y, bits = batch.y.take(rows), None
     with np.errstate(all="ignore"):
         if clip is None:
             terms, scores = _terms(task, batch, rows, y)
         else:
-            residuals, peaks = _compiled_residuals(batch, rows, clip, buckets, weights)
+            room = room or Room()
+            if _row_major(batch.predictions):
+                residuals, peaks = _by_row(batch, rows, clip, buckets, weights, room)
+            else:
+                residuals, peaks, bits = _by_column(batch.predictions, rows, y, clip, room)
             terms, scores = residuals[:, None, :], np.square(peaks)
         baseline = None
         if batch.baseline is not None:
@@ -199,7 +226,9 @@ def into_buckets(
         raise InputError("The row weights times the losses are too large to add. Change the units.")
     sizes = None if batch.sizes is None else batch.sizes[units]
     buckets, blended = buckets.take(units), weights is not None
-    return Bucketed(task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline)
+    return Bucketed(
+        task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline, bits
+    )
 
 
 def _terms(task: Task, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
@@ -220,28 +249,34 @@ def _row_major(cells: Any) -> bool:
     return not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0])
 
 
-def _compiled_residuals(
-    batch: Batch, rows: Ints, clip: Range, buckets: Array, weights: Floats | None
+def _by_row(
+    batch: Batch, rows: Ints, clip: Range, buckets: Array, weights: Floats | None, room: Room
 ) -> tuple[Floats, Floats]:
     """The residuals of ``rows``, or their blends by each bucket's ``weights``, and the largest."""
     from pacblend._engine import kernels
 
-    cells, peaks, places = batch.predictions, np.zeros(len(rows)), np.empty_like(rows)
+    cells, peaks, places = _frozen(batch.predictions), np.empty(len(rows)), np.empty_like(rows)
     places[rows] = np.arange(len(rows))
-    reading = (_frozen(batch.y), *clip, places)
-    if weights is not None:
-        out = np.empty((len(rows), weights.shape[1]))
-        kernels.blends_by_row(_frozen(cells), *reading, buckets, weights, out, peaks)
-        return out, peaks
-    if _row_major(cells):
-        out = np.empty(cells.shape)
-        kernels.residuals_by_row(_frozen(cells), *reading, out, peaks)
-        return out, peaks
-    out, done = np.empty(cells.shape[::-1]), 0
+    reading = (cells, _frozen(batch.y), *clip, places)
+    if weights is None:
+        kernels.residuals_by_row(*reading, out := room.array(*cells.shape), peaks)
+    else:
+        out = room.array(len(rows), weights.shape[1])
+        kernels.blends_by_row(*reading, buckets, weights, out, peaks)
+    return out, peaks
+
+
+def _by_column(
+    cells: Any, rows: Ints, y: Floats, clip: Range, room: Room
+) -> tuple[Floats, Floats, Ints]:
+    """The residuals of ``rows``, the largest of each, and the sum of their bits."""
+    from pacblend._engine import kernels
+
+    out, marks, done = room.array(*cells.shape[::-1]), np.zeros((2, len(rows)), np.int64), 0
     for block in [own[None] for own in cells.columns] if isinstance(cells, Columns) else [cells.T]:
-        kernels.residuals_by_column(_frozen(block), *reading, out[done : done + len(block)], peaks)
-        done += len(block)
-    return out.T, peaks.take(rows)
+        own, done = out[done : done + len(block)], done + len(block)
+        kernels.residuals_by_column(_frozen(block), y, *clip, rows, own, marks)
+    return out.T, marks[0].view(np.float64), marks[1]
 
 
 def _frozen(array: Array) -> Array:

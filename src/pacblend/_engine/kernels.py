@@ -34,24 +34,26 @@ def residuals_by_row(
 
 @compiled()
 def residuals_by_column(
-    columns: Array, y: Floats, low: float, high: float, places: Ints, out: Floats, peaks: Floats
+    columns: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, marks: Ints
 ) -> None:
-    """Write row i's residuals to ``out[:, places[i]]``, and raise ``peaks[i]`` to match."""
-    near = np.empty(1024)
-    bits = near.view(np.int64)
+    """Write the residuals of ``rows``, whose targets are ``y``, to the rows of ``out``.
+
+    Their bits raise ``marks[0]`` to their size, and are added to ``marks[1]``.
+    """
+    peaks, sums = marks[0], marks[1]
+    near = np.empty(columns.shape[1])
     for j in range(len(columns)):
-        own = out[j]
-        own[:] = 0  # brings it into the cache faster than scattered writes would
-        for start in range(0, len(places), len(near)):
-            end = start + len(near)
-            column, targets, at = columns[j, start:end], y[start:end], places[start:end]
-            peak_bits = peaks[start:end].view(np.int64)
-            for i in range(len(at)):
-                near[i] = _residual(column[i], targets[i], low, high)
-            for i in range(len(at)):
-                peak_bits[i] = max(peak_bits[i], bits[i] & _MAGNITUDE)
-            for i in range(len(at)):
-                own[np.uint64(at[i])] = near[i]
+        column, own = columns[j], out[j]
+        for i in range(len(near)):  # in order, which memory serves far faster than picks
+            near[i] = column[i]
+        for k in range(len(rows)):
+            own[k] = near[np.uint64(rows[k])]
+        for k in range(len(rows)):
+            own[k] = _residual(own[k], y[k], low, high)
+        bits = own.view(np.int64)
+        for k in range(len(rows)):
+            peaks[k] = max(peaks[k], bits[k] & _MAGNITUDE)
+            sums[k] += bits[k]
 
 
 @compiled()

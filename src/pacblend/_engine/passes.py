@@ -8,7 +8,7 @@ from typing import ClassVar, Self, TypeVar
 from pacblend._data.checks import checks, refuse_bad_cells, target_checks
 from pacblend._data.sources import GRAM_MODELS, Batch, Source
 from pacblend._data.task import Task
-from pacblend._engine.bucketed import BadCellsError, Bucketed, into_buckets
+from pacblend._engine.bucketed import BadCellsError, Bucketed, Room, into_buckets
 from pacblend._errors import InputError
 from pacblend._types import Floats
 
@@ -23,12 +23,13 @@ class Pass(ABC):
 
     def __init__(self, task: Task) -> None:
         self.task, self.units, self.checksum = task, 0, 0
+        self.room = Room()
 
     def batch_rows(self, width: int) -> int:
         """Enough rows for BLAS to be busy on each bucket, and few enough to stay in cache."""
         if self.by_bucket and width <= GRAM_MODELS:
-            return min(16_384, max(8_192, 1_600_000 // width))
-        return max(1, min(16_384, 500_000 // width))
+            return min(16_000, max(8_192, 1_600_000 // width))
+        return max(1, min(16_000, 500_000 // width))
 
     def add(self, batch: Batch) -> None:
         if self.validate:
@@ -38,7 +39,7 @@ class Pass(ABC):
             if any(check.failed.any() for check in found):
                 raise BadCellsError
         bucketed = into_buckets(
-            self.task, batch, self.by_bucket, None if self.verify else self.blends
+            self.task, batch, self.by_bucket, None if self.verify else self.blends, self.room
         )
         self.units += batch.units
         if self.verify:
@@ -69,6 +70,7 @@ def run_pass(source: Source, task: Task, start: Callable[[Task], P]) -> P:
     except BadCellsError:
         refuse_bad_cells(source, task)
         raise _changed() from None
+    summary.room = Room()
     if first:
         source.units, source.checksum = summary.units, summary.checksum % 2**64
     if (source.units, source.checksum) != (summary.units, summary.checksum % 2**64):
