@@ -13,7 +13,7 @@ from scipy import stats
 
 from pacblend import BlendRegressor, PacblendWarning
 
-ROWS, DRAWS, DELTA, COVERAGE = 2000, 40, 0.05, 0.99
+ROWS, DRAWS, DELTA, COVERAGE = 2000, 20, 0.05, 0.99
 TUNED_ON = {
     "airport_temperature",
     "cps_wage",

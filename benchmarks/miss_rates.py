@@ -1,23 +1,19 @@
-"""How often the true risk exceeds the certificate. Prints the table in docs/benchmarks.md."""
+"""How often the true risk exceeds the certificate. Prints a table of docs/benchmarks/."""
 
+import sys
 import warnings
 from collections import defaultdict
 
 import numpy as np
+from certificates import covered_mean
 from common import Population, greedy_weights, populations, record
 
 from pacblend import BlendClassifier, BlendRegressor, PacblendWarning, certify
 from pacblend._losses import Squared
 
 DELTAS = (0.05, 0.3)
-DRAWS = 25
+DRAWS = 25 if sys.argv[1:] == ["full"] else 3
 ROWS = 500
-
-
-def covered_mean(losses, coverage):
-    """The mean loss on the best share of a finite population."""
-    masses = np.clip(coverage * len(losses) - np.arange(len(losses)), 0, 1)
-    return np.sort(losses) @ masses / masses.sum()
 
 
 def true_losses(blend, table):

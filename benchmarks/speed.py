@@ -1,9 +1,11 @@
-"""Time, memory and quality in memory, beside the peers. Prints the tables in docs/benchmarks.md.
+"""Time, memory and quality in memory, beside the peers. Prints the tables of docs/benchmarks/.
 
-Run it with OMP_NUM_THREADS=1, so that AutoGluon has one thread too. Name shapes, such as 2000x30,
-to run only those. A shared machine's speed drifts, so each shape is measured in several rounds.
+Run it with OMP_NUM_THREADS=1, so that AutoGluon has one thread too. It is left out unless
+AUTOGLUON_PYTHON is set. Name shapes, such as 2000x30, to run only those. A shared machine's speed
+drifts, so set ROUNDS to measure each shape several times.
 """
 
+import os
 import sys
 import time
 import tracemalloc
@@ -18,9 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from pacblend import BlendRegressor
 
-SHAPES = "2000x30 2000x100 10000x100 100000x100 1000000x100 2000x500 2000x5000 2000x50000"
+SHAPES = "2000x30 10000x100 100000x100 1000000x100 2000x500 2000x5000"
 PEER_CELLS = 10_000_000  # the peers take minutes beyond this
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", 1))
 RATIOS = {  # the shape, and whose time is divided by whose
     "2000x30": [("AutoGluon", "ours")],
     "100000x100": [("nnls", "ours"), ("AutoGluon", "ours")],
@@ -55,7 +57,7 @@ def measure(n, d):
     def fit(threads):
         return BlendRegressor(n_jobs=threads).fit(predictions, y)
 
-    row = {"ours": best_time(partial(fit, 1)), "ours, two threads": best_time(partial(fit, 2))}
+    row = {"ours": best_time(partial(fit, 1)), "ours, two threads": timed(partial(fit, 2))[1]}
     tracemalloc.start()
     blend = fit(2)
     row |= {
@@ -71,11 +73,11 @@ def measure(n, d):
     if n * d <= PEER_CELLS:
         weights, row["nnls"] = timed(partial(by_nnls, predictions, y))
         risks["nnls"] = risk(new @ weights)
-        repeats = 5 if d <= 500 else 1
-        row["AutoGluon"], weights = autogluon_seconds(
-            predictions, y, "root_mean_squared_error", repeats=repeats
-        )
-        risks["AutoGluon"] = risk(new @ weights)
+        if "AUTOGLUON_PYTHON" in os.environ:
+            row["AutoGluon"], weights = autogluon_seconds(
+                predictions, y, "root_mean_squared_error", repeats=5 if d <= 500 else 1
+            )
+            risks["AutoGluon"] = risk(new @ weights)
         ridge, row["RidgeCV"] = timed(partial(RidgeCV(np.logspace(-3, 5, 17)).fit, predictions, y))
         risks["RidgeCV"] = risk(ridge.predict(new))
     return row | {"risks": risks}
@@ -85,6 +87,8 @@ def print_ratios(results):
     print("\n| Rows × models | Time of | over that of | Median | Range |\n|---|---|---|--:|--:|")
     for shape, rounds in results.items():
         for slow, fast in RATIOS.get(shape, []):
+            if slow not in rounds[0]:
+                continue
             low, middle, high = np.quantile([r[slow] / r[fast] for r in rounds], [0, 0.5, 1])
             print(f"| {shape} | {slow} | {fast} | {middle:.2f} | {low:.2f} to {high:.2f} |")
 

@@ -1,6 +1,7 @@
 """The command on large Parquet files: time, peak memory, and one Dask worker against two.
 
-It writes 9 GB to a temporary folder. Every run is a new process with one thread, unless stated.
+It writes 8 GB to a temporary folder. Every run is a new process with one thread, unless stated.
+Set ROWS for another size, in millions, and REPEATS for the best of several runs.
 """
 
 import json
@@ -9,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from common import record, synthetic
 from distributed import LocalCluster
 
 MODELS, GROUP = 30, 1_000_000
-REPEATS = int(os.environ.get("REPEATS", 5))
+ROWS, REPEATS = int(os.environ.get("ROWS", 30)) * GROUP, int(os.environ.get("REPEATS", 1))
 SCAN = """import sys, pyarrow.parquet as pq
 for batch in pq.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches(use_threads=False): pass"""
 # A child's peak memory starts from its parent's, so a small process stands between them.
@@ -29,25 +29,26 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000, file=sys.st
 
 
 def write(path, rows):
-    """With pyarrow's default encoding and compression."""
+    """With pyarrow's default encoding and compression. Row groups repeat, which only saves time."""
     names = ["y", *(f"m{j}" for j in range(MODELS))]
-    with pq.ParquetWriter(path, pa.schema(dict.fromkeys(names, pa.float64()))) as writer:
-        for seed in range(rows // GROUP):
-            predictions, y = synthetic(GROUP, MODELS, seed)
-            writer.write_table(pa.table([y, *predictions.T], names=names))
+    predictions, y = synthetic(GROUP, MODELS)
+    group = pa.table([y, *predictions.T], names=names)
+    with pq.ParquetWriter(path, group.schema) as writer:
+        for _ in range(rows // GROUP):
+            writer.write_table(group)
     return path
 
 
 def run(*arguments):
-    """The best time after a warm-up, the largest peak memory in MB, and what was printed."""
+    """The best time, the largest peak memory in MB, and what was printed."""
     times, peaks = [], []
-    for _ in range(1 + REPEATS):
+    for _ in range(REPEATS):
         command = [sys.executable, "-S", "-c", METER, sys.executable, *map(str, arguments)]
         start = time.perf_counter()
         done = subprocess.run(command, check=True, capture_output=True, text=True)
         times.append(time.perf_counter() - start)
         peaks.append(float(done.stderr.splitlines()[-1]))
-    return {"seconds": min(times[1:]), "MB": max(peaks[1:])}, done.stdout
+    return {"seconds": min(times), "MB": max(peaks)}, done.stdout
 
 
 def fit(path, *flags):
@@ -63,21 +64,19 @@ def main():
         print(name, figures, flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (3_000_000, 30_000_000):
-            path = write(Path(folder) / f"{rows}.parquet", rows)
-            note(f"{rows:,} rows: bare scan", run("-c", SCAN, path)[0])
-            for threads in (1, 2):
-                figures, weights = fit(path, "--threads", threads)
-                note(f"{rows:,} rows: {threads} threads", figures)
-        # glibc's default, then what docs/large-tables.md advises
-        for pad, workers in product((131_072, 32_000_000), (1, 2)):
-            os.environ["MALLOC_TOP_PAD_"] = str(pad)
+        small, path = (write(Path(folder) / f"{k}.parquet", n) for k, n in enumerate([GROUP, ROWS]))
+        fit(small)  # compiles the kernels, if they are not cached
+        note(f"{GROUP:,} rows: one thread", fit(small, "--threads", 1)[0])
+        note(f"{ROWS:,} rows: bare scan", run("-c", SCAN, path)[0])
+        figures, weights = fit(path, "--threads", 1)
+        note(f"{ROWS:,} rows: one thread", figures)
+        for workers in (1, 2):
             options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
             with LocalCluster(n_workers=workers, **options) as cluster:
                 figures, found = fit(path, "--scheduler", cluster.scheduler_address)
             difference = np.abs(found - weights).max()
             note(
-                f"{rows:,} rows: {workers} Dask workers, pad {pad:,}",
+                f"{ROWS:,} rows: {workers} Dask workers",
                 {"seconds": figures["seconds"], "weights differ by": difference},
             )
     record("streaming", results)
