@@ -1,6 +1,9 @@
 """Saved predictors of every kind, with new rows for each, and engines to run their SQL in."""
 
+import json
+import os
 import sqlite3
+import subprocess
 import warnings
 from functools import cache
 
@@ -119,8 +122,22 @@ def in_sqlite(code, frame, name="scores"):
 
 def in_duckdb(code, frame, name="scores"):
     with duckdb.connect(config={"threads": 1}) as engine:
-        engine.register(name, frame if isinstance(frame, pa.Table) else pa.table(frame))
-        return _frame(engine.execute(code))
+        engine.register(name, pa.table(frame).append_column("place", [np.arange(len(frame))]))
+        return _in_order(_frame(engine.execute(code)))
+
+
+def in_postgres(code, frame, name="scores"):
+    """On the server that psql's own variables, such as PGHOST, name."""
+    frame = frame.assign(place=np.arange(len(frame)))
+    kinds = {"f": "float8", "i": "bigint", "b": "boolean"}
+    columns = ", ".join(f"{quoted(n)} {kinds.get(frame[n].dtype.kind, 'text')}" for n in frame)
+    script = (
+        f"CREATE TEMP TABLE {quoted(name)} ({columns});\nCOPY {quoted(name)} FROM STDIN CSV;\n"
+        f"{frame.to_csv(index=False, header=False)}\\.\nSELECT row_to_json(q) FROM ({code}) AS q;"
+    )
+    psql = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1"]
+    printed = subprocess.run(psql, input=script.encode(), stdout=subprocess.PIPE, check=True).stdout
+    return _in_order(pd.DataFrame(map(json.loads, printed.splitlines())))
 
 
 def in_python(code, frame, name=None):
@@ -139,8 +156,15 @@ def in_python(code, frame, name=None):
     return pd.DataFrame(found)
 
 
+def _in_order(found):
+    """A query may give its rows in any order."""
+    return found.sort_values("place", ignore_index=True).drop(columns="place")
+
+
 def _frame(cursor):
     return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
 ENGINES = {"sqlite": in_sqlite, "duckdb": in_duckdb, "python": in_python}
+if os.environ.get("PACBLEND_POSTGRES"):
+    ENGINES["postgres"] = in_postgres

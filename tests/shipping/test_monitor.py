@@ -126,7 +126,14 @@ def test_a_change_is_seen_dated_and_blamed(timed):
     assert abs(found["began"]["row"] - 3001) <= 30
     assert found["began"]["time"] == (str(days[3999 + found["began"]["row"]]) if timed else None)
     assert found["worse"] == ["m0"]
-    assert "Got worse: 'm0'." in str(watch)
+    assert "Got worse the most: 'm0'." in str(watch)
+
+
+def test_a_change_within_a_table_with_no_times_is_dated_by_its_order():
+    losses = np.random.default_rng(0).exponential(np.repeat([0.8, 3], [3000, 1000]))
+    assert abs(feed(Monitor(claiming()), losses).summary()["began"]["row"] - 3001) < 100
+    shuffled = feed(Monitor(claiming()), np.random.default_rng(0).permutation(losses))
+    assert "the batch that starts at new row 1," in str(shuffled)
 
 
 def test_the_alarm_stays_when_the_loss_falls_again():
@@ -216,6 +223,14 @@ def test_a_group_counts_once_by_its_mean():
         feed(Monitor(claiming()), [1.0], groups=[1])
 
 
+def test_series_are_paired_with_the_rows_by_their_index():
+    frame, y = new_rows("plain")
+    frame.index = [f"sale {k}" for k in frame.index]
+    y, times = pd.Series(y + 0.2, frame.index), pd.Series(range(200), frame.index)
+    straight = Monitor(fitted("plain")).update(frame, y, times).summary()
+    assert Monitor(fitted("plain")).update(frame, y[::-1], times[::-1]).summary() == straight
+
+
 def test_a_bound_of_zero_forgives_rounding_but_not_errors():
     y = np.random.default_rng(0).normal(size=3000)
     exact = np.column_stack([y] * 7)
@@ -244,6 +259,21 @@ def test_a_target_outside_the_range_is_counted_with_a_warning():
     frame, y = new_rows("clipped")
     with pytest.warns(PacblendWarning, match="On 200 new rows so far, the target is outside"):
         assert Monitor(fitted("clipped")).update(frame, y + 2).alarm_
+
+
+def test_the_rows_of_the_fit_are_no_news():
+    with pytest.warns(PacblendWarning, match="rows that the blend was fitted"):
+        Monitor(fitted("plain")).update(*KINDS["plain"][0](400, 0))
+
+
+def test_a_certificate_on_folds_is_watched_with_its_own_assumption():
+    predictions, y = table(3000)
+    folds = np.arange(2000) % 4
+    blend = BlendRegressor().fit(predictions[:2000], y[:2000], folds=folds, trust_folds=True)
+    watch = Monitor(blend).update(predictions[2000:2500], y[2000:2500])
+    assert not watch.alarm_
+    assert "mean of its folds" in watch._repr_html_()
+    assert watch.update(predictions[2500:] + 0.2, y[2500:]).alarm_
 
 
 def test_what_cannot_be_watched_is_told_why():

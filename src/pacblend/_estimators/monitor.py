@@ -8,7 +8,7 @@ from pacblend._monitor.arrivals import in_memory
 from pacblend._monitor.counting import counted_in
 from pacblend._monitor.state import State
 from pacblend._monitor.status import Status
-from pacblend._monitor.verdict import monitor_verdict, range_warning, summary
+from pacblend._monitor.verdict import OLD_ROWS, monitor_verdict, range_warning, summary
 from pacblend._monitor.watched import watchable
 from pacblend._pickles import Portable
 
@@ -86,6 +86,8 @@ class Monitor(Portable):
         self._state = counted_in(result, before, in_memory(result, X, y, time, groups))
         if self._state.outside > before.outside:
             warn(range_warning(self._status()))
+        if self._status().is_old:
+            warn(OLD_ROWS)
         return self
 
     def summary(self) -> dict[str, Any]:

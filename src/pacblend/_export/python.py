@@ -25,8 +25,9 @@ def to_python(program: Program) -> str:
         pairs = [f"{label!a}: {body.spell(own)}" for label, own in program.probabilities.items()]
         body.lines += ["if probabilities:", f"{_INDENT}return {{{', '.join(pairs)}}}"]
     body.lines.append(f"return {body.spell(program.prediction)}")
-    about = textwrap.wrap(f"Exported by pacblend {__version__}. {program.remark}", 84)
-    lines = [*textwrap.wrap(f'"""{usage}', 84), "", *about, '"""', "import math", "", *body.lines]
+    about = ascii(f"Exported by pacblend {__version__}. {program.remark}")[1:-1]
+    comment = [f"# {line}" for line in textwrap.wrap(about, 82)]
+    lines = [*textwrap.wrap(f'"""{usage}"""', 84), *comment, "import math", "", *body.lines]
     return f"def predict({arguments}):\n" + textwrap.indent("\n".join(lines), _INDENT) + "\n"
 
 

@@ -54,14 +54,15 @@ def pieces_of(rows: Batch) -> Iterator[tuple[Batch, slice]]:
 def in_memory(result: Result, X: Any, y: Any, time: Any, groups: Any) -> Arrivals:
     if is_lazy(X):
         raise InputError("A monitor takes rows in memory: pass each partition in turn.")
-    own = narrowed(result)
-    schema = own if own.named and column_names(X) is not None else result.schema
-    rows = admit(InMemory(X, y), Intent(result.loss, absent=result.absent), schema=schema).rows
-    count = len(rows.y)
+    # The door pairs these with the rows. It does not gather groups under this name.
+    own, each = narrowed(result), None if np.ndim(time) == 0 else time
+    supply = InMemory(X, y, time=each, group=groups)
+    schema = own if own.named and column_names(supply.X) is not None else result.schema
+    rows = admit(supply, Intent(result.loss, absent=result.absent), schema=schema).rows
+    given = {role: vector(values, len(rows.y), role) for role, values in supply.per_row.items()}
+    groups = given.get("group")
     if time is not None:
-        time = vector(np.broadcast_to(time, count) if np.ndim(time) == 0 else time, count, "time")
-    if groups is not None:
-        groups = vector(groups, count, "groups")
+        time = np.broadcast_to(time, len(rows.y)) if each is None else given["time"]
 
     def read(clock: Clock | None) -> Iterator[Piece]:
         times = None

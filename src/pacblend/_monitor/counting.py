@@ -1,6 +1,7 @@
 """Taking one batch into a watch: all of it, or none."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,7 +70,9 @@ class _Count:
         state.steps, state.untimed = state.steps + 1, state.untimed + 1
         state.filled += state.units - before
         if state.alarm is None and evidence >= 1 / state.alpha:
-            self._sound(state.units, None, evidence)
+            alarm = self._sound(state.units, None, evidence)
+            if (rise := state.history.rise(alarm.onset, self.odds.bound)) is not None:
+                state.alarm = replace(alarm, onset=rise, onset_time=None, by_order=True)
 
     def _bet_in_time(self, piece: Scored, times: Floats, scaled: Floats) -> None:
         """One step for each time, whose total gain is divided by the size of the largest.

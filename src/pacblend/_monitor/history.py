@@ -11,6 +11,7 @@ from pacblend._types import Floats, Ints
 
 _MOST_SPANS = 64
 _FEWEST_DRAWS = 10  # for an interval
+_PLAIN_STEP = 25  # twice the log of a likelihood ratio
 _TOTALS = 6
 
 
@@ -86,6 +87,20 @@ class History(Portable):
         later = self.ends - self.sums[:, 0] / 2 >= units
         later[-1] = True
         return Tally.of(self.sums[later])
+
+    def rise(self, units: int, bound: float) -> int | None:
+        """After so many units: where the loss plainly steps up from about the bound or less."""
+        sums = self.sums[self.ends > units]
+        sizes, losses = sums[:, 0].cumsum(), sums[:, 2].cumsum() + bound
+        rest = sizes[-1] - sizes[:-1]
+        before, after = losses[:-1] / sizes[:-1], (losses[-1] - losses[:-1] + bound) / rest
+        plain = (before < 1.25 * bound) & (after > 1.5 * before)
+        if not plain.any():
+            return None
+        misfits = sizes[:-1] * np.log(before) + rest * np.log(after)  # as for two variances
+        best = int(misfits.argmin())
+        saved = sizes[-1] * np.log(losses[-1] / sizes[-1]) - misfits[best]
+        return int(self.ends[-1] - rest[best]) if plain[best] and saved > _PLAIN_STEP else None
 
     def extend(self, sums: Floats, peaks: Floats, times: Floats) -> None:
         """Add spans, and join old ones more readily than recent ones."""

@@ -12,11 +12,11 @@ from itertools import groupby
 
 import numpy as np
 
+from pacblend._data.labels import group_key
 from pacblend._engine.hashing import Hashes, tie_breaks
 from pacblend._errors import InputError, RowError
-from pacblend._online.keys import Labels
 from pacblend._pickles import Portable
-from pacblend._types import Array, Floats
+from pacblend._types import Array, Floats, Ints
 
 _RUN, _HEAD = 16, 1024  # rows
 _MOST_BATCHES, _MOST_RUNS, _MOST_GROUPS = 1024, 256, 1024
@@ -38,13 +38,15 @@ class Marks(Portable):
     latest: Hashes = field(default_factory=_none)  # the last batch, however plain
     ties: bool = False  # whether any batch has had two equal rows
 
-    def add_groups(self, groups: Labels) -> None:
-        digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in groups.names)
+    def add_groups(self, groups: Array, firsts: Ints) -> None:
+        """From each row's group, and the first row of each."""
+        names = list(map(group_key, groups[firsts]))
+        digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         hashes = np.frombuffer(b"".join(digests), "<u8")
-        if (seen := np.isin(hashes, self.groups)[groups.codes]).any():
-            row = int(seen.argmax())
+        if (seen := np.isin(hashes, self.groups)).any():
+            row = int(firsts[seen.argmax()])
             raise RowError(
-                f"the group {groups.names[groups.codes[row]]!r} has already been counted. The "
+                f"the group {names[seen.argmax()]!r} has already been counted. The "
                 "certificate is about new groups, so give each once, with all its rows. Nothing "
                 "was added.",
                 row,

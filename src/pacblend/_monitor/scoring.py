@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacblend._data.checks import Audit, model_checks, target_checks
+from pacblend._data.arrays import gather_groups
+from pacblend._data.checks import HUGE, Audit, model_checks, target_checks
 from pacblend._data.task import Task
 from pacblend._monitor.arrivals import Arrivals
 from pacblend._monitor.repeats import Fingerprint
 from pacblend._monitor.state import State
 from pacblend._monitor.watched import certificate_of
-from pacblend._online.keys import labelled
 from pacblend._predictors import predicted_classes
 from pacblend._result.result import Result
 from pacblend._types import Array, Floats
@@ -75,7 +75,7 @@ class Scorer:
         low, high = self._task.loss.clip or (-np.inf, np.inf)
         if not (y.min() < low or y.max() > high):
             return y
-        outside = ((y < low) | (y > high)) & (np.abs(y) < 1e144)
+        outside = ((y < low) | (y > high)) & (np.abs(y) <= HUGE)
         self._state.outside += int(outside.sum())
         return np.where(outside, low, y)
 
@@ -93,10 +93,10 @@ class Scorer:
 
     def _by_group(self, rows: Scored) -> Scored:
         """Each group's mean losses. A group arrives with its last row."""
-        groups = labelled(np.concatenate(self._groups), "groups")
-        self._state.marks.add_groups(groups)
-        sizes = np.bincount(groups.codes)
-        rows, firsts = rows.take(np.argsort(groups.codes, kind="stable")), sizes.cumsum() - sizes
+        groups = np.concatenate(self._groups)
+        order, sizes = gather_groups(groups)
+        rows, firsts = rows.take(order), sizes.cumsum() - sizes
+        self._state.marks.add_groups(groups, order[firsts])
         return Scored(
             np.add.reduceat(rows.losses, firsts) / sizes,
             np.add.reduceat(rows.models, firsts) / sizes[:, None],

@@ -32,6 +32,7 @@ class Alarm(Portable):
     evidence: float
     onset: int
     onset_time: float | None
+    by_order: bool = False  # whether the onset rests on the order of rows that have no times
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacblend._monitor.history import Tally
 from pacblend._monitor.power import visible_loss
-from pacblend._monitor.state import State
+from pacblend._monitor.state import State, models_read
 from pacblend._monitor.watched import certificate_of, loss_scale
 from pacblend._result.result import Result
 from pacblend._result.summary import certificate_summary
@@ -81,6 +81,15 @@ class Status:
         lows = [part.interval[0] for part in (self.latest, self.overall) if part.interval]
         return usual is not None and max(lows, default=0) > (1 + _NOTABLE) * usual
 
+    @property
+    def is_old(self) -> bool:
+        """Whether the last batch is the table of the fit, to judge by each model's loss on it."""
+        facts, batch = self.result.diagnostics, Tally.of(self.state.latest)
+        if facts is None or batch.units != facts.units or not batch.models.any():
+            return False
+        risks = np.take(facts.risks, models_read(self.result))
+        return np.allclose(batch.models / batch.units, risks, rtol=1e-6, atol=0)
+
     @cached_property
     def models(self) -> list[ModelChange]:
         """The blend's own, from the one whose loss has grown most."""
@@ -94,7 +103,10 @@ class Status:
             now = float(total / recent.units)
             worse = bool(judged and before is not None and now > margin * before)
             changes.append(ModelChange(result.names[j], float(weights[j]), before, now, worse))
-        return sorted(changes, key=lambda change: -change.ratio)
+        changes.sort(key=lambda change: -change.ratio)
+        # Hard rows come by chance and lift every model, so a far smaller rise is not named.
+        least = 1 + (changes[0].ratio - 1) / 5 if changes else 1
+        return [one._replace(worse=one.worse and bool(one.ratio >= least)) for one in changes]
 
     def time(self, time: float | None) -> str | None:
         clock = self.state.clock

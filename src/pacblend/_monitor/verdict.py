@@ -11,6 +11,10 @@ from pacblend._text import counted, listed, nearest, round_down, round_up
 from pacblend._views.verdict import Listing, Tile, Verdict
 
 MOST_LINES = 12
+OLD_ROWS = (
+    "These look like the rows that the blend was fitted or certified on. They say nothing about "
+    "new data."
+)
 
 
 def monitor_verdict(status: Status) -> Verdict:
@@ -61,6 +65,8 @@ def _tiles(status: Status) -> Iterator[Tile]:
         yield Tile("Estimate", _shown(status, status.result.estimate), f"made at the fit{basis}")
     evidence = state.purse.evidence
     value = round_down(evidence, 3) if evidence >= 0.001 else "under 0.001"
+    if evidence > max(1e6, 1 / state.alpha):
+        value = f"over {round_down(max(1e6, 1 / state.alpha), 1)}"
     scope = f"where {nearest(1 / state.alpha)} raises the alarm"
     yield Tile("Evidence against the certificate", value, scope)
 
@@ -85,7 +91,7 @@ def _statements(status: Status) -> Iterator[str]:
                 "they share."
             )
         else:
-            yield f"Got worse: {listed(worse)}."
+            yield f"Got worse the most: {listed(worse)}."
     elif state.alarm is not None and status.result.diagnostics is not None:
         yield "No single model is plainly worse. They may have come to err together."
     yield f"Watched: {certificate}"
@@ -103,7 +109,9 @@ def _timing(status: Status, alarm: Alarm) -> str:
         return f"new {unit} {number:,}" if when is None else f"{when} (new {unit} {number:,})"
 
     raised, began = place(alarm.raised, alarm.raised_time), place(alarm.onset + 1, alarm.onset_time)
-    if alarm.onset_time is None:
+    if alarm.by_order:
+        began = f"at about {began}, if each table is in order of arrival"
+    elif alarm.onset_time is None:
         began = f"in or near the batch that starts at {began}"
     else:
         began = f"at about {began}"
@@ -152,7 +160,7 @@ def model_listing(status: Status, most: int | None = None) -> Listing:
 
 def _assumptions(status: Status) -> Iterator[str]:
     state, unit = status.state, status.certificate.unit
-    yield f"No new {unit} was picked, held back or dated by its loss."
+    yield f"No new {unit} was left out, or came sooner or later, because of its loss."
     if state.untimed:
         yield (
             f"The {unit}s of a batch with no times are independent; if those of one time share "
@@ -160,8 +168,8 @@ def _assumptions(status: Status) -> Iterator[str]:
         )
     if state.widest > 1:
         yield (
-            f"Either no time holds more {unit}s than any before it, or than --rows-per-time "
-            "(rows_per_time=), or else how many it holds is unrelated to their losses."
+            f"How many {unit}s share a time is unrelated to their losses, or else is never above "
+            "--rows-per-time (rows_per_time=)."
         )
     if status.certificate.basis == "folds":
         yield "Each model's new predictions are the mean of its folds' copies."
@@ -179,6 +187,8 @@ def range_warning(status: Status) -> str:
 def _cautions(status: Status) -> Iterator[str]:
     if status.state.outside:
         yield range_warning(status)
+    if status.is_old:
+        yield OLD_ROWS
     if status.certificate.vacuous:
         yield "The certificate is vacuous, so only a very large rise can raise the alarm."
 
@@ -191,9 +201,10 @@ def _notes(status: Status) -> Iterator[str]:
             "from chance. It was not allowed to add evidence. Times would settle it."
         )
     if state.alarm is not None:
-        if state.alarm.onset_time is None and state.batches == 1:
-            yield "To date the change within a batch, pass --time (time=)."
-        yield "The alarm stays raised. Once the cause is mended, start a new watch."
+        yield (
+            "Either the data have changed, or the certificate was wrong from the start. The alarm "
+            "stays raised: once the cause is mended, start a new watch."
+        )
         return
     if state.widest > 1 and not state.untimed:
         yield (
