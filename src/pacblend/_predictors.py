@@ -52,7 +52,7 @@ class Predictor(Portable, ABC):
 
     @staticmethod
     def from_document(document: dict[str, Any]) -> "Predictor":
-        values = {
+        values: dict[str, Any] = {
             name: np.array(value, dtype=np.float64) if isinstance(value, list) else value
             for name, value in document.items()
         }

@@ -56,6 +56,11 @@ def test_files_of_released_formats_still_open(path):
         np.testing.assert_allclose(found, expected["probabilities"])
     certificate = getattr(loaded, "certificate_", None)
     assert (certificate and certificate.upper) == expected["upper"]
+    if "intervals" in expected:
+        found = loaded.predict_interval(np.array(expected["input"]))
+        np.testing.assert_allclose(found, expected["intervals"])
+    if "share" in expected:
+        assert loaded.improvement_.share == expected["share"]
 
 
 @pytest.mark.parametrize("name", ["progressive", "log-holdout", "signed", "vote"])

@@ -37,7 +37,7 @@ class Intervals(Portable):
         """(rows, 2): the ends of the interval that should hold this share of new targets."""
         rank = self.rank(level)
         features = zip((blend, disagreement), self.knots, self.effects, strict=True)
-        sizes = _size(sum(np.interp(*feature) for feature in features))
+        sizes = _size(np.sum([np.interp(*feature) for feature in features], axis=0))
         ends = [np.interp(rank, self.ranks, tail) for tail in (self.below, self.above)]
         found = blend[:, None] + sizes[:, None] * ends
         return np.where(blend[:, None] >= 0, found.clip(0), found) if self.nonnegative else found

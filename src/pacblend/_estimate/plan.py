@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Blocks:
     @classmethod
     def in_time(cls, starts: Ints) -> Self:
         """Runs of units; all but the first begin at ``starts``."""
-        return cls(len(starts) + 1, by_number=partial(np.searchsorted, starts, side="right"))
+        period: Any = partial(np.searchsorted, starts, side="right")
+        return cls(len(starts) + 1, by_number=period)
 
     def of_units(self, numbers: Ints, buckets: Array) -> Ints:
         if self.by_bucket is not None:

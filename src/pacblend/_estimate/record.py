@@ -85,7 +85,7 @@ class Record:
         if found.repicked_losses is not None:
             self.repicked += np.bincount(parts, found.repicked_losses * weights, PARTS)
         if found.plain_losses is not None:
-            self.plain += found.plain_losses @ weights
+            self.plain += float(found.plain_losses @ weights)
         if self.in_memory:
             self.predictions.append(found.blend)
         if loss.classifies:
@@ -103,7 +103,7 @@ class Record:
                 self.plan.blocks.of_rows(bucketed),
             )
             parts = numbers if self.runs is None else parts
-            columns = (batch.y, found.blend, found.rival, weights, parts, blocks)
+            columns: tuple[Array, ...] = (batch.y, found.blend, found.rival, weights, parts, blocks)
             self.kept.append(Rows(*(column[at] for column in columns)))
 
     def merge(self, later: Self) -> None:
@@ -133,7 +133,7 @@ class Record:
         first = start if self.first_rows is None else self.first_rows[start]
         for segments, sums in zip(self.asked.segments, self.segment_sums, strict=True):
             places = segments.of_rows[first : first + len(parts)], parts
-            for total, own in zip(sums, (*values, 1.0 * (values[2] > 0)), strict=True):
+            for total, own in zip(sums, (*values, np.sign(values[2])), strict=True):
                 np.add.at(total, places, own)
 
 

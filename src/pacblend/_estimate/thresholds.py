@@ -18,7 +18,7 @@ THRESHOLD_METRICS = tuple(_SCORES)
 
 
 def enough_of_each(y: Array) -> bool:
-    return FEWEST_OF_A_CLASS <= np.count_nonzero(y) <= len(y) - FEWEST_OF_A_CLASS
+    return FEWEST_OF_A_CLASS <= int(np.count_nonzero(y)) <= len(y) - FEWEST_OF_A_CLASS
 
 
 def best_threshold(metric: str, y: Array, chances: Floats, weights: Floats) -> float:

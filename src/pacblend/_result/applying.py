@@ -60,7 +60,7 @@ def check_interval(result: Result, level: float) -> Intervals:
 
 def cv_predictions(result: Result) -> Array | None:
     """In the form of one model's predictions, so a vote's are labels."""
-    found, classes = result.fair and result.fair.predictions, result.schema.classes
+    found, classes = None if result.fair is None else result.fair.predictions, result.schema.classes
     if found is None or classes is None or not result.loss.votes:
         return found
     return classes[found.astype(np.intp)]

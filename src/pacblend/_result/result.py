@@ -87,7 +87,7 @@ class Result(Findings):
 
     @property
     def improvement(self) -> Improvement | None:
-        return self.fair and self.fair.improvement
+        return None if self.fair is None else self.fair.improvement
 
     @property
     def risks(self) -> tuple[float, ...]:

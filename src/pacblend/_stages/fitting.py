@@ -64,7 +64,7 @@ class StageFitter(ABC):
 def _early_stages(stages: ConvexStages, order: int, buckets: int) -> ConvexStages:
     """Those of one order that saw no more than its first ``buckets``."""
     schedule = stages.schedule
-    own = np.ix_([order], np.flatnonzero(schedule.refits <= buckets))
+    own = np.ix_(np.array([order]), np.flatnonzero(schedule.refits <= buckets))
     early = Schedule(schedule.orders[[order]], schedule.refits[schedule.refits <= buckets])
     if isinstance(stages, SignedStages):
         stages = replace(stages, intercepts=stages.intercepts[own])
