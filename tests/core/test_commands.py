@@ -16,7 +16,7 @@ from pacblend import BlendClassifier, BlendRegressor, _text, rules
 @pytest.fixture
 def data(tmp_path):
     predictions, y = table()
-    predictions[:, 4] = 3 * y
+    predictions[:, 4] = y + 2 * (predictions[:, :4].mean(axis=1) - y) + (predictions[:, 0] - y)
     columns = {"": np.arange(600), "y": y, "id": np.arange(600)} | named(predictions)
     return write_csv(tmp_path / "t.csv", columns), predictions, y
 

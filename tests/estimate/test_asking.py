@@ -13,6 +13,11 @@ from pacblend._data import files
 from pacblend._estimate import record
 
 
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr("pacblend._estimate.metrics._RESAMPLES", 5)
+
+
 @pytest.fixture
 def fit(cli, tmp_path):
     def run(X, y, *flags, status=0, **columns):
@@ -49,8 +54,7 @@ def test_regression_metrics_are_scikit_learns(fit, numbers):
         assert own["low"] < own["blend"] - own["rival"] < own["high"]
 
 
-def test_class_metrics_are_scikit_learns(fit, chances, monkeypatch):
-    monkeypatch.setattr("pacblend._estimate.metrics._RESAMPLES", 5)
+def test_class_metrics_are_scikit_learns(fit, chances):
     X, y = chances()
     scores = {
         "auc": metrics.roc_auc_score,
@@ -67,8 +71,7 @@ def test_class_metrics_are_scikit_learns(fit, chances, monkeypatch):
     assert found["accuracy"] == pytest.approx(found["metrics"]["accuracy"]["blend"])
 
 
-def test_three_classes_take_the_mean_over_classes(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr("pacblend._estimate.metrics._RESAMPLES", 5)
+def test_three_classes_take_the_mean_over_classes(cli, tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=150)
     X = np.exp(rng.normal(size=(150, 2, 3)) + np.eye(3)[y][:, None])

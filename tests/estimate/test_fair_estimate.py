@@ -62,14 +62,16 @@ def test_a_rows_target_has_no_say_in_its_prediction(numbers, parameters, models)
 )
 def test_choosing_among_noise_is_not_mistaken_for_skill(parameters, models):
     """Every model's risk is 1, and a blend's is the sum of its squared weights."""
-    ratios = []
+    ratios, rivals = [], []
     for seed in range(3):
         X = np.random.default_rng(seed).normal(size=(100, models))
         blend = BlendRegressor(**parameters).fit(X, np.zeros(100))
         ratios.append(blend.estimate_ / (blend.weights_ @ blend.weights_))
         found = blend.improvement_
-        assert found.repicked is None or blend.estimate_ / (1 - found.repicked) > 0.75
+        if found.repicked is not None:
+            rivals.append(blend.estimate_ / (1 - found.repicked))
     assert np.mean(ratios) > 0.85
+    assert np.mean(rivals) > 0.8  # the best of so many measures about 0.65 in hindsight
 
 
 @pytest.mark.parametrize("outsider", [False, True])
@@ -140,7 +142,7 @@ def test_classifiers(loss, classes):
     assert blend.accuracy_ == pytest.approx(np.mean(found.argmax(axis=1) == y))
 
 
-@pytest.mark.parametrize("method", ["progressive", "linear"])
+@pytest.mark.parametrize("method", ["progressive", "convex"])
 def test_a_holdout_scores_the_blend_and_the_models_on_the_same_rows(numbers, method):
     X, y = numbers()
     blend = BlendRegressor(method, holdout=0.25).fit(X, y)

@@ -181,7 +181,7 @@ class _FromRows(StageFitter):
         columns: Ints = np.arange(models)
         if size < models:
             seen = list(compress(buckets, ~hidden))
-            columns = row_support(loss, seen, ~hidden @ self.counts, size, self.stalls)
+            columns = row_support(loss, seen, self.counts[~hidden].sum(), size, self.stalls)
             buckets = [(terms[:, columns], y, masses) for terms, y, masses in buckets]
         solve = partial(smooth_stages, loss, buckets, self.counts, stalls=self.stalls)
         return ConvexStages(schedule, models, columns, _by_orders(solve, schedule, self.threads))
