@@ -155,7 +155,14 @@ def test_segments_keep_their_names_and_a_worse_one_stands_out(fit, numbers, grou
     X, y, names = segmented(numbers)
     groups = np.arange(600) % 150
     flags = ["--baseline", "m3", "--by", "region", *["--group", "id"] * grouped]
-    found = fit(X, y, *flags, "--json", region=names, id=groups if grouped else np.arange(600))
+    found = fit(
+        X,
+        y,
+        *flags,
+        "--json",
+        region=[" =tiny ", *names[1:]],
+        id=groups if grouped else np.arange(600),
+    )
     assert "region" not in found["left_out"]
     segments = {own["name"]: own for own in found["segments"]}
     ours = BlendRegressor().fit(X, y, groups=groups if grouped else None).cv_predictions_

@@ -50,13 +50,17 @@ def questions_for(
     return Questions(checked_metrics(names, data.task.loss), segments)
 
 
+def _name(value: object) -> str:
+    return ("" if value is None else str(value).strip()) or _BLANK
+
+
 def _segments(table: Table, column: str) -> Segments:
     """Each value is a name, as it is written: 007 is not 7, and NA is not a gap."""
     places: dict[str, int] = {}
     codes = []
     for batch in table.batches([], [], [], kept=[column]):
         cells = batch.kept[column].dictionary_encode(null_encoding="encode")
-        names = [_BLANK if v in (None, "") else str(v) for v in cells.dictionary.to_pylist()]
+        names = [_name(value) for value in cells.dictionary.to_pylist()]
         own = [places.setdefault(name, len(places)) for name in names]
         if len(places) > MOST_SEGMENTS:
             raise InputError(
