@@ -67,5 +67,5 @@ results = {"epf_de": {"online_seconds": online, "fixed_seconds": fixed, "ratio":
 print(results)
 with tempfile.TemporaryDirectory() as folder:
     results["long"] = [tracked(folder, rounds) for rounds in sorted({10, 100, ROUNDS})]
-    results["long"].append(tracked(folder, ROUNDS, by_series=True))
+    results["long"].append(tracked(folder, 100, by_series=True))
 record("online_speed", results)

@@ -108,7 +108,8 @@ def track(
         from pacblend._cli.report import write_report
         from pacblend._report.online_page import online_page
 
-        write_report(report, online_page(state, record, verdict), job, None)
+        page = online_page(state, record, verdict)
+        write_report(report, page, job, None)  # type: ignore[arg-type]
     if out is not None:  # last, so that after any failure the same command can be run again
         write_state(out, state, record)
     if json:

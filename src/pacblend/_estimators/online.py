@@ -140,7 +140,7 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         return self._state.predict(later_sheet(X, None, given, self._state, outcomes=False))
 
     def _show(self, state: OnlineState, issued: Issued | None = None) -> Self:
-        vars(self).pop("_record", None)
+        self.__dict__.pop("_record", None)
         self._state = state
         self.feature_names_in_ = np.array(state.points.models, dtype=object)
         self.n_features_in_ = len(state.points.models)

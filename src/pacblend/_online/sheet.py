@@ -14,7 +14,7 @@ from pacblend._online.memory import KEPT
 from pacblend._online.times import Clock
 from pacblend._types import Array, Floats, Ints
 
-CELLS_AT_ONCE = 2_000_000
+CELLS_AT_ONCE = 1_000_000
 
 
 def rows_at_once(forecasts: int) -> int:

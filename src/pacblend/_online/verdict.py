@@ -8,7 +8,6 @@ from pacblend._online.ledger import BASELINE, MODELS
 from pacblend._online.record import Record, Rival, record_of
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import PATIENCE
-from pacblend._result.phrases import weight_text
 from pacblend._statements import lower_or_higher, measure, shown, shown_measure
 from pacblend._text import confidence, counted, listed, nearest, round_down
 from pacblend._views.verdict import Listing, Tile, Verdict
@@ -153,9 +152,7 @@ def weights_listing(record: Record, most: int | None = None) -> Listing:
     rows = [["model", "weight", "certified gain over it"]]
     for j in order[:most]:
         model = record.models[j]
-        rows.append(
-            [model.name, weight_text(weights[j]) if weights[j] else "0", _bound(model.lower)]
-        )
+        rows.append([model.name, f"{weights[j]:.4f}", _bound(model.lower)])
     if rest := order[len(rows) - 1 :]:
         rows.append([f"({len(rest):,} more, in all)", f"{weights[rest].sum():.4f}", ""])
     rows = rows if any(row[2] for row in rows[1:]) else [row[:2] for row in rows]
