@@ -10,12 +10,13 @@ import warnings
 
 import numpy as np
 from common import geometric_mean, greedy_weights, populations, record
+from regret import held_back
 from scipy.optimize import minimize
 
 from pacblend import BlendClassifier, BlendRegressor, PacblendWarning
 from pacblend._losses import Absolute, LogLoss, Pinball
 
-SIZES = 500, 2000
+SIZES = (2000,)
 
 
 def cases():
@@ -23,11 +24,16 @@ def cases():
     for table in populations("binary", "multiclass"):
         classes = 2 if table.task == "binary" else table.predictions.shape[2]
         yield "log", table, BlendClassifier(loss="log", classes=range(classes)), LogLoss(classes)
-    for table in populations("regression"):
+    for table in held_back():
         yield "absolute", table, BlendRegressor(loss="absolute"), Absolute()
         for level in (0.1, 0.9):
-            blend = BlendRegressor(loss="pinball", quantile=level)
-            yield f"pinball at {level}", table, blend, Pinball(quantile=level)
+            yield f"pinball at {level}", table, *at_level(level)
+    for table in populations("regression"):
+        yield "pinball at 0.9, tuning tables", table, *at_level(0.9)
+
+
+def at_level(level):
+    return BlendRegressor(loss="pinball", quantile=level), Pinball(quantile=level)
 
 
 def least_risk(loss, terms):
@@ -74,7 +80,7 @@ def summary(results):
     return f"{geometric_mean(ratios):.2f} | {ours:.2%} | {greedy:.2%} | {wins} of {len(results)}"
 
 
-def main(draws=200):
+def main(draws=20):
     warnings.simplefilter("ignore", PacblendWarning)  # under pinball loss, a constant often wins
     results = [
         {"loss": label, "table": table.name, "n": n, "ours": ours, "greedy": greedy}

@@ -26,7 +26,7 @@ from pacblend._stages.fitted import ConvexStages
 from pacblend._stages.quadratic import TUNING, gram_stages
 from pacblend._stages.schedule import default_schedule
 
-SIZES, DRAWS, FEWER_DRAWS, DELTA = (100, 500, 2000), 100, 20, 0.05
+SIZES, DRAWS, FEWER_DRAWS, DELTA = (100, 500, 2000), 60, 10, 0.05
 
 
 def default_fit(table, predictions, y, **options):
@@ -139,7 +139,7 @@ def slack_ratio(table, n):
     loss = quadratic_loss(table, ranged=True)
     moments, best = second_moments(loss.terms(table.predictions, table.y))
     uppers = []
-    for seed in range(FEWER_DRAWS):
+    for seed in range(2 * FEWER_DRAWS):
         predictions, y = table.draw(n, seed)
         scaled = loss.value(loss.terms(predictions, y) @ best) / loss.largest
         blend = default_fit(table, predictions, y, y_range=table.y_range)

@@ -39,7 +39,7 @@ def regret_ratios(table, n, draws):
     return excess[:-1] / excess[-1]
 
 
-def main(draws=20):
+def main(draws=8):
     logs = np.log(  # (tables, sizes, settings)
         [[regret_ratios(t, n, draws) for n in SIZES] for t in populations("regression")]
     )

@@ -51,7 +51,7 @@ def one_draw(votes, y, seed):
     ]
 
 
-def main(draws=20):
+def main(draws=5):
     warnings.simplefilter("ignore", PacblendWarning)  # on rare events, a constant beats each tree
     results = []
     print("| Table | n | pacblend | Classical, equal weights | Classical, minimised |")

@@ -93,4 +93,6 @@ def _stage(
     weights = stalls.weights_of(found, best)
     if not weights[past == 0].any():
         return weights
-    return without_dust(weights, past, problem.curvatures(weights), allowance(best, problem.unit))
+    # A small weight can insure against a rare, large loss, which the curvature understates.
+    allowed = allowance(best, problem.unit / 10)
+    return without_dust(weights, past, problem.curvatures(weights), allowed)
