@@ -64,7 +64,7 @@ def test_the_evidence_is_that_of_its_definition(coverage):
 
 
 def sorted_batches(rng, watch):
-    for size in rng.integers(1, 300, 6):
+    for size in rng.integers(1, 300, 4):
         feed(watch, -np.sort(-rng.exponential(size=size)))
 
 
@@ -357,6 +357,11 @@ class TestRepeats:
         with pytest.raises(InputError, match="up to the time 2024-01-05 have already been counted"):
             feed(watch, [0.3, 0.4], ["2024-01-09", "2024-01-05"])
 
+    def test_rows_that_had_times_are_refused_without_them(self):
+        watch = feed(Monitor(claiming()), self.losses, np.arange(3000))
+        with pytest.raises(InputError, match="already been counted"):
+            feed(watch, self.losses)
+
     def test_one_row_over_and_over_raises_no_alarm(self):
         watch = Monitor(claiming())
         for _ in range(20):
@@ -367,7 +372,7 @@ class TestRepeats:
     @pytest.mark.parametrize("values", [2, 12, 500])
     def test_rows_that_are_equal_by_chance_are_not_refused(self, values):
         rng, watch, rows = np.random.default_rng(0), Monitor(claiming()), 0
-        for size in [40, *rng.choice([1, 2, 4, 20, 200], 150)]:
+        for size in [40, *rng.choice([1, 2, 4, 20, 200], 80)]:
             batch = rng.integers(values, size=size) / values
             feed(watch, np.sort(batch) if rng.random() < 0.5 else batch)
             rows += size

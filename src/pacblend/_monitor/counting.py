@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -89,12 +90,13 @@ class _Count:
         sizes = np.maximum.accumulate(sizes, out=sizes)
         steps, done, notable = len(edges) - 1, 0, list[int]()
         starts, evidence = start_weights(state.steps, steps), np.empty(steps)
-        game = (scaled, edges, starts, sizes, *odds.by_bet())
+        caps, ceilings, stakes = odds.by_bet()
+        take = partial(follow, scaled, edges, starts, sizes, caps, ceilings, stakes)
         while done < steps:
             enough = 1 / state.alpha if state.alarm is None else np.finfo(np.float64).max
             onsets = np.full(purse.wealth.shape, -1)
             bets = (purse.wealth.ravel(), purse.streaks.ravel(), onsets.ravel())
-            done = follow(*game, *bets, evidence, done, enough)
+            done = take(*bets, evidence, done, enough)
             firsts = edges[onsets[onsets >= 0]]
             purse.since[onsets >= 0] = state.units + firsts
             purse.since_time[onsets >= 0] = times[firsts]

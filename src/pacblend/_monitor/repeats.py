@@ -65,6 +65,8 @@ class Fingerprint:
         self._suspect[marks.runs >> _FILTER] = strict
 
     def add(self, block: Array, y: Floats) -> None:
+        if self._rows and not self._strict:  # times guard such rows, so a few marks will do
+            return
         hashes = _row_hashes(block, y, 12 if self._labels else 2)
         self._head = np.concatenate([self._head, hashes[: _HEAD - len(self._head)]])
         self._total += hashes.sum()
