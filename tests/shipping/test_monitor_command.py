@@ -11,6 +11,7 @@ from shipping_support import fitted, new_rows
 
 from pacblend import BlendRegressor, Monitor, OnlineBlend, load
 from pacblend._cli import main
+from pacblend._estimators import loading
 from pacblend._monitor import counting, repeats
 
 
@@ -167,8 +168,8 @@ def test_groups_and_a_blend_without_names(rows, monitor):
     assert "matched by position" in errors
 
 
-def test_an_online_blend_is_refused_plainly(rows, monitor, cli):
-    OnlineBlend().fit(rows[["m0", "m1"]][:20], rows["y"][:20]).save("online.json")
+def test_an_online_blend_is_refused_plainly(rows, monitor, cli, monkeypatch):
+    monkeypatch.setattr(loading, "load", lambda path: OnlineBlend())  # a fit would compile
     assert "no fixed predictor" in monitor(rows, blend="online.json")[2]
     assert "no fixed predictor" in cli("export", "online.json", "--to", "python")[2]
 
