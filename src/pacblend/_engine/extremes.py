@@ -40,11 +40,11 @@ class Leaders:
         self.seed, self.depth = seed, depth
         self.floors = np.full(columns, -np.inf)  # a unit below all of these cannot be one
         self.pieces: list[tuple[Ints, Floats, Floats]] = []
-        self.room = 0
+        self.room, self.settled = 0, False
 
     def add(self, numbers: Ints, keys: Floats, values: Floats) -> None:
         self.pieces.append((numbers, keys, values))
-        self.room -= len(numbers)
+        self.room, self.settled = self.room - len(numbers), False
         if self.room < 0:
             self.settle()
 
@@ -54,15 +54,21 @@ class Leaders:
 
     def settle(self) -> tuple[Ints, Floats, Floats]:
         """Forget all but the leaders. They come with the highest tie-break first."""
+        if self.settled:
+            return self.pieces[0]
         numbers, keys, values = map(np.concatenate, zip(*self.pieces, strict=True))
         order = np.argsort(tie_breaks(self.seed, numbers))[::-1]
         if len(order) >= self.depth:
             ordered = keys[order]
-            floors = np.partition(ordered, -self.depth, axis=0)[-self.depth]
-            above, level = ordered > floors, ordered == floors
-            level &= level.cumsum(axis=0) <= self.depth - above.sum(axis=0)
-            order, self.floors = order[(above | level).any(axis=1)], np.maximum(self.floors, floors)
+            floors = np.partition(ordered.T.copy(), -self.depth, axis=1)[:, -self.depth]
+            leading = ordered >= floors
+            if np.count_nonzero(leading) > self.depth * len(floors):  # some tie at a floor
+                level = ordered == floors
+                places = self.depth - (ordered > floors).sum(axis=0)
+                leading &= ~level | (level.cumsum(axis=0) <= places)
+            order, self.floors = order[leading.any(axis=1)], np.maximum(self.floors, floors)
         self.pieces, self.room = [(numbers[order], keys[order], values[order])], len(order)
+        self.settled = True
         return self.pieces[0]
 
 
