@@ -174,12 +174,12 @@ def test_signed_stages_have_one_cap():
     np.testing.assert_allclose(found.region.caps, np.sort(scores)[-most(900, 0.98, 0.0125)])
 
 
-@pytest.mark.parametrize("coverage", [None, 0.97])
+@pytest.mark.parametrize(("coverage", "baseline"), [(None, None), (None, 4), (0.97, 4)])
 @pytest.mark.parametrize("compiled", [False, True])
-def test_ties_give_the_same_cuts_in_any_partition(monkeypatch, coverage, compiled):
+def test_ties_give_the_same_cuts_in_any_partition(monkeypatch, coverage, baseline, compiled):
     predictions, y = table(4000, noise=0.4)
     rows = Batch(0, predictions.round(), y.round())
-    task, claim = task_for(Squared(), rows, baseline=4), Claim(coverage=coverage)
+    task, claim = task_for(Squared(), rows, baseline), Claim(coverage=coverage)
     whole = core.run(ArraySource(rows), task, claim)
     monkeypatch.setattr(core, "COMPILED_CELLS", 0 if compiled else math.inf)
     source = Source([lambda piece=piece: [piece] for piece in rows.pieces(310)], None, 1)
@@ -189,7 +189,8 @@ def test_ties_give_the_same_cuts_in_any_partition(monkeypatch, coverage, compile
     for one, other in zip(whole.scores.wagers, split.scores.wagers, strict=True):
         np.testing.assert_array_equal(one.region.aside, other.region.aside)
     (certificate, gain), (again, regained) = whole.statements(), split.statements()
-    assert (again.upper, regained.lower) == pytest.approx((certificate.upper, gain.lower), rel=1e-9)
+    assert again.upper == pytest.approx(certificate.upper, rel=1e-9)
+    assert gain is None or regained.lower == pytest.approx(gain.lower, rel=1e-9)
 
 
 @pytest.mark.parametrize(("rows", "aside"), [(1, 1), (500, 1), (2000, 4), (3000, 7), (50_000, 8)])

@@ -60,6 +60,7 @@ class Bucketed:
     row_scores: Floats
     row_baseline: Floats | None  # the baseline's loss
     row_bits: Ints | None = None  # the sum of each row's terms as integers, if a kernel made it
+    reached: Array | None = None  # whether a row has a loss at the pass's floors, likewise
 
     @cached_property
     def _first_rows(self) -> Ints | None:
@@ -194,6 +195,7 @@ def into_buckets(
     sort: bool = True,
     weights: Floats | None = None,
     room: Room | None = None,
+    floors: Floats | None = None,
 ) -> "Bucketed":
     """Given (BUCKETS, blends, models) ``weights``, the terms may be those of the blends."""
     batch = task.filled(batch)
@@ -206,14 +208,16 @@ def into_buckets(
     rows = units = np.argsort(buckets, kind="stable")
     if batch.sizes is not None:
         rows = np.argsort(np.repeat(buckets, batch.sizes), kind="stable")
-    y, bits = batch.y.take(rows), None
+    y, bits, reached = batch.y.take(rows), None, None
     with np.errstate(all="ignore"):
         if clip is None:
             terms, scores = _terms(task, batch, rows, y)
         else:
             room = room or Room()
             if _row_major(batch.predictions):
-                residuals, peaks = _by_row(batch, rows, clip, buckets, weights, room)
+                residuals, peaks, reached = _by_row(
+                    batch, rows, clip, buckets, weights, floors, room
+                )
             else:
                 residuals, peaks, bits = _by_column(batch.predictions, rows, y, clip, room)
             terms, scores = residuals[:, None, :], np.square(peaks)
@@ -227,7 +231,7 @@ def into_buckets(
     sizes = None if batch.sizes is None else batch.sizes[units]
     buckets, blended = buckets.take(units), weights is not None
     return Bucketed(
-        task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline, bits
+        task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline, bits, reached
     )
 
 
@@ -250,20 +254,29 @@ def _row_major(cells: Any) -> bool:
 
 
 def _by_row(
-    batch: Batch, rows: Ints, clip: Range, buckets: Array, weights: Floats | None, room: Room
-) -> tuple[Floats, Floats]:
-    """The residuals of ``rows``, or their blends by each bucket's ``weights``, and the largest."""
+    batch: Batch,
+    rows: Ints,
+    clip: Range,
+    buckets: Array,
+    weights: Floats | None,
+    floors: Floats | None,
+    room: Room,
+) -> tuple[Floats, Floats, Array | None]:
+    """The residuals of ``rows`` or their blends, the largest, and whether any is at its floor."""
     from pacblend._engine import kernels
 
     cells, peaks, places = _frozen(batch.predictions), np.empty(len(rows)), np.empty_like(rows)
     places[rows] = np.arange(len(rows))
     reading = (cells, _frozen(batch.y), *clip, places)
-    if weights is None:
-        kernels.residuals_by_row(*reading, out := room.array(*cells.shape), peaks)
-    else:
+    if weights is not None:
         out = room.array(len(rows), weights.shape[1])
         kernels.blends_by_row(*reading, buckets, weights, out, peaks)
-    return out, peaks
+        return out, peaks, None
+    out, reached = room.array(*cells.shape), np.empty(len(rows), bool)
+    kernels.residuals_by_row(
+        *reading, np.empty(0) if floors is None else floors, out, peaks, reached
+    )
+    return out, peaks, None if floors is None else reached
 
 
 def _by_column(

@@ -98,7 +98,10 @@ class Extremes:
             known = self.leaders.floors[0] > -np.inf and not start
             end = count if known else min(count, max(32 * self.depth, 8 * start))
             floors = self.leaders.floors.reshape(self.sides, -1)
-            units = bucketed.reaching(floors, start, end)
+            if bucketed.reached is None or bucketed.weights is not None:
+                units = bucketed.reaching(floors, start, end)
+            else:
+                units = np.flatnonzero(bucketed.reached)
             values = bucketed.values(units)
             keys = values.reshape(len(units), floors.size)
             self.leaders.add(bucketed.numbers(units), keys, values[:, :0])

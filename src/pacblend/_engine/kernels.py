@@ -18,18 +18,31 @@ def _residual(prediction: float, target: float, low: float, high: float) -> floa
 
 @compiled()
 def residuals_by_row(
-    predictions: Array, y: Floats, low: float, high: float, places: Ints, out: Floats, peaks: Floats
+    predictions: Array,
+    y: Floats,
+    low: float,
+    high: float,
+    places: Ints,
+    floors: Floats,
+    out: Floats,
+    peaks: Floats,
+    reached: Array,
 ) -> None:
-    """Write row i's residuals to ``out[places[i]]``, and their largest size to ``peaks`` there."""
+    """Write row i's residuals to ``out[places[i]]``, and their largest size to ``peaks`` there.
+
+    ``reached`` there says whether the square of any is at its model's floor.
+    """
     bits, peak_bits = out.view(np.int64), peaks.view(np.int64)
     for i in range(len(places)):
         k, target = places[i], y[i]
         for j in range(out.shape[1]):
             out[k, j] = _residual(predictions[i, j], target, low, high)
-        peak = 0
+        peak = count = 0
         for j in range(out.shape[1]):
             peak = max(peak, bits[k, j] & _MAGNITUDE)
-        peak_bits[k] = peak
+        for j in range(len(floors)):
+            count += out[k, j] * out[k, j] >= floors[j]
+        peak_bits[k], reached[k] = peak, count > 0
 
 
 @compiled()

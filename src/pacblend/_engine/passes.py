@@ -31,6 +31,10 @@ class Pass(ABC):
             return min(16_000, max(8_192, 1_600_000 // width))
         return max(1, min(16_000, 500_000 // width))
 
+    def floors(self) -> Floats | None:
+        """Each model's least loss that this pass wants to hear of, if a kernel may look out."""
+        return None
+
     def add(self, batch: Batch) -> None:
         if self.validate:
             # Folding notices cells that are not finite, and nothing else is asked of plain numbers.
@@ -39,7 +43,12 @@ class Pass(ABC):
             if any(check.failed.any() for check in found):
                 raise BadCellsError
         bucketed = into_buckets(
-            self.task, batch, self.by_bucket, None if self.verify else self.blends, self.room
+            self.task,
+            batch,
+            self.by_bucket,
+            None if self.verify else self.blends,
+            self.room,
+            self.floors(),
         )
         self.units += batch.units
         if self.verify:

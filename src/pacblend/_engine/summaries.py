@@ -43,6 +43,12 @@ class Survey(Pass):
         self.targets, self.mass = Targets(task.loss), 0.0  # the units' total weight
         self.extremes = Extremes(task, depth) if depth else None
 
+    def floors(self) -> Floats | None:
+        own = self.extremes
+        if own and own.by_model and own.sides == 1 and own.leaders.floors[0] > -np.inf:
+            return own.leaders.floors
+        return None
+
     def take(self, bucketed: Bucketed) -> None:
         self.targets.add(bucketed.y, bucketed.weights)
         self.mass += bucketed.masses.sum()
