@@ -1,6 +1,6 @@
 """How tight the certificates are with no declared range. Prints docs/benchmarks/certificates.md's.
 
-Constants were tuned on every other table, by name, so the figures are given for the rest too.
+The held-back tables took no part in choosing the method or its constants.
 Give a number of rows to try another size, which is not recorded.
 """
 
@@ -14,15 +14,6 @@ from scipy import stats
 from pacblend import BlendRegressor, PacblendWarning
 
 ROWS, DRAWS, DELTA, COVERAGE = 2000, 20, 0.05, 0.99
-TUNED_ON = {
-    "airport_temperature",
-    "cps_wage",
-    "diamonds_price",
-    "flight_delay",
-    "life_expectancy",
-    "movie_rating",
-    "runs_batted_in",
-}
 
 
 def covered_mean(losses, coverage):
@@ -70,13 +61,17 @@ def pooled(results):
 def main():
     warnings.simplefilter("ignore", PacblendWarning)
     rows = int(sys.argv[1]) if sys.argv[1:] else ROWS
-    results = {table.name: measure(table, rows) for table in populations("regression")}
-    lines = {f"`{name}`": row.values() for name, row in sorted(results.items())}
-    lines["pooled"] = pooled(results.values())
-    lines["pooled, not tuned on"] = pooled(r for name, r in results.items() if name not in TUNED_ON)
+    results = {
+        group: {table.name: measure(table, rows) for table in populations(group)}
+        for group in ("regression", "held_back")
+    }
     print("| Table | Bound over risk | Capped slack ratio | Gain certified |\n|---|--:|--:|--:|")
-    for name, figures in lines.items():
-        print(f"| {name} | {' | '.join(f'{x:.3f}' for x in figures)} |")
+    for group, own in results.items():
+        lines = {f"`{name}`": row.values() for name, row in sorted(own.items())}
+        for name, figures in (
+            lines | {f"{group}, pooled": pooled(own.values())} if own else {}
+        ).items():
+            print(f"| {name} | {' | '.join(f'{x:.3f}' for x in figures)} |")
     if rows == ROWS:
         record("certificates", results)
 
