@@ -61,7 +61,7 @@ class Cutter:
     def later(self, numbers: Ints) -> Floats:
         """How many of these units each bucket has, leaving out the first cut's."""
         others = numbers[numbers != self._first.numbers[0]] if len(numbers) else numbers
-        return 1.0 * np.bincount(bucket_labels(self.seed, others), minlength=BUCKETS)
+        return np.bincount(bucket_labels(self.seed, others), minlength=BUCKETS).astype(np.float64)
 
     def __call__(self, side: int, count: int) -> Cuts:
         taken, seen = self._first.numbers, [self._first.values]

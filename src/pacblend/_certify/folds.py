@@ -66,7 +66,7 @@ class FoldAverage(Certifier):
         sizes, data = np.bincount(folds), data.without_baseline()
         each = fold_claim(claim, data.task.loss, len(sizes), int(sizes.min()))
         certifier = SameRows(lambda: Findings(self.fitted.predictor), self.prior)
-        alone, certificates, spent = Sampling(claim.unit), [], {}
+        alone, certificates, spent = Sampling(claim.unit), [], dict[str, float]()
         for fold, name in enumerate(data.sampling.folds):
             found = certifier(replace(data.select(folds == fold), sampling=alone), each)
             assert found.certificate is not None

@@ -94,8 +94,9 @@ class Bucketed:
     def masses(self) -> Floats:
         """How much each bucket counts."""
         if self.row_weights is None:
-            return 1.0 * self.counts
-        return np.bincount(self.buckets, self.mean(np.ones(len(self.rows))), BUCKETS)
+            return self.counts.astype(np.float64)
+        means = self.mean(np.ones(len(self.rows)))
+        return np.bincount(self.buckets, means, BUCKETS).astype(np.float64)
 
     def weighted(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """Values that are given for ``rows``, times each row's own weight."""

@@ -24,8 +24,8 @@ from pacblend._types import Floats
 
 _ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."
 _FOLD_COVERAGE = (
-    "With no declared range, each fold sets rows aside, which lowers the coverage. Declare y_range "
-    "for full coverage, or use fewer folds."
+    "Each fold sets rows aside, which lowers the coverage. Use fewer folds or, if the loss takes "
+    "one, declare y_range for full coverage."
 )
 
 

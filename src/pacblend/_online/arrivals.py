@@ -60,8 +60,8 @@ def resent(rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float) -
             "has been forecast cannot take more rows.",
         )
     stored = rows.forecasts[places]
-    changed = np.abs(sheet.forecasts - stored) > _SAME * np.abs(stored)
-    changed = (changed | (np.isnan(stored) & ~np.isnan(sheet.forecasts))).any(axis=(1, 2))
+    moved = np.abs(sheet.forecasts - stored) > _SAME * np.abs(stored)
+    changed = np.any(moved | (np.isnan(stored) & ~np.isnan(sheet.forecasts)), axis=(1, 2))
     if len(sheet.keys()) == 1:
         crowded = np.isin(sheet.time, rows.time[rows.slot > 0])
         if (lost := crowded & (changed | np.isnan(sheet.forecasts).all(axis=(1, 2)))).any():

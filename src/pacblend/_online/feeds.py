@@ -55,7 +55,8 @@ class TableFeed:
             self._size = sys.maxsize
         level = layout.level if layout.level in table.names and self._models.names else None
         with table.located():
-            self._survey = survey(table, self._times, level, state and state.clock, self._size)
+            clock = None if state is None else state.clock
+            self._survey = survey(table, self._times, level, clock, self._size)
         self.levels = self._survey.levels
         if layout.time is None and others and outcomes:
             warn(

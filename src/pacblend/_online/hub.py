@@ -82,6 +82,7 @@ class HubFeed:
             return list(rounds.values())
         with self.located():
             names = Labels(list(rounds), np.arange(len(rounds)))
+            assert self._state.points.last is not None
             later = read_times(names, "", self._clock)[0] > self._state.points.last
         if outcomes and not later.all():
             self.remarks.append(f"Skipped {counted((~later).sum(), 'round')} that the state has.")
@@ -273,7 +274,7 @@ def _truth_in(folder: Path) -> str:
 
 
 def _looked_up(sheet: Sheet, truth: Sheet) -> Floats:
-    keys, known = [sheet.due], [truth.due]
+    keys, known = list[Any]([sheet.due]), list[Any]([truth.due])
     if sheet.series is not None and truth.series is not None:
         codes = {name: code for code, name in enumerate(truth.series.names)}
         own = np.array([codes.get(name, -1) for name in sheet.series.names])

@@ -77,7 +77,7 @@ class Layout:
         times = {}
         with sheet.located():
             for role, name in ("time", self.time), ("due", self.due):
-                if name in cells:
+                if name is not None and name in cells:
                     times[role], clock = read_times(cells[name], name, clock)
             series = joined([labelled(cells[name], name) for name in self.series if name in cells])
         bands = None
@@ -86,7 +86,7 @@ class Layout:
             spelled = [[models.spellings[name] for name in row] for row in names]
             bands = Bands(models.banded, models.levels, _stacked(cells, spelled, rows))
         level, baseline = (
-            _stacked(cells, [[name]], rows)[:, 0] if name in cells else None
+            _stacked(cells, [[name]], rows)[:, 0] if name is not None and name in cells else None
             for name in (self.level, self.baseline)
         )
         return replace(

@@ -21,8 +21,9 @@ def packed(value: Any) -> Any:
         stored = np.ascontiguousarray(value, _STORED[value.dtype.kind])
         data = base64.b64encode(stored.tobytes()).decode()
         return {"type": value.dtype.kind, "shape": " ".join(map(str, value.shape)), "base64": data}
-    if _is_record(type(value)):
-        return {name: packed(getattr(value, name)) for name in _fields(type(value))}
+    kind: Any = type(value)
+    if _is_record(kind):
+        return {name: packed(getattr(value, name)) for name in _fields(kind)}
     return value
 
 

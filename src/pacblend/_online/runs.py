@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +70,7 @@ def survey(
     table: Table, times: Sequence[str], level: str | None, clock: Clock | None, size: int
 ) -> Survey:
     """The first of the columns ``times`` makes the rounds. A run has about ``size`` rows."""
-    seen, levels = {name: _Distinct() for name in times}, set()
+    seen, levels = {name: _Distinct() for name in times}, set[float]()
     for batch in table.batches([level] if level else [], kept=times) if times or level else ():
         for name, distinct in seen.items():
             distinct.add(labels_of(batch.kept[name]), batch.start)
@@ -127,7 +128,7 @@ def _split(rows: pa.Table, numbers: Ints) -> Iterator[tuple[int, pa.Table]]:
 
 
 def _as_they_come(batches: Iterable[tuple[pa.Table, Ints]]) -> Iterator[pa.Table]:
-    held, current = [], 0
+    held, current = list[Any](), 0
     for batch in batches:
         for run, rows in _split(*batch):
             if held and run != current:

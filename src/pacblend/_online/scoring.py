@@ -91,7 +91,7 @@ class Scoring:
             faults.append((odd, "is one of probabilities that do not sum to 1"))
         for odd, cause in faults:
             if odd.any():
-                row = sheet.first(odd.any(axis=(1, 2)))
+                row = sheet.first(np.any(odd, axis=(1, 2)))
                 term, model = np.argwhere(odd[row])[0]
                 raise sheet.refusal(row, f"{forecasts[row, term, model]:g} {cause}.", names[model])
         if self.terms > 1:

@@ -159,10 +159,10 @@ def by_level(sheet: Sheet, levels: tuple[float, ...]) -> tuple[Sheet, tuple[Ints
         row, known = sheet.first(odd), ", ".join(f"{level:g}" for level in levels)
         raise sheet.refusal(row, f"the level {sheet.level[row]:g} is not one of {known}.")
     rows, firsts = combinations(*sheet.keys() or [np.zeros(len(sheet))])
-    if (row := repeats(sheet, rows, terms)) is not None:
+    if (again := repeats(sheet, rows, terms)) is not None:
         raise sheet.refusal(
-            row,
-            f"the level {sheet.level[row]:g} comes twice for {sheet.key(row) or 'one forecast'}. "
+            again,
+            f"the level {sheet.level[again]:g} comes twice for {sheet.key(again) or 'a forecast'}. "
             "Name the time, and every column that tells the series apart.",
         )
     forecasts = np.full((len(firsts), len(levels), len(sheet.models)), np.nan)

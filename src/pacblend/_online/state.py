@@ -124,7 +124,8 @@ class OnlineState(Portable):
 
     def _numbered(self, sheet: Sheet) -> tuple["OnlineState", Sheet]:
         """With no times, each row is the next round, unless it repeats one that is waiting."""
-        digest = hashlib.sha256(np.nan_to_num(np.append(sheet.forecasts, sheet.y))).hexdigest()
+        cells = np.nan_to_num(np.append(sheet.forecasts, sheet.y))
+        digest = hashlib.sha256(cells.tobytes()).hexdigest()
         if digest == self.digest and len(sheet) > 1:
             raise InputError(
                 f"These rows have already been fed, as the rounds up to {self.points.rounds - 1:,}."
@@ -171,6 +172,7 @@ class OnlineState(Portable):
         sheet = replace(sheet, y=np.full(len(sheet), np.nan), series=series)
         if sheet.time is not None and self.settings.timed:
             rows, last = self.points.rows, self.points.last
+            assert last is not None
             over = (sheet.time <= last) & ~np.isin(sheet.time, rows.time[~rows.known])
             if not over.any() and (sheet.series is not None) == self.settings.keyed:
                 return self.fed(sheet)[1]
@@ -202,7 +204,7 @@ def _bands_of(sheet: Sheet, forecasts: Floats) -> tuple[Sheet | None, Any, Float
     if sheet.bands is None:
         return None, np.zeros(len(sheet), bool), np.empty((len(sheet), 0))
     models, levels, quantiles = sheet.bands
-    rows = (~np.isnan(quantiles).any(axis=1)).any(axis=1)
+    rows = np.any(~np.any(np.isnan(quantiles), axis=1), axis=1)
     centre = forecasts[:, forecasts.shape[1] // 2]
     banded = replace(sheet, models=models, forecasts=quantiles, baseline=None, centre=centre)
     return (

@@ -157,7 +157,7 @@ class Tracker:
         """Forecast new rounds, the first of which has the number ``rounds``."""
         assert sheet.time is not None
         absent = np.isnan(sheet.forecasts[:, 0])
-        if (empty := absent.all(axis=1)).any():
+        if (empty := np.all(absent, axis=1)).any():
             row = sheet.first(empty)
             what = "a forecast" if self.settings.scoring.terms == 1 else "a complete forecast"
             where = f" for {sheet.key(row)}" if np.isfinite(sheet.time[row]) else ""
@@ -199,7 +199,9 @@ class Tracker:
             roster=roster,
             memory=memory,
             weights=self.weights.extended(len(times), np.column_stack([times, weights])[wanted]),
-            present=[name for name, found in zip(self.models, here, strict=True) if found],
+            present=[
+                name for name, found in zip(self.models, np.ravel(here), strict=True) if found
+            ],
             first=float(times[0]) if self.first is None else self.first,
             last=float(times[-1]),
         )
@@ -212,6 +214,7 @@ class Tracker:
         known, closed = rows.known, rows.number < ledger.rounds
         if (late := closed & known & ~rows.scored).any():
             ledger = ledger.with_late(rows.take(late), settings)
+        assert self.last is not None
         overdue = (settings.usable_from(rows.due) <= self.last) * (self.front - rows.number)
         waiting = ~closed & ~known & (overdue < GRACE)
         ready = rows.number < rows.number[waiting].min(initial=self.rounds)
