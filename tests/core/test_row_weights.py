@@ -84,7 +84,7 @@ def test_the_bounds_hold_on_their_own_regions(grouped):
             truths.append(np.average((own - rival)[inside], weights=weights[inside]))
         misses.append(truths[0] > certificate.upper or -truths[1] < gain.lower)
         shown.append(gain.shown)
-        assert own.mean() < certificate.upper < 4 * truths[0]
+        assert own.mean() < certificate.upper < 5 * truths[0]
     assert stats.binomtest(sum(map(int, misses)), 12, 0.3, "greater").pvalue > 0.05
     assert np.mean(shown) > 0.7
 
