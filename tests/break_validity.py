@@ -61,13 +61,13 @@ EDITS = {
         "_certify/region.py",
         "_covered(len(cuts.numbers),",
         "_covered(max(1, len(cuts.numbers) - 1),",
-        "core/test_progressive.py",
+        "core/test_cuts.py",
     ),
     "forfeited stakes pass their mass on": Edit(
         "_certify/bets.py",
         "prior[safe]",
         "prior[safe] / prior[safe].sum()",
-        "core/test_progressive.py",
+        "core/test_cuts.py",
     ),
     "weights chosen on the same rows pay no KL": Edit(
         "_certify/same_rows.py",

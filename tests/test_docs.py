@@ -36,7 +36,7 @@ def expanded(words):
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_page(page, cli, tmp_path, monkeypatch):
+def test_page(page, cli, capsys, tmp_path, monkeypatch):
     """Python blocks and the pacblend lines of sh blocks run; a "text output" block is compared."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -46,6 +46,7 @@ def test_page(page, cli, tmp_path, monkeypatch):
             assert body.split() == printed.split()
         elif language == "python":
             exec(compile(body, str(page), "exec"), namespace)
+            capsys.readouterr()
         elif language == "sh":
             for line in body.replace("\\\n", " ").splitlines():
                 if line.startswith("python examples/"):
