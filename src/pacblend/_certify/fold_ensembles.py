@@ -1,7 +1,7 @@
 """One certificate for the average of K blends, each fitted and scored on a fold of its own.
 
 Given the other folds, a fold's models are fixed and its rows are independent, so each run is valid
-alone. The runs depend on each other, and nothing here assumes otherwise. See docs/stacking.md.
+alone. The runs may depend on each other in any way. See docs/theory/folds.md.
 """
 
 from collections.abc import Sequence

@@ -48,7 +48,7 @@ class TableOptions:
     ignore
         Leave out these columns.
     seed
-        The seed of the folds. Do not try several and keep the best bound.
+        The seed of every random choice. Do not try several and keep the best bound.
     """
 
     target: str

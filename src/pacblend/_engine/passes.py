@@ -37,7 +37,7 @@ class Pass(ABC):
 
     def add(self, batch: Batch) -> None:
         if self.validate:
-            # Folding notices cells that are not finite, and nothing else is asked of plain numbers.
+            # Bucketing notices cells that are not finite, and nothing else is asked of plain numbers.
             plain = not self.task.loss.probabilities and batch.baseline is None
             found = target_checks(self.task, batch.y) if plain else checks(self.task, batch)
             if any(check.failed.any() for check in found):

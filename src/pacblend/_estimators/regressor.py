@@ -38,7 +38,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     shuffle : bool, default=True
         Whether rules that depend on the order of the rows take them in a random one.
     random_state : int, RandomState or None, default=0
-        Seeds the folds and every other random choice.
+        Seeds every random choice.
     quantile : float, default=0.5
         The level of the pinball loss.
     holdout : float, optional
