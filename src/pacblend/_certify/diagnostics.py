@@ -9,7 +9,7 @@ import numpy as np
 from pacblend._certify.cuts import SINGLE_CUTS, scales_from
 from pacblend._certify.region import Region
 from pacblend._engine.bucketed import Bucketed
-from pacblend._engine.extremes import LOSS
+from pacblend._engine.extremes import LOSS, Extremes
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.summaries import gram
 from pacblend._pickles import Portable
@@ -18,7 +18,7 @@ from pacblend._types import Floats, Ints
 
 WILD_FACTOR = 4
 _SAMPLE = 4096  # about this many units, in evenly spaced pairs of neighbours
-_WATCHED = 24
+_WATCHED, _BEST = 24, 3
 _COVERAGES = (0.995, 0.99, 0.98, 0.95, 0.9, 0.8)
 
 
@@ -52,16 +52,27 @@ class Watch:
         if isinstance(predictor, Weighted) and predictor.convex:
             self.scales = scales_from(np.tile(risks, (SINGLE_CUTS, 1)))
             self.scales /= replace(region, caps=self.scales).cap(weights)
-        self.watched = np.sort(np.lexsort((risks, -np.abs(weights)))[:_WATCHED])
+        self.by_interest = np.lexsort((risks, -np.abs(weights)))
+        self.models, self.watched = np.arange(len(risks)), np.sort(self.by_interest[:_WATCHED])
+        self.peaks = np.zeros(len(risks))
         order = np.argsort(risks)
         level = np.flatnonzero(np.diff(risks[order]) <= 1e-10 * risks[order][1:])
         self.suspects = np.union1d(order[level], order[level + 1])  # only these can be copies
+
+    def narrow(self, needed: Ints, extremes: Extremes | None) -> Ints | None:
+        """From now on, look only at these models and a few more. None if it must see them all."""
+        if extremes and (known := extremes.peaks(self.region.aside)) is not None:
+            self.peaks = known
+        if self._seeks_wild():
+            return None
+        self.models = np.unique(np.r_[needed, self.suspects, np.argsort(self.risks)[:_BEST]])
+        self.watched = np.sort(self.by_interest[np.isin(self.by_interest, self.models)][:_WATCHED])
+        return self.models
 
     def fresh(self) -> Self:
         """An empty one for a run of rows."""
         self = copy(self)
         self.prints = np.zeros(len(self.suspects), dtype=np.uint64)
-        self.peaks = np.zeros(len(self.risks))
         self.errors = np.zeros((len(self.watched),) * 2)
         self.sample: list[Floats] = []
         self.mistakes = 0.0
@@ -75,13 +86,13 @@ class Watch:
             sampled[(first - batch.start) % (2 * self.stride) :: 2 * self.stride] = True
         units = np.flatnonzero(sampled.take(bucketed.units))
         means = losses[units].sum(axis=1) / np.maximum(uses[bucketed.buckets[units]], 1)
-        scores = (bucketed.values(units)[:, LOSS] / self.scales).max(axis=1)
+        scores = (bucketed.values(units)[:, LOSS] / self.scales)[:, self.models].max(axis=1)
         self.sample.append(np.array([bucketed.numbers(units), scores, means]))
         errors = bucketed.model_terms(bucketed.rows_of(units))[:, :, self.watched]
         self.errors += gram(loss.errors(errors))
         if len(self.suspects):
             self._fingerprint(bucketed)
-        if len(self.region.aside) and self._wild() is not None:
+        if self._seeks_wild():
             self._peak(bucketed)
         if loss.classifies:
             picked = predicted_classes(
@@ -105,6 +116,9 @@ class Watch:
         if high.any():
             losses = bucketed.values(np.flatnonzero(high))[:, LOSS]
             self.peaks = np.maximum(self.peaks, losses.max(axis=0))
+
+    def _seeks_wild(self) -> bool:
+        return len(self.region.aside) > 0 and self._wild() is not None
 
     def _wild(self) -> tuple[int, ...] | None:
         """The models whose losses come near the scale, or None once too many do to stand out."""

@@ -171,11 +171,11 @@ def _not_random(rows: Batch, folds: Ints) -> str | None:
     """Whether the folds' shares of the target's quantiles show that they are not random."""
     y, sizes = rows.unit_means(rows.y), np.bincount(folds)
     remedy = "For a numeric target the folds must be drawn at random, as KFold(shuffle=True) does"
+    by_fold, everywhere = [np.sort(y[folds == fold]) for fold in range(len(sizes))], np.sort(y)
     for parts in (4, 5, 10):  # the usual numbers of strata
-        edges = np.quantile(y, np.arange(1, parts) / parts)
-        strata = np.unique(np.searchsorted(edges, y), return_inverse=True)[1]
-        counts = np.zeros((len(sizes), strata.max() + 1))
-        np.add.at(counts, (folds, strata), 1)
+        edges = np.r_[np.quantile(everywhere, np.arange(1, parts) / parts), np.inf]
+        counts = np.diff([np.searchsorted(own, edges, "right") for own in by_fold], prepend=0)
+        counts = counts[:, counts.any(axis=0)]
         expected = np.outer(sizes, counts.sum(axis=0)) / len(y)
         if counts.shape[1] < 2 or expected.min() < 5:
             continue

@@ -29,6 +29,7 @@ from pacblend._stages.fitted import ConvexStages
 from pacblend._stages.fitting import StageFitter, stage_fitter
 from pacblend._stages.smooth import smooth_schedule
 from pacblend._statements import Certificate, Gain
+from pacblend._types import Ints
 
 SIGNED_MODELS = 1000
 _FEW_UNITS = 400
@@ -163,13 +164,28 @@ def run(
     watch = Watch(regions[0], wagers[0].cap, predictor, measured.risks())
     rider = boarding and boarding(staged)
     start_scores = partial(Scores, scorer=stages, wagers=wagers, watch=watch, rider=rider)
-    scores = run_pass(source, staged.task, start_scores)
+    scores = run_pass(source, staged.task, start_scores, _narrowed(staged, watch, rider))
     if rider and scores.rider:
         rider.merge(scores.rider)
     spread = stages.spread(staged.fitter.counts)
     diagnostics = scores.watch.diagnostics(measured.targets.constant_risk(), spread)
     log_choices = math.log(math.comb(len(task.names), staged.size))
     return Run(predictor, stages, regions[0], scores, diagnostics, log_choices)
+
+
+def _narrowed(staged: Staged, watch: Watch, rider: Rider | None) -> Ints | None:
+    """The models that the scoring pass looks at. On a large table, most have no weight."""
+    task, blends = staged.task, staged.stages.blends
+    if blends is None or task.absent or not (task.compiled and task.loss.squared_residual):
+        return None
+    needed = [np.flatnonzero(blends.any(axis=(0, 1))), staged.predictor.columns]
+    if task.baseline is not None:
+        needed.append(np.array([task.baseline]))
+    if rider is not None:
+        if rider.models is None:
+            return None
+        needed.append(rider.models)
+    return watch.narrow(np.concatenate(needed), staged.measured.extremes)
 
 
 def with_kernels(task: Task, source: Source) -> Task:

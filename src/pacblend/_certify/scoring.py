@@ -10,7 +10,7 @@ from pacblend._certify.diagnostics import Watch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.passes import Pass
-from pacblend._stages.fitted import Scorer, blend_by_bucket
+from pacblend._stages.fitted import Scorer
 from pacblend._types import Floats, Ints
 
 
@@ -20,6 +20,10 @@ class Rider(Protocol):
     @property
     def blends(self) -> Floats:
         """(BUCKETS, blends, models): weights whose terms it takes, if the kernel can add them."""
+
+    @property
+    def models(self) -> Ints | None:
+        """The only ones that it looks at on a large table, or None for all."""
 
     def fresh(self) -> Self:
         """An empty one for a run of rows."""
@@ -54,7 +58,7 @@ class Scores(Pass):
         scored = self.scorer.scored
         blended = bucketed.terms if bucketed.blended else None
         if blended is None and self.blends is not None:
-            blended = blend_by_bucket(bucketed, bucketed.terms, self.blends)
+            blended = bucketed.blend(bucketed.terms, self.blends)
         if self.rider:
             self.rider.take(bucketed, None if blended is None else blended[..., scored.shape[1] :])
         own = self.scorer.terms(bucketed) if blended is None else blended[..., : scored.shape[1]]

@@ -9,6 +9,7 @@ import dask
 from pacblend._data.sources import Part, S, Source, summarise
 from pacblend._errors import InputError
 from pacblend._machine import own_threads
+from pacblend._types import Ints
 
 _FAN_IN = 4
 
@@ -16,10 +17,10 @@ _FAN_IN = 4
 class DaskSource(Source):
     """Its parts are `Part` objects, or delayed values that become one on a worker."""
 
-    def reduce(self, start: Callable[[], S]) -> S:
+    def reduce(self, start: Callable[[], S], models: Ints | None = None) -> S:
         self.passes += 1
         shared = dask.delayed(start, traverse=False)
-        level = [dask.delayed(_summarise)(shared, part) for part in self.parts]
+        level = [dask.delayed(_summarise)(shared, part) for part in self._parts_with(models)]
         while len(level) > 1:
             runs = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
             level = [dask.delayed(_merge)(*run) for run in runs]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from pacblend._errors import InputError
 from pacblend._machine import fits_in_memory, require_memory
 from pacblend._tables import Choice, Table
 from pacblend._text import listed
-from pacblend._types import Array
+from pacblend._types import Array, Ints
 
 MOST_CLASSES = 1000
 _STREAMED_CELLS = 16_000_000  # a smaller table is read once and kept
@@ -42,9 +42,18 @@ class Reader:
     schema: Schema
     rival: tuple[str, ...]  # the columns of a baseline that is not among the models
     absent: bool
+    unread: frozenset[str] = frozenset()
+
+    def only(self, models: Ints) -> Self:
+        if self.schema.per_model > 1:  # a model's columns are checked against each other
+            return self
+        return replace(
+            self, unread=frozenset(self.schema.columns) - {*self.schema.columns_of(models)}
+        )
 
     def request(self) -> tuple[list[str], list[str], list[str]]:
-        cells, target = [*self.schema.columns, *self.rival], [self.schema.target]
+        cells = [name for name in self.schema.columns if name not in self.unread]
+        cells, target = [*cells, *self.rival], [self.schema.target]
         if self.schema.classes is None:
             cells, target = cells + target, []
         missing_ok = list(self.schema.columns) if self.absent else []
@@ -53,7 +62,8 @@ class Reader:
         return cells, target, missing_ok
 
     def batch(self, start: int, columns: dict[str, Array]) -> Batch:
-        cells: Any = Columns([columns[name] for name in self.schema.columns])
+        unknown = np.broadcast_to(np.nan, len(columns[self.schema.target]))
+        cells: Any = Columns([columns.get(name, unknown) for name in self.schema.columns])
         if len(self.schema.columns) > GRAM_MODELS:
             cells = np.stack(cells.columns, axis=1)  # wide tables are read a few rows at a time
         rival = Columns([columns[name] for name in self.rival]) if self.rival else None

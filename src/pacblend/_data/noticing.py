@@ -1,6 +1,6 @@
 """Signs that a table is not what it was taken for. They are told, and change no fit."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -39,8 +39,9 @@ def _repeats(ids: Array) -> bool:
     if ids.dtype.kind not in "OU":
         own = np.sort(ids)
         return bool((own[1:] == own[:-1]).any())
-    twice = [text for text, count in Counter(map(str, ids.tolist())).items() if count > 1]
-    return bool(set(twice) - NULL_SPELLINGS)
+    texts = ids.tolist() if ids.dtype.kind == "U" else list(map(str, ids.tolist()))
+    distinct = set(texts)
+    return len(texts) - len(distinct) > sum(texts.count(t) - 1 for t in distinct & NULL_SPELLINGS)
 
 
 def with_oddities(noticed: Noticed, source: Source, models: Sequence[str]) -> Noticed:

@@ -49,9 +49,8 @@ def _with_folds(data: Dataset, labels: Array, name: str) -> Dataset:
     if (missing := is_missing(labels)).any():
         cause = f"the fold is missing. It affects {counted(int(missing.sum()), 'row')}."
         raise RowError(cause, int(missing.argmax()), name)
-    spelled, places = np.unique(
-        labels.astype(str) if labels.dtype == object else labels, return_inverse=True
-    )
+    labels = labels.astype(str) if labels.dtype == object else labels
+    spelled = np.unique(labels)
     if len(spelled) > MOST_FOLDS:
         raise InputError(
             f"{name!r} has {len(spelled):,} distinct values, and there can be at most {MOST_FOLDS} "
@@ -64,7 +63,9 @@ def _with_folds(data: Dataset, labels: Array, name: str) -> Dataset:
             f"{name!r} holds only the fold {listed(folds)}. Give the rows of every fold or, if no "
             "model was trained on these, treat them as held out: --ignore the column."
         )
-    codes = np.array([folds.index(key) for key in keys], dtype=np.uint8)[places]
+    codes = np.array([folds.index(key) for key in keys], dtype=np.uint8)[
+        spelled.searchsorted(labels)
+    ]
     sampling = replace(data.sampling, out_of_fold=True, folds=tuple(folds))
     return replace(data.with_rows(replace(data.rows, folds=codes)), sampling=sampling)
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Batch:
     def select(self, chosen: Array) -> "Batch":
         """A new table of the units that a mask picks."""
         if self.sizes is None:
-            return self.rows(chosen)
+            return self.rows(np.flatnonzero(chosen))
         return replace(self.rows(np.repeat(chosen, self.sizes)), sizes=self.sizes[chosen])
 
     def pieces(self, rows: int) -> Iterator["Batch"]:
@@ -106,6 +106,14 @@ class Summary(Protocol):
 
 S = TypeVar("S", bound=Summary)
 Part = Callable[[], Iterable[Batch]]
+
+
+@runtime_checkable
+class Columnar(Protocol):
+    """A part that saves time by leaving models unread."""
+
+    def only(self, models: Ints) -> Part:
+        """The same rows, in which other models' predictions may be NaN."""
 
 
 def summarise(
@@ -135,7 +143,7 @@ class Source:
     progress: Callable[[int, int], None] | None = None  # told the pass's number and rows just read
     threads: int = field(default=1, init=False)
     passes: int = field(default=0, init=False)
-    checksum: int | None = field(default=None, init=False)  # of the first pass
+    checksums: Array | None = field(default=None, init=False)  # of the first pass
 
     @property
     def may_change(self) -> bool:
@@ -146,8 +154,8 @@ class Source:
         """Each unit's mean row weight. Only a table in memory can have them."""
         return None
 
-    def reduce(self, start: Callable[[], S]) -> S:
-        """One pass: the summary of all the rows."""
+    def reduce(self, start: Callable[[], S], models: Ints | None = None) -> S:
+        """One pass: the summary of all the rows, which looks at these ``models`` or at all."""
         self.passes += 1
         stop = threading.Event()
 
@@ -157,11 +165,16 @@ class Source:
             if self.progress is not None:
                 self.progress(self.passes, rows)
 
-        found = in_threads(partial(summarise, start, tick=tick), self._runs(), stop)
+        found = in_threads(partial(summarise, start, tick=tick), self._runs(models), stop)
         return reduce(lambda earlier, later: earlier.merge(later), found)
 
-    def _runs(self) -> Sequence[Sequence[Part]]:
-        return shares(self.parts, self.threads)
+    def _runs(self, models: Ints | None) -> Sequence[Sequence[Part]]:
+        return shares(self._parts_with(models), self.threads)
+
+    def _parts_with(self, models: Ints | None) -> Sequence[Any]:
+        if models is None or not isinstance(self.parts[0], Columnar):
+            return self.parts
+        return [part.only(models) for part in self.parts]
 
 
 class ArraySource(Source):
@@ -179,7 +192,7 @@ class ArraySource(Source):
     def unit_weights(self) -> Floats | None:
         return self.data.unit_weights
 
-    def _runs(self) -> Sequence[Sequence[Part]]:
+    def _runs(self, models: Ints | None) -> Sequence[Sequence[Part]]:
         threads = max(1, min(self.threads, int(self.cells // _CELLS_PER_THREAD)))
         pieces = self.data.pieces(-(-len(self.data.y) // threads))
         return [[partial(iter, [piece])] for piece in pieces]

@@ -1,21 +1,22 @@
 """What every pass does first: check a batch, label its buckets, and turn it into loss terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pacblend._data.sources import Batch, Columns
+from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.hashing import BUCKETS, bucket_labels, tie_breaks
+from pacblend._engine.residuals import Room, Wanted, by_column, by_row, checksums_of, is_row_major
 from pacblend._errors import InputError
-from pacblend._losses import Range
 from pacblend._types import Array, Floats, Ints
 
 COMPILED_CELLS = 4_000_000  # from here on, the kernels repay the time that numba takes to load
 LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
+_ALL = Wanted()
 
 
 class BadCellsError(InputError):
@@ -27,21 +28,6 @@ class Rank(NamedTuple):
 
     score: float
     tie: int
-
-
-class Room:
-    """Memory that each batch's terms take in turn. New pages cost more than filling them does."""
-
-    def __init__(self) -> None:
-        self._cells = np.empty(0)
-
-    def array(self, rows: int, columns: int) -> Floats:
-        if len(self._cells) < rows * columns:
-            self._cells = np.empty(rows * columns)
-        return self._cells[: rows * columns].reshape(rows, columns)
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Room, ()  # a summary that travels leaves it behind
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +45,7 @@ class Bucketed:
     blended: bool  # whether ``terms`` has blends in place of the models
     row_scores: Floats
     row_baseline: Floats | None  # the baseline's loss
-    row_bits: Ints | None = None  # the sum of each row's terms as integers, if a kernel made it
+    model_checksums: Array | None = None  # if a kernel made them
     reached: Array | None = None  # whether a row has a loss at the pass's floors, likewise
 
     @cached_property
@@ -179,48 +165,50 @@ class Bucketed:
         units = np.flatnonzero(self.scores >= cut.score)
         return units[(self.scores[units] > cut.score) | (self.ties(units) >= np.uint64(cut.tie))]
 
-    def checksum(self) -> int:
-        """Changes with any value or the order of the rows, and adds up over batches."""
-        places = 2 * (self.rows + self.batch.start) + 1
-        bits = self.row_bits
-        if bits is None:
-            bits = self.terms.view(np.int64).sum(axis=(1, 2))
-        by_row = bits + 3 * self.y.view(np.int64)
-        by_row ^= by_row >> 32
-        return int(by_row @ places)
+    def blend(self, terms: Floats, weights: Floats) -> Floats:
+        """Each row's terms under each of its bucket's (BUCKETS, blends, models) ``weights``."""
+        out = np.empty((*terms.shape[:2], weights.shape[1]))
+        for bucket, rows in self.spans():
+            flat = terms[rows].reshape(-1, terms.shape[2])
+            np.matmul(flat, weights[bucket].T, out=out[rows].reshape(len(flat), -1))
+        return out
+
+    def checksums(self) -> Array:
+        """Of each model, then the baseline and the target. They add up over batches."""
+        numbers, own = self.rows + self.batch.start, self.model_checksums
+        rival = np.zeros(1, np.uint64)
+        if self.row_baseline is not None:
+            rival = checksums_of(self.row_baseline[:, None, None], numbers)
+        if own is None:
+            own = checksums_of(self.terms, numbers)
+        return np.concatenate([own, rival, checksums_of(self.y[:, None, None], numbers)])
 
 
 def into_buckets(
-    task: Task,
-    batch: Batch,
-    sort: bool = True,
-    weights: Floats | None = None,
-    room: Room | None = None,
-    floors: Floats | None = None,
-) -> "Bucketed":
-    """Given (BUCKETS, blends, models) ``weights``, the terms may be those of the blends."""
-    batch = task.filled(batch)
+    task: Task, batch: Batch, sort: bool = True, wanted: Wanted = _ALL, room: Room | None = None
+) -> Bucketed:
+    """If blends are ``wanted``, the terms may be theirs."""
+    batch, room = task.filled(batch), room or Room()
     clip = task.loss.clip if task.compiled and task.loss.quadratic else None
-    if clip is None or batch.sizes is not None or not _row_major(batch.predictions):
-        weights = None
+    in_rows = is_row_major(batch.predictions)
+    if clip is None or batch.sizes is not None or (in_rows and wanted.checksums):
+        wanted = wanted._replace(blends=None, models=None)
     buckets = np.zeros(batch.units, np.uint8)
     if sort:
         buckets = bucket_labels(task.seed, np.arange(batch.start, batch.start + batch.units))
     rows = units = np.argsort(buckets, kind="stable")
     if batch.sizes is not None:
         rows = np.argsort(np.repeat(buckets, batch.sizes), kind="stable")
-    y, bits, reached = batch.y.take(rows), None, None
+    y, reached, checksums = batch.y.take(rows), None, None
     with np.errstate(all="ignore"):
         if clip is None:
             terms, scores = _terms(task, batch, rows, y)
         else:
-            room = room or Room()
-            if _row_major(batch.predictions):
-                residuals, peaks, reached = _by_row(
-                    batch, rows, clip, buckets, weights, floors, room
-                )
-            else:
-                residuals, peaks, bits = _by_column(batch.predictions, rows, y, clip, room)
+            residuals, peaks, reached, checksums = (
+                by_row(batch, rows, clip, buckets, wanted, room)
+                if in_rows
+                else by_column(batch, rows, clip, wanted, room)
+            )
             terms, scores = residuals[:, None, :], np.square(peaks)
         baseline = None
         if batch.baseline is not None:
@@ -230,10 +218,12 @@ def into_buckets(
     if batch.weights is not None and scores.max() > LARGEST_SCORE / max(1, batch.weights.max()):
         raise InputError("The row weights times the losses are too large to add. Change the units.")
     sizes = None if batch.sizes is None else batch.sizes[units]
-    buckets, blended = buckets.take(units), weights is not None
-    return Bucketed(
-        task, batch, rows, units, buckets, sizes, y, terms, blended, scores, baseline, bits, reached
-    )
+    ordered, blended = (rows, units, buckets.take(units), sizes, y), wanted.blends is not None
+    found = Bucketed(task, batch, *ordered, terms, blended, scores, baseline, checksums, reached)
+    if wanted.blends is None or in_rows:
+        return found
+    blends = wanted.blends if wanted.models is None else wanted.blends.take(wanted.models, axis=2)
+    return replace(found, terms=found.blend(terms, blends))
 
 
 def _terms(task: Task, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
@@ -248,53 +238,3 @@ def _terms(task: Task, batch: Batch, rows: Ints, y: Floats) -> tuple[Floats, Flo
     # A convex function of one term is greatest at an end.
     ends = np.stack([terms.min(axis=2), terms.max(axis=2)], axis=2)
     return terms, task.loss.value(ends).max(axis=1)
-
-
-def _row_major(cells: Any) -> bool:
-    return not isinstance(cells, Columns) and abs(cells.strides[1]) <= abs(cells.strides[0])
-
-
-def _by_row(
-    batch: Batch,
-    rows: Ints,
-    clip: Range,
-    buckets: Array,
-    weights: Floats | None,
-    floors: Floats | None,
-    room: Room,
-) -> tuple[Floats, Floats, Array | None]:
-    """The residuals of ``rows`` or their blends, the largest, and whether any is at its floor."""
-    from pacblend._engine import kernels
-
-    cells, peaks, places = _frozen(batch.predictions), np.empty(len(rows)), np.empty_like(rows)
-    places[rows] = np.arange(len(rows))
-    reading = (cells, _frozen(batch.y), *clip, places)
-    if weights is not None:
-        out = room.array(len(rows), weights.shape[1])
-        kernels.blends_by_row(*reading, buckets, weights, out, peaks)
-        return out, peaks, None
-    out, reached = room.array(*cells.shape), np.empty(len(rows), bool)
-    kernels.residuals_by_row(
-        *reading, np.empty(0) if floors is None else floors, out, peaks, reached
-    )
-    return out, peaks, None if floors is None else reached
-
-
-def _by_column(
-    cells: Any, rows: Ints, y: Floats, clip: Range, room: Room
-) -> tuple[Floats, Floats, Ints]:
-    """The residuals of ``rows``, the largest of each, and the sum of their bits."""
-    from pacblend._engine import kernels
-
-    out, marks, done = room.array(*cells.shape[::-1]), np.zeros((2, len(rows)), np.int64), 0
-    for block in [own[None] for own in cells.columns] if isinstance(cells, Columns) else [cells.T]:
-        own, done = out[done : done + len(block)], done + len(block)
-        kernels.residuals_by_column(_frozen(block), y, *clip, rows, own, marks)
-    return out.T, marks[0].view(np.float64), marks[1]
-
-
-def _frozen(array: Array) -> Array:
-    """A read-only view, so that a kernel compiles once whether or not its input is writeable."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

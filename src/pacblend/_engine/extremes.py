@@ -110,6 +110,14 @@ class Extremes:
     def merge(self, later: Self) -> None:
         self.leaders.merge(later.leaders)
 
+    def peaks(self, aside: Ints) -> Floats | None:
+        """Losses that each model is known to reach on the units that are not set ``aside``."""
+        if not self.by_model:
+            return None
+        numbers, keys, _ = self.leaders.settle()
+        losses = keys.reshape(len(keys), self.sides, -1)[:, LOSS]
+        return losses[~np.isin(numbers, aside)].max(axis=0, initial=0)
+
     def answer(self, step: Step) -> Found:
         numbers, keys, values = self.leaders.settle()
         if self.by_model:

@@ -46,27 +46,36 @@ def residuals_by_row(
 
 
 @compiled()
-def residuals_by_column(
-    columns: Array, y: Floats, low: float, high: float, rows: Ints, out: Floats, marks: Ints
-) -> None:
-    """Write the residuals of ``rows``, whose targets are ``y``, to the rows of ``out``.
+def residuals_of_column(
+    column: Array,
+    y: Floats,
+    low: float,
+    high: float,
+    start: int,
+    rows: Ints,
+    floor: float,
+    near: Floats,
+    out: Floats,
+    peaks: Floats,
+    reached: Array,
+) -> np.uint64:
+    """Write the residuals of ``rows`` to ``out``, by way of ``near``, and return their checksum.
 
-    Their bits raise ``marks[0]`` to their size, and are added to ``marks[1]``.
+    In the column's own order, they raise ``peaks`` to their size, and mark ``reached`` where their
+    square is at the ``floor``.
     """
-    peaks, sums = marks[0], marks[1]
-    near = np.empty(columns.shape[1])
-    for j in range(len(columns)):
-        column, own = columns[j], out[j]
-        for i in range(len(near)):  # in order, which memory serves far faster than picks
-            near[i] = column[i]
-        for k in range(len(rows)):
-            own[k] = near[np.uint64(rows[k])]
-        for k in range(len(rows)):
-            own[k] = _residual(own[k], y[k], low, high)
-        bits = own.view(np.int64)
-        for k in range(len(rows)):
-            peaks[k] = max(peaks[k], bits[k] & _MAGNITUDE)
-            sums[k] += bits[k]
+    peak_bits, largest, checksum = peaks.view(np.int64), 0, np.uint64(0)
+    for i in range(len(near)):  # in order, which memory serves far faster than picks
+        near[i] = residual = np.float64(_residual(column[i], y[i], low, high))
+        bits, size = residual.view(np.uint64), int(residual.view(np.int64)) & _MAGNITUDE
+        peak_bits[i], largest = max(peak_bits[i], size), max(largest, size)
+        checksum += (bits ^ (bits >> np.uint64(32))) * np.uint64(2 * (start + i) + 1)
+    for k in range(len(rows)):
+        out[k] = near[np.uint64(rows[k])]
+    if np.square(np.int64(largest).view(np.float64)) >= floor:
+        for i in range(len(near)):
+            reached[i] |= near[i] * near[i] >= floor
+    return checksum
 
 
 @compiled()

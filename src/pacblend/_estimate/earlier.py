@@ -9,6 +9,7 @@ import numpy as np
 
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import ArraySource, Batch, S, Source
+from pacblend._types import Ints
 
 
 def earlier(data: Dataset, units: int) -> Dataset:
@@ -22,8 +23,8 @@ class _Start(Source):
         super().__init__([], units, whole.cells)
         self.whole, self.end, self.threads = whole, units, whole.threads
 
-    def reduce(self, start: Callable[[], S]) -> S:
-        return self.whole.reduce(partial(_until, start, self.end)).summary
+    def reduce(self, start: Callable[[], S], models: Ints | None = None) -> S:
+        return self.whole.reduce(partial(_until, start, self.end), models).summary
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pacblend._engine.hashing import BUCKETS
 from pacblend._estimate.plan import Plan
 from pacblend._losses import Loss
 from pacblend._predictors import Predictor, Weighted, predicted_classes
-from pacblend._types import Array, Floats
+from pacblend._types import Array, Floats, Ints
 
 
 class Predicted(NamedTuple):
@@ -36,6 +36,14 @@ class Predicting:
         self.blends = np.empty((BUCKETS, 0, models))
         if plan.plain_total is not None and len(convex) == len(plan.predictors):
             self.blends = np.array(convex)[plan.blocks.by_bucket, None]
+
+    @property
+    def models(self) -> Ints | None:
+        """The only ones that it looks at where a kernel blends them, or None for all."""
+        if not self.blends.size:
+            return None
+        used = np.flatnonzero(self.blends.any(axis=(0, 1)))
+        return np.union1d(used, [self.rival, *self.other_picks])
 
     def __call__(self, bucketed: Bucketed, blended: Floats | None) -> Predicted:
         loss, batch, y = self.loss, bucketed.batch, bucketed.batch.y

@@ -47,9 +47,10 @@ class Record:
         sizes = data.rows.sizes if self.in_memory else None
         self.first_rows = None if sizes is None else sizes.cumsum() - sizes
         self.rows = self.units if sizes is None else int(sizes.sum())
-        self.shipped = shipped.summary_weights(len(self.task.names))
+        weights = shipped.summary_weights(len(self.task.names))
+        self.used, self.shipped = np.flatnonzero(weights), weights[weights != 0]
         self.predicting = Predicting(self.task, plan)
-        self.blends = self.predicting.blends
+        self.blends, self.models = self.predicting.blends, self.predicting.models
         self.runs = _runs(self.units - plan.first) if data.sampling.time_ordered else None
         self.keeps_rows = bool(asked.metrics or asked.tune)
         self.share_kept = 1.0 if self.in_memory else min(1.0, _STREAMED_ROWS / self.rows)
@@ -93,7 +94,7 @@ class Record:
             self.mistakes += (picked != batch.y) @ weights
             self.positives += (batch.y == 1) @ weights
         elif len(at := _sample(hashes, weights, _INTERVAL_ROWS / self.rows)):
-            cells, blend = loss.prepare(batch.predictions[at]), found.blend[at]
+            cells, blend = loss.prepare(batch.predictions[at][:, self.used]), found.blend[at]
             self.errors.append(
                 np.array([batch.y[at], blend, disagreement(cells, blend, self.shipped)])
             )
@@ -132,9 +133,9 @@ class Record:
             total += np.bincount(parts, own, PARTS)
         first = start if self.first_rows is None else self.first_rows[start]
         for segments, sums in zip(self.asked.segments, self.segment_sums, strict=True):
-            places = segments.of_rows[first : first + len(parts)], parts
+            places = segments.of_rows[first : first + len(parts)].astype(np.intp) * PARTS + parts
             for total, own in zip(sums, (*values, np.sign(values[2])), strict=True):
-                np.add.at(total, places, own)
+                np.add.at(total.reshape(-1), places, own)
 
 
 class Recording(Pass):

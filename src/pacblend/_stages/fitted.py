@@ -27,15 +27,6 @@ class Scorer(Protocol):
         """(rows, terms per row, orders): each row under the stage that scores it in each order."""
 
 
-def blend_by_bucket(bucketed: Bucketed, terms: Floats, weights: Floats) -> Floats:
-    """Each row's terms under each of its bucket's (BUCKETS, blends, models) ``weights``."""
-    out = np.empty((*terms.shape[:2], weights.shape[1]))
-    for bucket, rows in bucketed.spans():
-        flat = terms[rows].reshape(-1, terms.shape[2])
-        np.matmul(flat, weights[bucket].T, out=out[rows].reshape(len(flat), -1))
-    return out
-
-
 @dataclass(frozen=True, eq=False)
 class ConvexStages:
     schedule: Schedule
@@ -64,7 +55,7 @@ class ConvexStages:
         terms = bucketed.terms
         if len(self.columns) < self.models:
             terms = terms[:, :, self.columns]
-        return blend_by_bucket(bucketed, terms, self._bucket_weights)
+        return bucketed.blend(terms, self._bucket_weights)
 
     def pairs(self, counts: Floats) -> Floats:
         """(orders, refits): how many units each stage scores."""

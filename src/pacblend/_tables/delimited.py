@@ -160,11 +160,11 @@ class DelimitedSource(Source):
                 (block, last, pool.submit(self._as_numbers, block, request, notation))
                 for block, last in self._blocks()
             )
-            ahead = deque(islice(jobs, threads))
+            ahead = deque(islice(jobs, 1))  # a glance wants no more
             while ahead:
                 block, last, job = ahead.popleft()
-                ahead.extend(islice(jobs, 1))
                 yield block, last, job.result()
+                ahead.extend(islice(jobs, threads + 1 - len(ahead)))
 
     def _as_numbers(
         self, block: bytearray, request: Request, notation: Notation
