@@ -193,3 +193,23 @@ def test_labels_that_differ_only_in_case_are_pointed_out():
     frame.loc[3, "m1"] = "Cat"
     with pytest.warns(PacblendWarning, match="'Cat', 'cat' count as different classes"):
         BlendClassifier(loss="vote").fit(frame.drop(columns="y"), frame["y"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "noun"), [(["--group"], "groups"), (["--trust-folds", "--fold"], "folds")]
+)
+def test_a_group_or_fold_spelt_two_ways_is_a_doubt(fit, flags, noun):
+    shops = [f"shop {row % 60 if noun == 'groups' else row % 3}" for row in range(300)]
+    assert "spell" not in str(fit(prices().assign(shop=shops), *flags, "shop")["notes"])
+    shops[:150] = [shop.replace("shop 1", "Shop 1") for shop in shops[:150]]
+    notes = " ".join(fit(prices().assign(shop=shops), *flags, "shop")["notes"])
+    assert f"count as different {noun}" in notes
+    assert "'Shop 1'" in notes
+
+
+def test_a_segment_spelt_two_ways_is_pointed_out(cli, tmp_path):
+    prices().assign(city=["Köln", "Ko\u0308ln", "Bonn"] * 100).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    out = cli("fit", tmp_path / "t.csv", "--target", "y", "--by", "city")[1]
+    assert "count as different segments" in " ".join(out.split())

@@ -121,6 +121,43 @@ def test_nixtlas_frames_need_no_flags(dates, track, cli):
     assert track("future.csv", "--resume", "s.json")["waiting"] == 9
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [str.upper, lambda name: name.replace("-", "_"), lambda name: name.replace("_", " ").title()],
+)
+def test_headers_may_be_spelt_otherwise_at_first_or_later(spell, track, cli):
+    frame = nixtla()
+    early = frame.cutoff < frame.cutoff.max()
+    clean = track(frame, "--target", "y")
+    other = track(frame.rename(columns=spell), "--target", "y")
+    assert other["estimate"] == clean["estimate"]
+    assert list(other["bands"]["weights"].values()) == list(clean["bands"]["weights"].values())
+
+    track(frame[early], "--target", "y", "--out", "s.json")
+    resumed = track(frame[~early].rename(columns=spell), "--resume", "s.json")
+    assert numbers(resumed) == numbers(track(frame[~early], "--resume", "s.json"))
+    future = frame[~early].drop(columns="y")
+    future.rename(columns=spell).to_csv("future.csv", index=False)
+    written = read(io.StringIO(cli("predict", "s.json", "future.csv")[1]))
+    blend = OnlineBlend().fit(frame[early].rename(columns=spell), spell("y"))
+    expected = np.c_[blend.predict(new := future.rename(columns=spell)), blend.predict_bands(new)]
+    assert_array_equal(written.iloc[:, -3:], expected)
+
+
+def test_a_model_is_not_a_band_for_its_name_alone():
+    frame = wide().rename(columns={"b": "a_hi_10"})
+    assert "a_hi_10" in OnlineBlend().fit(frame, "y", "day", "shop").feature_names_in_
+
+
+def test_a_series_spelt_two_ways_is_pointed_out():
+    frame = nixtla()
+    early = frame.cutoff < frame.cutoff.max()
+    blend, later = OnlineBlend().fit(frame[early]), frame[~early].replace({"s1": "S1."})
+    for step in blend.predict, blend.update:
+        with pytest.warns(pacblend.PacblendWarning, match="'s1', 'S1.' count as different series"):
+            step(later)
+
+
 def make_hub(rounds):
     """Forecasts for a week ahead, in files whose columns come in different orders."""
     parameters, P, y, time, series = forecasts("pinball", rounds=12)

@@ -1,10 +1,8 @@
 """Signs that a table is not what it was taken for. They are told, and change no fit."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from pacblend._data.schema import split_class_columns
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
 from pacblend._errors import warn
+from pacblend._spellings import look_alikes
 from pacblend._text import listed
 from pacblend._types import Array, Floats
 
@@ -69,14 +68,8 @@ def with_odd_votes(noticed: Noticed, source: Source, task: Task) -> Noticed:
             f"The labels in {listed(names)} are not the target's. What is no model's votes should "
             "be left out, with --ignore (in Python, drop it from X)."
         )
-    spellings = defaultdict(list)
-    for label in task.labels:
-        spellings[normalize("NFKC", label).casefold().rstrip(".")].append(label)
-    if alike := [label for own in spellings.values() if len(own) > 1 for label in own]:
-        signs.append(
-            f"The labels {listed(alike)} count as different classes. If any are the same, spell "
-            "them alike."
-        )
+    if alike := look_alikes(task.labels, "classes"):
+        signs.append(alike)
     for sign in signs:
         warn(sign)
     return replace(noticed, remarks=(*noticed.remarks, *signs))

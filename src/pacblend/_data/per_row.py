@@ -12,6 +12,7 @@ from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.schema import label_key
 from pacblend._errors import InputError, RowError
+from pacblend._spellings import look_alikes
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
@@ -67,6 +68,7 @@ def _with_folds(data: Dataset, labels: Array, name: str) -> Dataset:
         spelled.searchsorted(labels)
     ]
     sampling = replace(data.sampling, out_of_fold=True, folds=tuple(folds))
+    data = _doubting(data, np.array(folds), "folds")
     return replace(data.with_rows(replace(data.rows, folds=codes)), sampling=sampling)
 
 
@@ -74,7 +76,16 @@ def _grouped(data: Dataset, groups: Array) -> Dataset:
     order, sizes = gather_groups(groups)
     refuse_bad_cells(data.source, data.task)  # while the rows still have their own numbers
     data = replace(data, sampling=replace(data.sampling, unit="group"), order=order)
+    data = _doubting(data, groups[order[sizes.cumsum() - 1]], "groups")
     return data.with_rows(replace(data.rows.rows(order), sizes=sizes))
+
+
+def _doubting(data: Dataset, distinct: Array, noun: str) -> Dataset:
+    """A group or fold that is counted twice voids a certificate."""
+    if distinct.dtype.kind not in "OU" or not (alike := look_alikes(map(str, distinct), noun)):
+        return data
+    doubts = (*data.noticed.doubts, f"{alike} The certificate relies on that.")
+    return replace(data, noticed=replace(data.noticed, doubts=doubts))
 
 
 def sign_of_folds(left_out: Mapping[str, str], names: Iterable[str]) -> str | None:

@@ -21,6 +21,7 @@ from pacblend._online.layout import Layout, Models, is_key_name, with_bands
 from pacblend._online.scoring import Scoring
 from pacblend._online.sheet import Sheet, levels_in
 from pacblend._online.state import OnlineState
+from pacblend._spellings import respelled
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
@@ -58,7 +59,7 @@ def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool
     if known.due is not None and layout.time == known.due:
         layout = replace(layout, time=known.time)
     if not outcomes:  # a frame of new rows may carry any other columns
-        layout = replace(layout, models=tuple(state.points.models))
+        layout = replace(layout, models=tuple(respelled(state.points.models, table.names)))
     sheet = table.sheet(layout, state)
     if outcomes and known.baseline is not None and sheet.baseline is None and sheet.models:
         warn(f"The baseline {known.baseline!r} is not given, so these rounds say nothing about it.")

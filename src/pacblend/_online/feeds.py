@@ -16,6 +16,7 @@ from pacblend._online.runs import ROW, labels_of, runs, survey
 from pacblend._online.sheet import Sheet, rows_at_once
 from pacblend._online.state import Issued, OnlineState
 from pacblend._online.times import read_times
+from pacblend._spellings import respelled
 from pacblend._tables import Table
 from pacblend._text import listed
 from pacblend._types import Ints
@@ -88,8 +89,7 @@ class TableFeed:
             baseline=layout.baseline if layout.long else own(layout.baseline),
         )
         if state is None and (known := layout.recognising(table.names)) != layout:
-            rounds = "'cutoff' makes the rounds" if known.due else "'ds' makes the rounds"
-            self.remarks.append(f"Read as a Nixtla frame: {rounds}.")
+            self.remarks.append(f"Read as a Nixtla frame: {known.time!r} makes the rounds.")
             layout = known
         layout.check()
         needed = [*layout.series, *filter(None, [layout.due or layout.time])]
@@ -107,7 +107,8 @@ class TableFeed:
             with_bands([found for name in names if (found := own(name))], table.names)
             for names in (layout.models, layout.ignore)
         )
-        known = [n for n in (state.points.models if state else []) if n in table.names]
+        tracked = respelled(state.points.models if state else [], table.names)
+        known = [name for name in tracked if name in table.names]
         free = [name for name in table.names if name not in roles]
         try:
             choice = table.choose(roles, named, ignored)

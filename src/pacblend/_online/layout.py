@@ -11,6 +11,7 @@ from pacblend._errors import InputError
 from pacblend._online.keys import Labels, joined, labelled
 from pacblend._online.sheet import Bands, Sheet, by_model
 from pacblend._online.times import Clock, read_times
+from pacblend._spellings import respelled
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 
@@ -21,8 +22,7 @@ _KEY_NAME = re.compile(
     r"(?i)time|hour|day|week|month|quarter|year|period|round|weekday|day_?of_?week|h|horizon|step"
     r"|lead(_?time)?|level|quantile|series|cutoff|ds"
 )
-_BAND = re.compile(r"(.+)-(lo|hi)-(\d{1,2}(?:\.\d+)?)")
-_NIXTLA = ("unique_id", "ds")
+_BAND = re.compile(r"(?i)(.+)[-_ ](lo|hi)[-_ ](\d{1,2}(?:\.\d+)?)")
 
 
 def is_key_name(name: str) -> bool:
@@ -51,10 +51,11 @@ class Layout:
 
     def recognising(self, names: Collection[str]) -> "Layout":
         """Nixtla's frames say for themselves what a round is, and when an outcome is known."""
-        if not set(_NIXTLA) <= set(names) or self.time not in (None, "ds", "cutoff") or self.due:
+        series, ds, cutoff = respelled(("unique_id", "ds", "cutoff"), names)
+        if not {series, ds} <= set(names) or self.time not in (None, ds, cutoff) or self.due:
             return self
-        time, due = ("cutoff", "ds") if "cutoff" in names else ("ds", None)
-        return replace(self, time=time, due=due, series=self.series or ("unique_id",))
+        time, due = (cutoff, ds) if cutoff in names else (ds, None)
+        return replace(self, time=time, due=due, series=self.series or (series,))
 
     @property
     def keys(self) -> list[str]:
@@ -141,9 +142,8 @@ class Models:
     def among(cls, columns: Sequence[str], levels: tuple[float, ...] = ()) -> "Models":
         """``levels`` are those of the bands so far; by default, those that most models have."""
         found: dict[str, dict[float, str]] = defaultdict(dict)
-        for parts in filter(None, map(_BAND.fullmatch, columns)):
-            width = float(parts[3]) * (-1 if parts[2] == "lo" else 1)
-            found[parts[1]][round(0.5 + width / 200, 9)] = parts[0]
+        for name, model, level in _bands(columns):
+            found[model][level] = name
         if found and not levels:
             levels = Counter(tuple(sorted(own)) for own in found.values()).most_common(1)[0][0]
         banded = [model for model, own in found.items() if set(levels) <= set(own)]
@@ -163,5 +163,18 @@ class Models:
 
 def with_bands(chosen: Sequence[str], columns: Sequence[str]) -> list[str]:
     """These models' columns, and those of their bands."""
-    bands = [name for name in columns if (parts := _BAND.fullmatch(name)) and parts[1] in chosen]
+    bands = [name for name, model, _ in _bands(columns) if model in chosen]
     return list(dict.fromkeys([*chosen, *bands]))
+
+
+def _bands(columns: Sequence[str]) -> list[tuple[str, str, float]]:
+    """Each band's column, model and level. Spelt otherwise than by Nixtla, it takes both ends."""
+    found = {}
+    for parts in filter(None, map(_BAND.fullmatch, columns)):
+        found[parts[0]] = parts[1], float(parts[3]) * (-1 if parts[2].lower() == "lo" else 1)
+    ends = set(found.values())
+    return [
+        (name, model, round(0.5 + width / 200, 9))
+        for name, (model, width) in found.items()
+        if (model, -width) in ends or name.startswith((f"{model}-lo-", f"{model}-hi-"))
+    ]

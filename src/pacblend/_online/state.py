@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._errors import InputError, warn
+from pacblend._online.keys import JOINT
 from pacblend._online.layout import Layout
 from pacblend._online.packing import packed, unpacked
 from pacblend._online.scoring import Scoring
@@ -15,6 +16,7 @@ from pacblend._online.sheet import Sheet, by_level, rows_at_once
 from pacblend._online.times import Clock
 from pacblend._online.tracker import Tracker
 from pacblend._pickles import Portable
+from pacblend._spellings import look_alikes, respelled
 from pacblend._text import listed
 from pacblend._types import Floats
 
@@ -58,6 +60,20 @@ class OnlineState(Portable):
 
     def fed(self, sheet: Sheet) -> tuple["OnlineState", Issued]:
         """Take rounds or outcomes. This state stays as it was."""
+        return self._after(self._as_known(sheet))
+
+    def _as_known(self, sheet: Sheet) -> Sheet:
+        """A model's name may change its case between tables. A series' name is data, and stays."""
+        known = self.points.roster.series
+        if sheet.series is not None and (new := set(sheet.series.names).difference(known)):
+            names = (name.replace(JOINT, ", ") for name in (*known, *sorted(new)))
+            if alike := look_alikes(names, "series"):
+                warn(alike)
+        if (bands := sheet.bands) is not None and self.bands is not None:
+            bands = bands._replace(models=respelled(bands.models, self.bands.models))
+        return replace(sheet, models=respelled(sheet.models, self.points.models), bands=bands)
+
+    def _after(self, sheet: Sheet) -> tuple["OnlineState", Issued]:
         if not sheet.models:
             return self._told(sheet), Issued(np.empty((0, 1)), np.empty((0, 0)))
         self._check_keys(sheet)
@@ -166,6 +182,7 @@ class OnlineState(Portable):
         """What `fed` would issue, knowing no more outcomes. With no time, it is the next round."""
         if not sheet.models:
             raise InputError(f"There is no forecast of any of {listed(self.points.models)}.")
+        sheet = self._as_known(sheet)
         if absent := [name for name in self.points.present if name not in sheet.models]:
             warn(f"There are no forecasts of {listed(absent)}, so the others share the weight.")
         series = sheet.series if self.settings.keyed else None
@@ -175,7 +192,7 @@ class OnlineState(Portable):
             assert last is not None
             over = (sheet.time <= last) & ~np.isin(sheet.time, rows.time[~rows.known])
             if not over.any() and (sheet.series is not None) == self.settings.keyed:
-                return self.fed(sheet)[1]
+                return self._after(sheet)[1]
             if over.any():
                 warn(
                     f"Round {sheet.show(sheet.time[sheet.first(over)])} is past, so all the rows "

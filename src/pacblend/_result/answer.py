@@ -10,6 +10,7 @@ from pacblend._estimate.metrics import KINDS, Metric
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._predictors import EVEN
 from pacblend._result.result import Result
+from pacblend._spellings import look_alikes
 from pacblend._statements import FEWEST, Improvement, lower_or_higher, shown, shown_measure, span
 from pacblend._text import listed, nearest
 from pacblend._views.verdict import Listing, Tile
@@ -176,6 +177,8 @@ def _segment_row(segment: Segment, loss: str) -> list[str]:
 
 def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
     yield f"Worst first. The blend and its rival are given as {shown_measure(result.loss.name)}."
+    if alike := look_alikes((segment.name for segment in segments), "segments"):
+        yield alike
     if any(segment.worse for segment in segments):
         yield "Of segments where the two are equal, about one in 40 is marked by chance."
     if any(segment.low is None and segment.rival != 0 for segment in segments):

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from pacblend._columns import A_FOLD, AN_ID, AN_INDEX
 from pacblend._errors import InputError, warn
+from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason
 from pacblend._tables.matching import Keys
 from pacblend._tables.model_file import ModelFile
-from pacblend._tables.names import folded
 from pacblend._tables.source import Source
 from pacblend._tables.spelling import to_numpy
 from pacblend._tables.table import Table

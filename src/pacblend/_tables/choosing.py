@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, NESTED, non_model_reason
-from pacblend._tables.names import folded
+from pacblend._spellings import folded
 from pacblend._tables.numbers import is_date, is_meant_as_number, is_missing, wrapped_numbers
 from pacblend._tables.source import Source
 

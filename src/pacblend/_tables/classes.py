@@ -6,7 +6,7 @@ from itertools import product, takewhile
 
 import numpy as np
 
-from pacblend._tables.names import folded
+from pacblend._spellings import folded
 
 _WHOLE = re.compile(r"(-?(0|[1-9]\d*))([.,]0*)?")
 

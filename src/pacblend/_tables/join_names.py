@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from pacblend._columns import FEATURES
 from pacblend._errors import InputError
+from pacblend._spellings import folded
 from pacblend._tables.file_names import stem_of, without_role
 from pacblend._tables.model_file import ModelFile
-from pacblend._tables.names import folded
 
 
 @dataclass

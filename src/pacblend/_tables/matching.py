@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, non_model_reason
 from pacblend._errors import InputError
+from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.model_file import ModelFile
-from pacblend._tables.names import Names, folded
+from pacblend._tables.names import Names
 from pacblend._tables.numbers import MISSING_LABELS
 from pacblend._tables.source import Source
 from pacblend._tables.spelling import as_key, as_text, texts, to_numpy

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.classes import are_probabilities, columns_by_class
 from pacblend._tables.file_names import model_names, says_predictions, stem_of, without_role
-from pacblend._tables.names import folded
 from pacblend._tables.source import Source
 
 _GENERIC = re.compile(r"(y|oof|test|val)?score|output|forecast|value|p|0")

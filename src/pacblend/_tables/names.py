@@ -1,20 +1,13 @@
 """Matching the names that users type to a table's columns."""
 
 import difflib
-import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from pacblend._errors import InputError
+from pacblend._spellings import by_spelling, folded
 from pacblend._tables.source import Source
 from pacblend._text import listed
-
-
-def folded(name: str) -> str:
-    """A name without its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def not_found(owner: str, kind: str, name: str, known: Sequence[str]) -> InputError:
@@ -40,10 +33,7 @@ class Names:
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self._source.names:
-            names[folded(name)].append(name)
-        return names
+        return by_spelling(self._source.names)
 
     @cached_property
     def _aliases_by_key(self) -> dict[str, str]:

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, PARTITION, non_model_reason
 from pacblend._errors import InputError
+from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key, reason_from_cells
 from pacblend._tables.file_names import without_role
-from pacblend._tables.names import folded, not_found
+from pacblend._tables.names import not_found
 from pacblend._tables.spelling import as_text
 from pacblend._tables.table import Table
 from pacblend._text import listed

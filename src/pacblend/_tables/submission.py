@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from pacblend._columns import AN_ID, AN_INDEX, non_model_reason
 from pacblend._errors import InputError
+from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason
 from pacblend._tables.classes import columns_by_class, label_key, label_text
 from pacblend._tables.matching import Keys, check_lengths, order_by_keys
-from pacblend._tables.names import folded
 from pacblend._tables.numbers import is_number
 from pacblend._tables.opening import open_table
 from pacblend._tables.options import WORKBOOK_SUFFIXES, ReadOptions, suffixes_of

@@ -15,9 +15,10 @@ from python_calamine import (
 )
 
 from pacblend._errors import InputError, RowError
+from pacblend._spellings import folded
 from pacblend._tables.files import File
 from pacblend._tables.layout import find_header, name_columns
-from pacblend._tables.names import folded, not_found
+from pacblend._tables.names import not_found
 from pacblend._tables.numbers import MARKS, Notation, is_number, settled_notation
 from pacblend._tables.options import ReadOptions
 from pacblend._tables.sheet_size import check_cells, check_size, check_span
