@@ -144,6 +144,12 @@ def test_headers_may_be_spelt_otherwise_at_first_or_later(spell, track, cli):
     assert_array_equal(written.iloc[:, -3:], expected)
 
 
+def test_one_series_with_cutoffs_needs_no_id_to_wait_for_its_outcomes():
+    frame = nixtla().query("unique_id == 's0'")
+    found = OnlineBlend().fit(frame.drop(columns="unique_id"))
+    assert_array_equal(found.predictions_, OnlineBlend().fit(frame).predictions_)
+
+
 def test_a_model_is_not_a_band_for_its_name_alone():
     frame = wide().rename(columns={"b": "a_hi_10"})
     assert "a_hi_10" in OnlineBlend().fit(frame, "y", "day", "shop").feature_names_in_

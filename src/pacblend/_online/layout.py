@@ -52,10 +52,12 @@ class Layout:
     def recognising(self, names: Collection[str]) -> "Layout":
         """Nixtla's frames say for themselves what a round is, and when an outcome is known."""
         series, ds, cutoff = respelled(("unique_id", "ds", "cutoff"), names)
-        if not {series, ds} <= set(names) or self.time not in (None, ds, cutoff) or self.due:
+        keys = (series,) if series in names else ()
+        known = ds in names and (keys or cutoff in names)
+        if not known or self.time not in (None, ds, cutoff) or self.due:
             return self
         time, due = (cutoff, ds) if cutoff in names else (ds, None)
-        return replace(self, time=time, due=due, series=self.series or (series,))
+        return replace(self, time=time, due=due, series=self.series or keys)
 
     @property
     def keys(self) -> list[str]:
