@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,6 +121,23 @@ def best_time(function, repeats=5):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def metered(*arguments, repeats=1):
+    """Of new Python processes: the best time, the largest peak memory, and what was printed."""
+    # A child's peak memory starts from its parent's, so a small process stands between them.
+    meter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000, file=sys.stderr)"
+    )
+    command = [sys.executable, "-S", "-c", meter, sys.executable, *map(str, arguments)]
+    times, peaks = [], []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        done = subprocess.run(command, check=True, capture_output=True, text=True)
+        times.append(time.perf_counter() - start)
+        peaks.append(float(done.stderr.splitlines()[-1]))
+    return {"seconds": min(times), "MB": max(peaks)}, done.stdout
 
 
 def geometric_mean(values):

@@ -62,7 +62,7 @@ def main(rows=1_000_000):
             ),
         }
         results = {
-            name: {"seconds": best_time(job, 3), "copies": allocated(job) / (8 * rows * MODELS)}
+            name: {"seconds": best_time(job), "copies": allocated(job) / (8 * rows * MODELS)}
             for name, job in jobs.items()
         }
     for name, own in results.items():

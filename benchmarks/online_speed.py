@@ -4,8 +4,6 @@ An argument sets the long file's rounds, 1,000 by default, each of 10,000 series
 """
 
 import copy
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import DATA, best_time, record, synthetic
+from common import DATA, best_time, metered, record, synthetic
 
 from pacblend import BlendRegressor, OnlineBlend, load
 
@@ -42,15 +40,12 @@ def tracked(folder, rounds, by_series=False):
     table, state = Path(folder, "table.parquet"), Path(folder, "state.json")
     write(table, rounds, by_series)
     flags = ["--target", "y", "--time", "time", "--series", "series", "--out", state]
-    command = [sys.executable, "-m", "pacblend", "track", table, *flags]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
+    figures, _ = metered("-m", "pacblend", "track", table, *flags, repeats=2)
     blend, more = load(state), rows(np.full(SERIES, rounds), np.arange(SERIES)).to_pandas()
     found = {
         "rounds": rounds,
         "sorted_by": "series" if by_series else "time",
-        "cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "peak_mb": usage.ru_maxrss / 1024,
+        **figures,
         "file_mb": table.stat().st_size / 2**20,
         "state_mb": state.stat().st_size / 2**20,
         "one_more_round_seconds": best_time(lambda: copy.copy(blend).update(more)),

@@ -1,31 +1,24 @@
 """The command on large Parquet files: time, peak memory, and one Dask worker against two.
 
 It writes 8 GB to a temporary folder. Every run is a new process with one thread, unless stated.
-Set ROWS for another size, in millions, and REPEATS for the best of several runs.
+Set ROWS for another size, in millions, and REPEATS for the best of other than three runs.
 """
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import record, synthetic
+from common import metered, record, synthetic
 from distributed import LocalCluster
 
 MODELS, GROUP = 30, 1_000_000
-ROWS, REPEATS = int(os.environ.get("ROWS", 30)) * GROUP, int(os.environ.get("REPEATS", 1))
+ROWS, REPEATS = int(os.environ.get("ROWS", 30)) * GROUP, int(os.environ.get("REPEATS", 3))
 SCAN = """import sys, pyarrow.parquet as pq
 for batch in pq.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches(use_threads=False): pass"""
-# A child's peak memory starts from its parent's, so a small process stands between them.
-METER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000, file=sys.stderr)"""
 
 
 def write(path, rows):
@@ -39,20 +32,9 @@ def write(path, rows):
     return path
 
 
-def run(*arguments):
-    """The best time, the largest peak memory in MB, and what was printed."""
-    times, peaks = [], []
-    for _ in range(REPEATS):
-        command = [sys.executable, "-S", "-c", METER, sys.executable, *map(str, arguments)]
-        start = time.perf_counter()
-        done = subprocess.run(command, check=True, capture_output=True, text=True)
-        times.append(time.perf_counter() - start)
-        peaks.append(float(done.stderr.splitlines()[-1]))
-    return {"seconds": min(times), "MB": max(peaks)}, done.stdout
-
-
 def fit(path, *flags):
-    figures, printed = run("-m", "pacblend", "fit", path, "--target", "y", "--json", *flags)
+    command = ["-m", "pacblend", "fit", path, "--target", "y", "--json"]
+    figures, printed = metered(*command, *flags, repeats=REPEATS)
     return figures, np.array(list(json.loads(printed)["weights"].values()))
 
 
@@ -67,7 +49,7 @@ def main():
         small, path = (write(Path(folder) / f"{k}.parquet", n) for k, n in enumerate([GROUP, ROWS]))
         fit(small)  # compiles the kernels, if they are not cached
         note(f"{GROUP:,} rows: one thread", fit(small, "--threads", 1)[0])
-        note(f"{ROWS:,} rows: bare scan", run("-c", SCAN, path)[0])
+        note(f"{ROWS:,} rows: bare scan", metered("-c", SCAN, path, repeats=REPEATS)[0])
         figures, weights = fit(path, "--threads", 1)
         note(f"{ROWS:,} rows: one thread", figures)
         for workers in (1, 2):
