@@ -11,8 +11,8 @@ from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import Settings
 
 
-def without_estimate(predictions, y):
-    settings = Settings.of(BlendRegressor().get_params())
+def without_estimate(blend, predictions, y):
+    settings = Settings.of(blend.get_params())
     return fit(admit(supply_of(predictions, y), settings.intent()), settings, None)
 
 
@@ -20,7 +20,9 @@ def timings(rows, models):
     predictions, y = synthetic(rows, models)
     return {
         "fit": best_time(partial(BlendRegressor().fit, predictions, y)),
-        "without the estimate": best_time(partial(without_estimate, predictions, y)),
+        "without the estimate": best_time(
+            partial(without_estimate, BlendRegressor(), predictions, y)
+        ),
         "P.T @ P": best_time(lambda: predictions.T @ predictions),
     }
 

@@ -1,9 +1,10 @@
-"""The one-pass rules at 1,000,000 × 100, against one blocked pass of np.exp. The target is 8."""
+"""The one-pass rules at 1,000,000 × 100, with and without the estimate, against np.exp."""
 
 from functools import partial
 
 import numpy as np
 from common import best_time, record, synthetic
+from estimate_speed import without_estimate
 
 from pacblend import BlendRegressor
 
@@ -20,12 +21,16 @@ def blocked_exp(table, rows=1000):
 def main():
     predictions, y = synthetic(1_000_000, 100)
     y = y.clip(*RANGE)
-    results = {"exp_seconds": best_time(partial(blocked_exp, predictions))}
+    exp_seconds = best_time(partial(blocked_exp, predictions))
+    results = {"exp_seconds": exp_seconds}
     for method in METHODS:
         blend = BlendRegressor(method, y_range=RANGE, n_jobs=1)  # np.exp has one thread too
-        seconds = best_time(partial(blend.fit, predictions, y))
-        results[method] = {"seconds": seconds, "ratio": seconds / results["exp_seconds"]}
-        print(f"{method:24}{seconds:6.2f} s{results[method]['ratio']:6.1f} × np.exp")
+        results[method] = {
+            "alone": best_time(partial(without_estimate, blend, predictions, y)),
+            "with_estimate": best_time(partial(blend.fit, predictions, y)),
+        }
+        for name, seconds in results[method].items():
+            print(f"{method:24}{name:14}{seconds:6.2f} s{seconds / exp_seconds:6.1f} × np.exp")
     record("rule_speed", results)
 
 
