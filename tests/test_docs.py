@@ -30,6 +30,11 @@ MODULES = [
 ]
 
 
+def steady_words(text):
+    """Decimals past the eighth depend on the processor's linear algebra kernels."""
+    return re.sub(r"(\.\d{8})\d+", r"\1", text).split()
+
+
 def expanded(words):
     return [own for word in words for own in (sorted(glob.glob(word)) if "*" in word else [word])]
 
@@ -43,7 +48,7 @@ def test_page(page, cli, capsys, tmp_path, monkeypatch):
     text, namespace, printed = page.read_text(encoding="utf-8"), {"__name__": "docs"}, ""
     for language, is_output, body in BLOCK.findall(text):
         if is_output:
-            assert body.split() == printed.split()
+            assert steady_words(body) == steady_words(printed)
         elif language == "python":
             exec(compile(body, str(page), "exec"), namespace)
             capsys.readouterr()
