@@ -31,8 +31,8 @@ MODULES = [
 
 
 def steady_words(text):
-    """Decimals past the eighth depend on the processor's linear algebra kernels."""
-    return re.sub(r"(\.\d{8})\d+", r"\1", text).split()
+    """Ten decimals: rounding, which differs between machines, moves a weight by some 4e-12."""
+    return re.sub(r"(\.\d{10})\d+", r"\1", text).split()
 
 
 def expanded(words):
