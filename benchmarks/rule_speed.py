@@ -1,4 +1,7 @@
-"""The one-pass rules at 1,000,000 × 100, with and without the estimate, against np.exp."""
+"""The one-pass rules at 1,000,000 × 100, with and without the estimate, against np.exp.
+
+The target is 8 times one blocked pass of np.exp.
+"""
 
 from functools import partial
 
