@@ -7,7 +7,7 @@ from pacblend._cli.output import check_outputs, say_note
 from pacblend._errors import InputError
 
 if TYPE_CHECKING:
-    from pacblend._export.terms import Program
+    from pacblend._export.program import Program
 
 _ALIASES = {"postgresql": "postgres"}
 

@@ -1,6 +1,7 @@
 """What ``predict`` does to one row, checks included, as formulas."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,7 @@ import numpy as np
 from pacblend._data.checks import HUGE, ROUNDING, sum_tolerance
 from pacblend._data.schema import label_key
 from pacblend._errors import InputError
-from pacblend._export.terms import (
-    Program,
+from pacblend._formula import (
     Term,
     apply,
     between,
@@ -31,6 +31,17 @@ Cells = list[Term]  # one model's: a number, or a probability for each class
 _UNCERTIFIED = "It has no certificate."
 _NOBODY = "every model is absent"
 _BLANKS = ("", "nan", "NaN", "<NA>")
+
+
+@dataclass(frozen=True)
+class Program:
+    """The outputs, which mean something only on a row that meets every condition."""
+
+    conditions: Sequence[tuple[Term, str]]  # each with what is wrong if it fails
+    prediction: Term
+    probabilities: dict[Any, Term]  # by label, for a classifier
+    columns: Sequence[str]
+    remark: str  # what may be said of it
 
 
 def linear_program(names: Sequence[str], coefficients: Floats, intercept: float) -> Program:
@@ -114,6 +125,8 @@ def _blend(result: Result) -> tuple[list[Condition], list[Term]]:
         conditions.append((apply(">", present, 0), _NOBODY))
         models = dict(zip(models, filled, strict=True))
     prepared = [_prepared(loss, models[j]) for j in result.predictor.columns]
+    if hasattr(result.predictor, "formula"):
+        return conditions, [clipped(t, loss.clip) for t in result.predictor.formula(prepared, [])]
     formula = _formula(result.predictor)
     return conditions, [
         clipped(formula(result.predictor, [cells[k] for cells in prepared]), loss.clip)

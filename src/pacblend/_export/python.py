@@ -4,10 +4,12 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from pacblend._export.terms import Program, Term, shared_terms
+from pacblend._export.program import Program
+from pacblend._formula import Term, shared_terms
 from pacblend._version import __version__
 
 _CALLS = {"least": "min", "greatest": "max", "exp": "math.exp", "ln": "math.log"}
+_CALLS |= {"sqrt": "math.sqrt", "abs": "abs"}
 _INDENT = "    "
 
 
@@ -71,6 +73,8 @@ class _Body:
                 return f"({fact[0]!r} <= {parts[0]} <= {fact[1]!r})"
             case "among":
                 return f"({parts[0]} in {tuple(fact)!a})"
+            case "lookup":
+                return f"{fact[0]!a}.get({parts[0]}, {fact[1]!r})"
             case "if":
                 return f"({parts[1]} if {parts[0]} else {parts[2]})"
             case "winner":

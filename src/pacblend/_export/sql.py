@@ -13,8 +13,9 @@ from itertools import groupby
 from sqlglot import exp
 
 from pacblend._errors import InputError, warn
+from pacblend._export.program import Program
 from pacblend._export.sql_terms import ENGINES, Engine, Speller, bare_name, case_of, quoted
-from pacblend._export.terms import Program, Term, combined, shared_terms
+from pacblend._formula import Term, combined, shared_terms
 from pacblend._text import listed
 
 MOST_TERMS = 300_000  # some megabytes of SQL

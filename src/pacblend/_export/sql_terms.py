@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from pacblend._export.terms import Term, combined
+from pacblend._formula import Term, combined
 
 
 class Engine(NamedTuple):
@@ -107,6 +107,9 @@ class Speller:
             case "among":
                 texts = list(map(exp.Literal.string, fact))
                 return exp.In(this=self.spell(term.parts[0]), expressions=texts)
+            case "lookup":
+                pairs = [(exp.convert(key), _number(value)) for key, value in fact[0].items()]
+                return _cast(case_of(pairs, _number(fact[1]), self.spell(term.parts[0])), "DOUBLE")
             case "/":
                 top, bottom = map(self._operand, term.parts)
                 return exp.Div(this=top, expression=bottom, typed=True)
@@ -120,7 +123,9 @@ class Speller:
         if term.operation in ("least", "greatest"):
             call = exp.Least if term.operation == "least" else exp.Greatest
             return call(this=first, expressions=rest, ignore_nulls=self.engine.skips_nulls)
-        return {"exp": exp.Exp, "ln": exp.Ln}[term.operation](this=first)
+        return {"exp": exp.Exp, "ln": exp.Ln, "sqrt": exp.Sqrt, "abs": exp.Abs}[term.operation](
+            this=first
+        )
 
     def _operand(self, term: Term, of: str = "") -> exp.Expr:
         value = self.spell(term)

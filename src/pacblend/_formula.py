@@ -1,8 +1,13 @@
-"""Formulas in the cells of one row. A term that is used twice is the same object twice."""
+"""Formulas in the cells of one row, which `pacblend export` spells as SQL or Python.
+
+A term that is needed twice must be the same object twice. It is then computed once, and the code
+grows only with the number of distinct terms.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +16,7 @@ from pacblend._types import Floats
 
 LONGEST = 100  # operands of one operation: engines limit a call's arguments and a tree's depth
 _NEGLIGIBLE = 1e-290  # PostgreSQL refuses a product that underflows
+_LARGEST_POWER = 700.0  # e to a greater one overflows
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +30,9 @@ class Term:
     within              whether its part is a number between the two ends in ``fact``
     among               whether its part, a text, is one of those in ``fact``
     + - * / > and or    from left to right
-    least, greatest, exp, ln, if
+    least, greatest, exp, ln, sqrt, abs, if
+    lookup              ``fact[0][key]``, the key being its part (a text or a whole number), or
+                        ``fact[1]`` if there is no such key
     winner              the label in ``fact`` at the place of the first greatest part
     mean, entry         the mean of its part over the lines of the matrix ``fact``; a line's entry
     ==================  ========================================================================
@@ -33,6 +41,8 @@ class Term:
     operation: str
     parts: tuple["Term", ...] = ()
     fact: Any = None
+
+    __array_ufunc__ = None  # so that a NumPy scalar on the left leaves the operation to the term
 
     def __add__(self, other: "Term | float") -> "Term":
         return apply("+", self, other)
@@ -46,13 +56,29 @@ class Term:
     def __truediv__(self, other: "Term | float") -> "Term":
         return apply("/", self, other)
 
+    def __radd__(self, other: float) -> "Term":
+        return apply("+", other, self)
+
+    def __rsub__(self, other: float) -> "Term":
+        return apply("-", other, self)
+
+    def __rmul__(self, other: float) -> "Term":
+        return apply("*", other, self)
+
+    def __rtruediv__(self, other: float) -> "Term":
+        return apply("/", other, self)
+
 
 def constant(value: float) -> Term:
     return Term("constant", fact=float(value))
 
 
+def _term(value: Term | float) -> Term:
+    return value if isinstance(value, Term) else constant(value)
+
+
 def apply(operation: str, *parts: Term | float, fact: Any = None) -> Term:
-    return Term(operation, tuple(p if isinstance(p, Term) else constant(p) for p in parts), fact)
+    return Term(operation, tuple(map(_term, parts)), fact)
 
 
 def combined(operation: str, terms: Iterable[Term]) -> Term:
@@ -66,10 +92,10 @@ def combined(operation: str, terms: Iterable[Term]) -> Term:
 
 def running_total(terms: Sequence[Term]) -> Term:
     """A sum strictly from left to right, for where rounding decides a tie."""
-    total = combined("+", terms[:LONGEST])
+    so_far = combined("+", terms[:LONGEST])
     for first in range(LONGEST, len(terms), LONGEST):
-        total = apply("+", total, *terms[first : first + LONGEST])
-    return total
+        so_far = apply("+", so_far, *terms[first : first + LONGEST])
+    return so_far
 
 
 def flushed(weights: Floats) -> Floats:
@@ -92,6 +118,64 @@ def clipped(term: Term, limits: Iterable[float] | None) -> Term:
     return apply("least", term, high) if np.isfinite(high) else term
 
 
+def exp(term: Term) -> Term:
+    return apply("exp", term)
+
+
+def log(term: Term) -> Term:
+    return apply("ln", term)
+
+
+def sqrt(term: Term) -> Term:
+    return apply("sqrt", term)
+
+
+def absolute(term: Term) -> Term:
+    return apply("abs", term)
+
+
+def least(*terms: Term | float) -> Term:
+    return combined("least", map(_term, terms))
+
+
+def greatest(*terms: Term | float) -> Term:
+    return combined("greatest", map(_term, terms))
+
+
+def total(terms: Iterable[Term]) -> Term:
+    return combined("+", list(terms) or [constant(0)])
+
+
+def lookup(key: Term, values: Mapping[Any, float], default: float = 0.0) -> Term:
+    """The number that a table gives for a category."""
+    if not values:
+        return constant(default)
+    return apply("lookup", key, fact=({k: float(v) for k, v in values.items()}, float(default)))
+
+
+def interpolated(term: Term, knots: Floats, values: Floats) -> Term:
+    """``numpy.interp(term, knots, values)``, for knots that increase strictly."""
+    ramps = [between(term, low, high) - low for low, high in pairwise(knots)]
+    return weighted_sum(np.diff(values) / np.diff(knots), ramps, values[0])
+
+
+def hats(term: Term, knots: Floats) -> list[Term]:
+    """One function for each knot, 1 there and 0 at the others: `interpolated` of a unit vector."""
+    rises = [between((term - low) / (high - low), 0, 1) for low, high in pairwise(knots)]
+    return [before - after for before, after in pairwise([constant(1), *rises, constant(0)])]
+
+
+def softmax(scores: Sequence[Term]) -> list[Term]:
+    top = greatest(*scores)
+    powers = [exp(score - top) for score in scores]
+    whole = total(powers)
+    return [power / whole for power in powers]
+
+
+def sigmoid(score: Term) -> Term:
+    return 1 / (1 + exp(0 - greatest(score, -_LARGEST_POWER)))
+
+
 def shared_terms(roots: Iterable[Term]) -> list[Term]:
     """Those that would be computed more than once, each after its own parts."""
     uses: Counter[Term] = Counter()
@@ -110,17 +194,5 @@ def shared_terms(roots: Iterable[Term]) -> list[Term]:
 
     for root in roots:
         visit(root)
-    return [
-        t for t, own in varying.items() if uses[t] > 1 and not own and t.operation != "constant"
-    ]
-
-
-@dataclass(frozen=True)
-class Program:
-    """The outputs, which mean something only on a row that meets every condition."""
-
-    conditions: Sequence[tuple[Term, str]]  # each with what is wrong if it fails
-    prediction: Term
-    probabilities: dict[Any, Term]  # by label, for a classifier
-    columns: Sequence[str]
-    remark: str  # what may be said of it
+    fixed = (term for term, loops in varying.items() if not loops)
+    return [term for term in fixed if uses[term] > 1 and term.operation != "constant"]
