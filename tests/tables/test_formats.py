@@ -74,7 +74,7 @@ def test_json_lines_are_counted_as_an_editor_does(numbers_of, refusal_of):
         (b"", "t.npy", "as a NumPy array"),
         (pickle.dumps(VALUES), "t.npy", "as a NumPy array"),
         (pickle.dumps(VALUES), "t.pkl", "never loaded"),
-        (gzip.compress(b"x"), "t.npy.gz", "Unpack it"),
+        (gzip.compress(b"x", mtime=0), "t.npy.gz", "Unpack it"),
     ],
     ids=lambda value: str(value[:12]),
 )

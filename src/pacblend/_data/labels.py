@@ -8,13 +8,13 @@ from numbers import Real
 
 import numpy as np
 
+from pacblend._missing import NULL_TEXTS
 from pacblend._types import Array
 
 _WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]0*")
 _NUMBER = re.compile(r"-?\d+(\.\d+(e[-+]\d{1,2})?|e[-+]\d{1,2})", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
-_MARKERS = ["", "nan", "<NA>", "NaT"]  # what a missing value becomes when a column is made text
-NULL_SPELLINGS = frozenset([*_MARKERS, "None", "NaN"])
+NULL_SPELLINGS = frozenset([*NULL_TEXTS, "None", "NaN"])
 
 
 def label_key(label: object) -> str:
@@ -55,4 +55,4 @@ def is_missing(values: Array) -> Array:
     """Which labels are null, empty, or a null that was made text."""
     if values.dtype.kind in "iubfmM":
         return is_null(values)
-    return np.isin(values.astype(str), _MARKERS) | is_null(values)
+    return np.isin(values.astype(str), NULL_TEXTS) | is_null(values)

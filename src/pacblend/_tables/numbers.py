@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._tables.spelling import to_numpy
+from pacblend._missing import MISSING_LABELS as MISSING_LABELS
+from pacblend._missing import MISSING_NUMBERS, is_missing_number
+from pacblend._tables.spelling import texts, to_numpy
 from pacblend._types import Array, Floats
 
 _MINUS = "−–‒﹣－"
@@ -42,8 +44,6 @@ class Notation(Enum):
 
 
 MARKS = {".": Notation.POINT, ",": Notation.COMMA}
-MISSING_LABELS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "NULL")
-_MISSING = re.compile(r"(?i)^(|na|n/a|n\.a\.|#n/a|[-+]?nan|<na>|null|none|missing|\\n|[-–—.?])$")
 _SPREADSHEET_ERROR = re.compile(r"#[A-ZÄÖÜ/0]+[!?]|#NV|#+$|Err:\d+")
 _POINT, _COMMA = re.compile(Notation.POINT.value), re.compile(Notation.COMMA.value)
 _INFINITE = re.compile(f"(?i){_SIGN}(inf|infinity|∞)")
@@ -64,7 +64,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return bool(_MISSING.match(cell) or _SPREADSHEET_ERROR.match(cell))
+    return bool(is_missing_number(cell) or _SPREADSHEET_ERROR.match(cell))
 
 
 def is_date(cell: str) -> bool:
@@ -113,7 +113,7 @@ def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Array]:
         return values, np.zeros(len(cells), bool)
     for word, value in (("true", 1.0), ("false", 0.0)):
         values[to_numpy(pc.match_substring_regex(cells, f"(?i)^{word}$"))] = value
-    return values, to_numpy(pc.match_substring_regex(cells, _MISSING.pattern))
+    return values, to_numpy(pc.is_in(pc.utf8_lower(cells), texts(map(str.lower, MISSING_NUMBERS))))
 
 
 def _fits(cells: pa.Array, notation: Notation) -> Array:
@@ -122,7 +122,7 @@ def _fits(cells: pa.Array, notation: Notation) -> Array:
 
 def why_not_a_number(cell: str, notation: Notation) -> str:
     """The cause, as the end of a sentence that begins with the cell."""
-    if _MISSING.match(cell):
+    if is_missing_number(cell):
         return "marks a missing value"
     if _SPREADSHEET_ERROR.match(cell):
         return "is a spreadsheet's error, not a number"
