@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from pacblend import OnlineBlend
 from pacblend._online.record import total_share
 from pacblend._online.sequential import WIDTH, Streams, bet, lower_bounds, shares
-from pacblend._online.trail import SLOTS, Trail
+from pacblend._online.snapshots import SLOTS, Snapshots
 
 
 def by_the_formula(gains, delta):
@@ -108,7 +108,7 @@ def test_the_totals_interval_allows_for_autocorrelation():
 
 
 def test_a_trail_is_the_same_however_it_is_extended():
-    trail, rounds = Trail.blank(), 0
+    trail, rounds = Snapshots.blank(), 0
     for more in (1, 150, 50, 1, 700, 3, 5000):
         trail = trail.extended(more, rounds + 1.0 + trail.wanted(more)[:, None])
         rounds += more

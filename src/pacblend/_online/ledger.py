@@ -20,7 +20,7 @@ from pacblend._online.sequential import (
     with_room,
 )
 from pacblend._online.settings import Settings
-from pacblend._online.trail import Trail
+from pacblend._online.snapshots import Snapshots
 from pacblend._types import Floats, Ints
 
 PLAIN_MEAN, BASELINE, MODELS = range(3)  # the rivals; the models come last
@@ -54,7 +54,7 @@ class Ledger:
     streams: Streams
     joined: Ints  # the models, in the order in which they were first scored
     founders: int  # how many were in the first round that was scored
-    trail: Trail
+    trail: Snapshots
 
     @classmethod
     def blank(cls, terms: int) -> "Ledger":
@@ -66,7 +66,7 @@ class Ledger:
             Streams(np.zeros((0, 2))),
             np.zeros(0, np.intp),
             0,
-            Trail.blank(),
+            Snapshots.blank(),
         )
 
     @property

@@ -1,42 +1,5 @@
-"""Evenly spaced snapshots of a history of any length, in a fixed space."""
+"""Moved to snapshots.py."""
 
-from dataclasses import dataclass
+from pacblend._online.snapshots import Snapshots as Trail
 
-import numpy as np
-
-from pacblend._online.memory import padded
-from pacblend._types import Floats, Ints
-
-SLOTS = 200
-
-
-def _stride(rounds: int) -> int:
-    return 1 << (rounds // (SLOTS + 1)).bit_length()
-
-
-@dataclass(frozen=True)
-class Trail:
-    """Slot i holds a row from after (i + 1) × stride rounds. When they run out, it doubles."""
-
-    slots: Floats
-    rounds: int = 0
-
-    @classmethod
-    def blank(cls) -> "Trail":
-        return cls(np.zeros((SLOTS, 0)))
-
-    @property
-    def rows(self) -> Floats:
-        return self.slots[: self.rounds // _stride(self.rounds)]
-
-    def wanted(self, more: int) -> Ints:
-        """Which of the next rounds, counted from 0, are to be kept."""
-        stride = _stride(self.rounds + more)
-        return np.arange(-(self.rounds + 1) % stride, more, stride)
-
-    def extended(self, more: int, wanted: Floats) -> "Trail":
-        """Rows may have become wider, and the older ones then end in zeros."""
-        step = _stride(self.rounds + more) // _stride(self.rounds)
-        older = self.rows[step - 1 :: step]
-        rows = np.vstack([padded(older, len(older), wanted.shape[1]), wanted])
-        return Trail(padded(rows, SLOTS), self.rounds + more)
+__all__ = ["Trail"]
