@@ -1,21 +1,20 @@
 """What a fit ships: a function of the models' prepared predictions, and nothing else."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from pacblend._losses import Loss
-from pacblend._pickles import Portable
 from pacblend._types import Array, Floats, Ints
 
 EVEN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(Portable, ABC):
-    """A dataclass whose fields are float arrays, floats or None; they are its saved form."""
+class Predictor(ABC):
+    """A dataclass, whose fields are its saved form."""
 
     kind: ClassVar[str]  # its name in the saved format
     kinds: ClassVar[dict[str, type["Predictor"]]] = {}
@@ -23,7 +22,6 @@ class Predictor(Portable, ABC):
     threshold: float = field(default=EVEN, kw_only=True)
 
     def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
         Predictor.kinds[cls.kind] = cls
 
     @property
@@ -43,20 +41,6 @@ class Predictor(Portable, ABC):
         """The shipped prediction from the raw predictions in `columns`."""
         blend = self.predict(loss.prepare(predictions))
         return blend if loss.clip is None else np.clip(blend, *loss.clip)
-
-    def to_document(self) -> dict[str, Any]:
-        saved = {"kind": self.kind} | {f.name: getattr(self, f.name) for f in fields(self)}
-        if self.threshold == EVEN:
-            del saved["threshold"]
-        return saved
-
-    @staticmethod
-    def from_document(document: dict[str, Any]) -> "Predictor":
-        values: dict[str, Any] = {
-            name: np.array(value, dtype=np.float64) if isinstance(value, list) else value
-            for name, value in document.items()
-        }
-        return Predictor.kinds[str(values.pop("kind"))](**values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,20 +6,20 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from pacblend._atomic import atomic_write
+from pacblend._codec import packed, unpacked
 from pacblend._errors import InputError
+from pacblend._migrations import FORMAT
 from pacblend._version import __version__
 
-FORMAT = 2
+HEADER = ("format", "estimator", "version")
 SAVEABLE = ("BlendRegressor", "BlendClassifier", "RobustLinearRegression", "OnlineBlend")
-
-Record = TypeVar("Record")
 
 
 class Saveable:
@@ -40,10 +40,25 @@ class Saveable:
 
 
 def write_document(path: str | os.PathLike[str], estimator: str, content: dict[str, Any]) -> None:
-    header = {"format": FORMAT, "estimator": estimator, "version": __version__}
-    document = json.loads(to_json(header | content))
+    header = dict(zip(HEADER, (FORMAT, estimator, __version__), strict=True))
+    document = json.loads(to_json(header | _with_packed_arrays(content)))
     with atomic_write(path) as file:
         file.write(f"{to_json(document | {'sha256': _digest(document)}, 1)}\n".encode())
+
+
+def _with_packed_arrays(value: Any, running: bool = False) -> Any:
+    """A blend's arrays stay lists where they can, to be read. A running state's do not."""
+    if isinstance(value, dict):
+        return {
+            name: _with_packed_arrays(item, running or name == "state")
+            for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_with_packed_arrays(item, running) for item in value]
+    numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiub"
+    if numeric and (running or not value.size or not np.isfinite(value).all()):
+        return packed(value)
+    return value
 
 
 @contextmanager
@@ -64,7 +79,7 @@ def opened_document(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     try:
         if document.pop("sha256", None) != _digest(document):
             raise ValueError("it has changed since it was saved, so its certificate may not hold")
-        yield document
+        yield unpacked(document)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {cause}. Fit and save it again.") from error
@@ -73,14 +88,6 @@ def opened_document(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON, with arrays as lists and dataclasses as objects."""
     return json.dumps(value, default=_plain, allow_nan=False, indent=indent)
-
-
-def from_fields(cls: type[Record], saved: dict[str, Any] | None) -> Record | None:
-    """A flat, frozen dataclass from its JSON object; lists become tuples."""
-    if saved is None:
-        return None
-    values = {f.name: saved[f.name] for f in fields(cls) if f.name in saved}  # type: ignore[arg-type]
-    return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
 
 
 def _plain(value: Any) -> Any:

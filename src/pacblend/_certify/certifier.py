@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 from pacblend._certify.diagnostics import Diagnostics
 from pacblend._certify.region import Claim
+from pacblend._codec import PICKLED_ONLY
 from pacblend._data.dataset import Dataset, Drawn, Sampling
-from pacblend._pickles import Portable
 from pacblend._predictors import Predictor
 from pacblend._statements import Certificate, Gain, Theorem
 
@@ -37,7 +37,7 @@ _REFUSALS: dict[Drawn, str] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Findings(Portable):
+class Findings:
     """A predictor, and all that can be said of it."""
 
     predictor: Predictor
@@ -51,7 +51,7 @@ class Findings(Portable):
     theorem: Theorem | None = None
     details: dict[str, Any] = field(default_factory=dict)
     diagnostics: Diagnostics | None = None
-    learner: Any = None  # a sequential rule's state, for partial_fit
+    learner: Any = field(default=None, metadata=PICKLED_ONLY)  # a rule's state, for partial_fit
     spent: dict[str, float] | None = None  # the parts of δ behind the statements
 
     def without_claims(self, reason: str) -> Self:

@@ -12,7 +12,6 @@ from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.extremes import LOSS, Extremes
 from pacblend._engine.hashing import tie_breaks
 from pacblend._engine.summaries import gram
-from pacblend._pickles import Portable
 from pacblend._predictors import Predictor, Weighted, predicted_classes
 from pacblend._types import Floats, Ints
 
@@ -23,7 +22,7 @@ _COVERAGES = (0.995, 0.99, 0.98, 0.95, 0.9, 0.8)
 
 
 @dataclass(frozen=True)
-class Diagnostics(Portable):
+class Diagnostics:
     """Models are given by their position, and risks are measured on the table's own rows."""
 
     units: int

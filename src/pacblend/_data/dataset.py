@@ -6,14 +6,13 @@ from typing import Literal
 from pacblend._data.schema import Schema
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
-from pacblend._pickles import Portable
 from pacblend._types import Array, Ints
 
 Drawn = Literal["independent", "out-of-fold", "folds", "time"]
 
 
 @dataclass(frozen=True)
-class Sampling(Portable):
+class Sampling:
     """How the rows were drawn. It decides which arguments can certify anything about them."""
 
     unit: str = "row"  # what is drawn: a "row", or a whole "group"
@@ -34,7 +33,7 @@ class Sampling(Portable):
 
 
 @dataclass(frozen=True)
-class Noticed(Portable):
+class Noticed:
     """What the door saw of a table, and its user should be told."""
 
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._errors import InputError, RowError
 from pacblend._losses import Brier, Loss
-from pacblend._pickles import Portable
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Schema(Portable):
+class Schema:
     models: tuple[str, ...]
     columns: tuple[str, ...]  # one for each model, or for each model and class in that order
     named: bool  # whether columns are matched by name, not by position
@@ -113,16 +112,6 @@ class Schema(Portable):
             classes = listed(self.classes)  # type: ignore[arg-type]
             raise RowError(f"{cause}. The classes are {classes}.", start + row, names[column])
         return codes
-
-    def to_document(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-    @classmethod
-    def from_document(cls, saved: dict[str, Any]) -> Self:
-        classes = None if saved["classes"] is None else np.array(saved["classes"])
-        models, columns = tuple(saved["models"]), tuple(saved["columns"])
-        more = {name: saved[name] for name in ("votes", "target", "numbered") if name in saved}
-        return cls(models, columns, saved["named"], classes, **more)
 
 
 def one_column_each(names: Sequence[str] | None, width: int, **more: Any) -> Schema:

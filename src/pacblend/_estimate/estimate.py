@@ -1,11 +1,11 @@
 """The estimate as plain data, and how it follows from a record."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pacblend._codec import PICKLED_ONLY
 from pacblend._data.dataset import Dataset
 from pacblend._estimate.intervals import Intervals, fit_intervals
 from pacblend._estimate.metrics import Guesses, Metric, paired_metric
@@ -13,15 +13,13 @@ from pacblend._estimate.paired import share_saved
 from pacblend._estimate.questions import Questions
 from pacblend._estimate.record import Record, Rows, joined
 from pacblend._estimate.thresholds import best_threshold, enough_of_each, unseen_thresholds
-from pacblend._pickles import Portable
 from pacblend._predictors import EVEN, likeliest
-from pacblend._saved import from_fields
 from pacblend._statements import Improvement
 from pacblend._types import Array, Floats
 
 
 @dataclass(frozen=True)
-class Segment(Portable):
+class Segment:
     """The blend against its rival on the rows that share one value of a column."""
 
     column: str
@@ -39,7 +37,7 @@ class Segment(Portable):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate(Portable):
+class Estimate:
     """The blend, its rival and each model, measured on the same rows by what had not seen them."""
 
     improvement: Improvement
@@ -56,21 +54,7 @@ class Estimate(Portable):
     sampled: int | None = None  # the rows behind the metrics and the threshold, if not all
     segments: tuple[Segment, ...] = ()
     intervals: Intervals | None = None
-    predictions: Array | None = field(default=None, repr=False)  # not saved
-
-    def to_document(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "predictions"}
-
-    @classmethod
-    def from_document(cls, saved: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {
-            "improvement": from_fields(Improvement, saved["improvement"]),
-            "intervals": from_fields(Intervals, saved["intervals"]),
-            "risks": tuple(saved["risks"]),
-            "metrics": tuple(Metric(**own) for own in saved["metrics"]),
-            "segments": tuple(Segment(**own) for own in saved["segments"]),
-        }
-        return cls(**saved | parts)
+    predictions: Array | None = field(default=None, repr=False, metadata=PICKLED_ONLY)
 
 
 def unmeasured(data: Dataset, best: int, asked: Questions) -> Estimate:

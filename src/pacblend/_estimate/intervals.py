@@ -11,7 +11,6 @@ from numbers import Real
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._pickles import Portable
 from pacblend._text import counted, nearest
 from pacblend._types import Array, Floats
 
@@ -22,7 +21,7 @@ _RANKS = 60  # kept in each tail
 
 
 @dataclass(frozen=True)
-class Intervals(Portable):
+class Intervals:
     """Plain numbers, which are also its saved form."""
 
     rows: int

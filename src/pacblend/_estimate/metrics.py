@@ -11,7 +11,6 @@ from pacblend._errors import InputError
 from pacblend._estimate.paired import critical
 from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
 from pacblend._losses import Loss
-from pacblend._pickles import Portable
 from pacblend._statements import FEWEST
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
@@ -22,7 +21,7 @@ _RESAMPLED_OF_A_CLASS = 200
 
 
 @dataclass(frozen=True)
-class Metric(Portable):
+class Metric:
     """One metric of the blend and of its rival, on the same rows.
 
     Attributes

@@ -12,9 +12,10 @@ from pacblend._data.memory import InMemory, supply_of
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.settings import PROGRESSIVE, Settings
-from pacblend._pickles import Portable
+from pacblend._migrations import from_format_1_estimator
+from pacblend._pickles import Portable, default_parameters
 from pacblend._result.applying import cv_predictions
-from pacblend._result.document import from_document, from_first_release, to_document
+from pacblend._result.document import from_document, to_document
 from pacblend._result.result import HoldsResult, Result, result_of
 from pacblend._result.verdict import blend_verdict
 from pacblend._saved import Saveable
@@ -145,10 +146,11 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         return cls(**result.parameters)._show(result)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_outcome" in state:  # as the first release pickled it
-            *parts, _ = map(state.pop, ("_outcome", "_schema", "_params", "_loss"))
-            self._show(from_first_release(*parts))
-        super().__setstate__(state)
+        if (saved := from_format_1_estimator(state)) is not None:
+            state["_result"] = from_document(saved)
+        if "_result" in state:  # for any attribute that is newer than the pickle
+            self._show(state["_result"])
+        super().__setstate__(default_parameters(type(self)) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

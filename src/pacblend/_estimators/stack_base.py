@@ -38,7 +38,8 @@ from pacblend._fitting.ensemble import Averaged, FoldEnsemble
 from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
-from pacblend._pickles import Portable
+from pacblend._migrations import stack_attributes
+from pacblend._pickles import Portable, default_parameters
 from pacblend._result.applying import Output, apply_to_cells
 from pacblend._result.result import Result, result_of
 from pacblend._types import Array, Floats, Ints
@@ -124,7 +125,7 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
                 result = fit(data, settings) if ensemble is None else ensemble.fit(data)
             blends.append(blend_holding(result))
 
-        self._schema, self.blends_, self.held_out_ = schema, blends, [s.held for s in splits]
+        self.blends_, self.held_out_ = blends, [s.held for s in splits]
         self._models = [{name: r.model for name, r in results.items()} for results in fitted]
         self._store(_alone(result) if ensemble is None else ensemble.averaged())
         return self
@@ -197,9 +198,12 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
             total = total + part * apply_to_cells(result_of(blend), output, cells)
         return np.asarray(total)
 
+    @property
+    def _schema(self) -> Schema:
+        return result_of(self.blends_[0]).schema
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        missing = {"improvement_": None} if "blends_" in state else {}  # in the first release's
-        super().__setstate__(missing | state)
+        super().__setstate__(default_parameters(type(self)) | stack_attributes(state))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and, if ``deep``, each model as ``name`` and its own as ``name__key``."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pacblend._certify.certifier import Findings
+from pacblend._codec import decoded
 from pacblend._data.dataset import Dataset, Sampling
 from pacblend._data.labels import label_key
 from pacblend._errors import InputError
 from pacblend._result.result import Result
-from pacblend._saved import from_fields
 
 PREDICTOR_PARAMETERS = ("loss", "y_range", "quantile", "smoothing", "classes", "absent")
 SMOOTHING = 1e-3  # the default
@@ -49,7 +49,7 @@ class Origin:
         own |= {n: v for n, v in shown.get("parameters", {}).items() if v is not None}
         if "y_range" in own:
             own["y_range"] = tuple(map(float, own["y_range"]))
-        sampling = from_fields(Sampling, shown.get("sampling"))
+        sampling = decoded(Sampling, shown.get("sampling"))
         return cls(
             {n: own[n] for n in PREDICTOR_PARAMETERS if own.get(n) is not None},
             sampling or Sampling(certificate.get("unit", "row")),

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacblend._pickles import Portable
 from pacblend._statements import Certificate
 from pacblend._types import Floats, Ints
 
@@ -69,7 +68,7 @@ def start_weights(past: int, steps: int) -> Floats:
 
 
 @dataclass(eq=False)
-class Purse(Portable):
+class Purse:
     """Each array is (caps, stakes)."""
 
     wealth: Floats  # summed over the starts

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from pacblend._pickles import Portable
 from pacblend._types import Floats, Ints
 
 _MOST_SPANS = 64
@@ -69,7 +68,7 @@ def span_sums(
 
 
 @dataclass(eq=False)
-class History(Portable):
+class History:
     sums: Floats  # (spans, fields of a `Tally`)
     peaks: Floats  # the most evidence at any look within each; NaN if there was no look
     times: Floats  # of each one's last unit; NaN if it had none

@@ -15,7 +15,6 @@ import numpy as np
 from pacblend._data.labels import group_key
 from pacblend._engine.hashing import Hashes, tie_breaks
 from pacblend._errors import InputError, RowError
-from pacblend._pickles import Portable
 from pacblend._types import Array, Floats, Ints
 
 _RUN, _HEAD = 16, 1024  # rows
@@ -31,7 +30,7 @@ def _none() -> Hashes:
 
 
 @dataclass(eq=False)
-class Marks(Portable):
+class Marks:
     batches: Hashes = field(default_factory=_none)
     runs: Hashes = field(default_factory=_none)
     groups: Hashes = field(default_factory=_none)

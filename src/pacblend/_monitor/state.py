@@ -1,20 +1,20 @@
 """All that a watch carries from one batch to the next, and its file. Its size is bounded."""
 
-import base64
 import os
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from pacblend._codec import encoded
 from pacblend._errors import InputError
 from pacblend._monitor.bets import BINS, Odds, Purse
 from pacblend._monitor.history import History
 from pacblend._monitor.repeats import Marks
 from pacblend._monitor.watched import certificate_of, identity
 from pacblend._online.times import Clock
-from pacblend._pickles import Portable
+from pacblend._pickles import Stored
 from pacblend._result.result import Result
 from pacblend._saved import opened_document, write_document
 from pacblend._types import Floats, Ints
@@ -24,7 +24,7 @@ _NAME = "Monitor"
 
 
 @dataclass(frozen=True, eq=False)
-class Alarm(Portable):
+class Alarm:
     """Places are counts of the units before them."""
 
     raised: int
@@ -36,7 +36,8 @@ class Alarm(Portable):
 
 
 @dataclass(eq=False)
-class State(Portable):
+class State(Stored):
+    stored_kind = "monitor"
     blend: str  # its identity
     alpha: float
     purse: Purse
@@ -80,14 +81,15 @@ def models_read(result: Result) -> Ints:
 
 
 def save_state(state: State, path: str | os.PathLike[str]) -> None:
-    write_document(path, _NAME, {"state": _packed(state)})
+    write_document(path, _NAME, {"state": encoded(state)})
 
 
 def load_state(path: str | os.PathLike[str], result: Result, alpha: float | None) -> State:
     """The state of this blend's watch. ``alpha`` must be the one that it began with."""
     try:
         with opened_document(path) as saved:
-            state = _unpacked(saved["state"]) if saved["estimator"] == _NAME else None
+            ours = saved["estimator"] == _NAME
+            state = State.from_fields(saved["state"], saved["format"]) if ours else None
     except InputError as error:
         if "newer pacblend" in str(error):
             raise
@@ -107,29 +109,3 @@ def load_state(path: str | os.PathLike[str], result: Result, alpha: float | None
             "seen. Leave the flag out."
         )
     return state
-
-
-_RECORDS = {kind.__name__: kind for kind in (State, Purse, History, Marks, Clock, Alarm)}
-_TYPES = {"f": "<f8", "u": "<u8"}
-
-
-def _packed(value: Any) -> Any:
-    """Arrays go as their bytes: exact, short, and free to hold NaN."""
-    if isinstance(value, np.ndarray):
-        kind = value.dtype.kind
-        data = base64.b64encode(value.astype(_TYPES[kind]).tobytes()).decode()
-        return {"array": kind, "shape": value.shape, "bytes": data}
-    if is_dataclass(value):
-        own = {f.name: _packed(getattr(value, f.name)) for f in fields(value)}
-        return {"record": type(value).__name__} | own
-    return value
-
-
-def _unpacked(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if "array" in value:
-        flat = np.frombuffer(base64.b64decode(value["bytes"]), _TYPES[value["array"]])
-        return flat.reshape(value["shape"]).copy()
-    own = {name: _unpacked(part) for name, part in value.items()}
-    return _RECORDS[own.pop("record")](**own)

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from pacblend._online.packing import packed, unpacked
+from pacblend._codec import encoded
 from pacblend._online.record import Record, summary
 from pacblend._online.state import OnlineState
 from pacblend._saved import opened_document, write_document
@@ -15,12 +15,11 @@ _FOR_PEOPLE = ("loss", "rounds", "weights", "estimate", "improvement", "gain")
 def to_document(state: OnlineState, record: Record) -> dict[str, Any]:
     """Only ``state`` is read back."""
     found = summary(record)
-    return {name: found[name] for name in _FOR_PEOPLE} | {"state": packed(state)}
+    return {name: found[name] for name in _FOR_PEOPLE} | {"state": encoded(state)}
 
 
 def from_document(document: dict[str, Any]) -> OnlineState:
-    state: OnlineState = unpacked(OnlineState, document["state"])
-    return state
+    return OnlineState.from_fields(document["state"], document["format"])
 
 
 def write_state(path: str | os.PathLike[str], state: OnlineState, record: Record) -> None:

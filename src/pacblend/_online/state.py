@@ -9,13 +9,12 @@ import numpy as np
 from pacblend._errors import InputError, warn
 from pacblend._online.keys import JOINT
 from pacblend._online.layout import Layout
-from pacblend._online.packing import packed, unpacked
 from pacblend._online.scoring import Scoring
 from pacblend._online.settings import Settings
 from pacblend._online.sheet import Sheet, by_level, rows_at_once
 from pacblend._online.times import Clock
 from pacblend._online.tracker import Tracker
-from pacblend._pickles import Portable
+from pacblend._pickles import Stored
 from pacblend._spellings import look_alikes, respelled
 from pacblend._text import listed
 from pacblend._types import Floats
@@ -29,7 +28,8 @@ class Issued(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OnlineState(Portable):
+class OnlineState(Stored):
+    stored_kind = "online"
     layout: Layout
     points: Tracker
     bands: Tracker | None = None
@@ -51,12 +51,6 @@ class OnlineState(Portable):
     @property
     def band_levels(self) -> tuple[float, ...]:
         return () if self.bands is None else self.bands.settings.scoring.levels
-
-    def __getstate__(self) -> Any:
-        return packed(self)
-
-    def __setstate__(self, saved: Any) -> None:
-        vars(self).update(vars(unpacked(OnlineState, saved)))
 
     def fed(self, sheet: Sheet) -> tuple["OnlineState", Issued]:
         """Take rounds or outcomes. This state stays as it was."""

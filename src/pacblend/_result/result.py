@@ -8,11 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from pacblend._certify.certifier import Findings
 from pacblend._certify.diagnostics import Diagnostics
+from pacblend._codec import stored_as
 from pacblend._data.dataset import Noticed, Sampling
 from pacblend._data.schema import Schema
 from pacblend._errors import InputError
 from pacblend._estimate.estimate import Estimate
 from pacblend._losses import Loss, make_loss
+from pacblend._pickles import Stored
 from pacblend._predictors import Weighted
 from pacblend._result import notes
 from pacblend._statements import Improvement, shown
@@ -20,9 +22,10 @@ from pacblend._types import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result(Findings):
+class Result(Findings, Stored):
+    stored_kind = "blend"
     parameters: dict[str, Any]  # the estimator's at the fit, with the seed that was used
-    schema: Schema
+    schema: Schema = field(metadata=stored_as("table"))
     sampling: Sampling
     noticed: Noticed = field(default_factory=Noticed)
     fair: Estimate | None = None  # None if no row was predicted by what had not seen it

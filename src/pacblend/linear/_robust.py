@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from pacblend._codec import decoded
 from pacblend._errors import warn
-from pacblend._saved import Saveable, from_fields
+from pacblend._saved import Saveable
 from pacblend._statements import Theorem
 from pacblend._text import counted, nearest
 from pacblend._types import Floats
@@ -137,7 +138,7 @@ class RobustLinearRegression(Summarised, Saveable, LinearModel):
         weights, low = np.ones(document["rows"]), document["downweighted"]
         weights[np.array(low["rows"], np.intp)] = low["weights"]
         model._keep(solution, plain, weights)
-        model.theorem_ = from_fields(Theorem, document["theorem"]) or _THEOREM
+        model.theorem_ = decoded(Theorem, document["theorem"]) or _THEOREM
         return model
 
 

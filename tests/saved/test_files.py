@@ -8,9 +8,8 @@ from core_support import class_table, table
 from pacblend import BlendClassifier, BlendRegressor, InputError, load, rules
 from pacblend._atomic import atomic_write
 from pacblend._result.document import from_document
-from pacblend._result.verdict import blend_verdict
 
-RELEASED = Path(__file__).parent / "saved"
+RELEASED = Path(__file__).parent
 
 
 def blends():
@@ -67,7 +66,7 @@ def test_files_of_released_formats_still_open(path):
 def test_format_1_migrates_and_claims_nothing_new(name, tmp_path):
     old = load(RELEASED / "format-1" / f"{name}.blend.json")
     old.save(tmp_path / "blend.json")
-    assert json.loads((tmp_path / "blend.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "blend.json").read_text())["format"] == 3
     new = load(tmp_path / "blend.json")
     assert (new.improvement_, new.cv_predictions_) == (None, None)
     assert new._verdict() == old._verdict()
@@ -79,9 +78,10 @@ def test_format_1_migrates_and_claims_nothing_new(name, tmp_path):
 
 def test_a_released_estimate_after_choosing_models_is_called_optimistic():
     saved = json.loads((RELEASED / "format-1" / "progressive.blend.json").read_text())
-    assert "had not seen it" in blend_verdict(from_document(saved)).tiles[0].scope
+    del saved["sha256"]
+    assert from_document(saved).estimate_basis == "progressive"
     saved["parameters"]["max_models"] = 2
-    assert "optimistic" in blend_verdict(from_document(saved)).tiles[0].scope
+    assert from_document(saved).estimate_basis == "same-rows"
 
 
 def test_what_is_saved_is_what_was_fitted(tmp_path):
@@ -99,7 +99,7 @@ def test_what_is_saved_is_what_was_fitted(tmp_path):
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "not a saved blend"),
-        (lambda text: text.replace('"format": 2', '"format": 3'), "newer pacblend"),
+        (lambda text: text.replace('"format": 3', '"format": 4'), "newer pacblend"),
         (lambda text: text.replace('"intercept": 0.0', '"intercept": 1.0'), "changed since"),
     ],
 )

@@ -14,7 +14,7 @@ from core_support import table
 
 from pacblend import BlendRegressor, linear, load, rules
 
-RELEASED = sorted((Path(__file__).parent / "saved" / "pickles-1").glob("*.pickle"))
+RELEASED = sorted((Path(__file__).parent / "pickles-1").glob("*.pickle"))
 each_pickle = pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
