@@ -5,15 +5,15 @@ from functools import partial
 from common import best_time, record, synthetic
 
 from pacblend import BlendRegressor
-from pacblend._data.door import admit
-from pacblend._data.memory import supply_of
+from pacblend._data.inputs import make_dataset
+from pacblend._data.memory import input_of
 from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import Settings
 
 
 def without_estimate(blend, predictions, y):
     settings = Settings.of(blend.get_params())
-    return fit(admit(supply_of(predictions, y), settings.intent()), settings, None)
+    return fit(make_dataset(input_of(predictions, y), settings.intent()), settings, None)
 
 
 def timings(rows, models):

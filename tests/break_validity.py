@@ -76,7 +76,7 @@ EDITS = {
         "core/test_certify.py",
     ),
     "every sorted table holds out the same ranks": Edit(
-        "_data/splitting.py", "int.from_bytes(digest[:8]) >> 1", "seed", "door/test_splitting.py"
+        "_data/splitting.py", "int.from_bytes(digest[:8]) >> 1", "seed", "inputs/test_splitting.py"
     ),
     "a stack's models train on the rows that certify them": Edit(
         "_estimators/base_models.py",

@@ -1,4 +1,4 @@
-"""What fit, certify and compare share: from flags to a supply and settings, and showing a blend."""
+"""What fit, certify and compare share: from flags to an input and settings, and showing a blend."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ from pacblend._tables import ReadOptions, open_table
 _FLAGS = {"y_range": "--range", "random_state": "--seed"}
 
 
-def open_supply(
+def open_input(
     paths: Sequence[str], flags: TableOptions, reading: ReadOptions, **more: Any
 ) -> InFiles:
     if not paths:
@@ -32,10 +32,10 @@ def open_supply(
     return InFiles(table, flags.target, flags.models, flags.ignore, per_row, **more)
 
 
-def settings_for(supply: InFiles, flags: TableOptions, **more: Any) -> Settings:
+def settings_for(inputs: InFiles, flags: TableOptions, **more: Any) -> Settings:
     """A guess at the task is announced, before anything can be refused for it."""
     given = flags.parameters()
-    loss = loss_named(flags.loss or default_loss(given, supply.glimpse))
+    loss = loss_named(flags.loss or default_loss(given, inputs.glimpse))
     if flags.loss is None and loss.classifies:
         kind = "labels to vote on" if loss.votes else "class probabilities"
         say_note(f"The table looks like {kind}, so the loss is {loss.name}; --loss overrides that.")

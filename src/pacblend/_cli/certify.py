@@ -45,32 +45,32 @@ def certify(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import deliver, open_supply, settings_for
+    from pacblend._cli.blending import deliver, open_input, settings_for
     from pacblend._cli.weights_file import read_weights
-    from pacblend._data.door import admit
+    from pacblend._data.inputs import make_dataset
     from pacblend._fitting.given import certify_given
 
     check_outputs([out], [*tables, weights])
     given, origin = read_weights(weights)
     if origin is not None:
         flags = _as_saved(flags, origin)
-    supply = open_supply(tables, flags, reading, baseline=baseline)
+    inputs = open_input(tables, flags, reading, baseline=baseline)
     if isinstance(given, dict):
         own = (
             list(origin.models) if origin is not None and origin.parameters.get("absent") else None
         )
-        given, intercept = _matched(given, supply.table, fresh)
+        given, intercept = _matched(given, inputs.table, fresh)
     else:
-        given, intercept = _respelled(given, supply.table), 0.0
+        given, intercept = _respelled(given, inputs.table), 0.0
         own = list(given.schema.columns) if given.absent or not given.weighted else None
     if own is not None:  # the predictor reads every one of its models, and no other
         if flags.models and set(flags.models) != set(own):
             raise InputError("This blend needs exactly its own models, so leave out --models.")
-        supply.models = own
-    settings = settings_for(supply, flags)
-    with supply.table.located():
-        data = admit(
-            supply, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
+        inputs.models = own
+    settings = settings_for(inputs, flags)
+    with inputs.table.located():
+        data = make_dataset(
+            inputs, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
         )
         result = certify_given(data, settings, given, fresh, intercept, origin=origin)
     deliver(result, out, json)

@@ -61,8 +61,8 @@ def compare(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import open_supply, settings_for
-    from pacblend._data.door import admit
+    from pacblend._cli.blending import open_input, settings_for
+    from pacblend._data.inputs import make_dataset
     from pacblend._estimators.contest import Contest
 
     check_outputs([out, plot, report], tables)
@@ -71,13 +71,13 @@ def compare(
 
         plot_format(plot)
     contest = Contest.of(methods, folds, pay or out is not None)
-    supply = open_supply(tables, flags, reading)
+    inputs = open_input(tables, flags, reading)
     settings = settings_for(
-        supply, flags, holdout=holdout, shuffle=not time_ordered, n_jobs=threads
+        inputs, flags, holdout=holdout, shuffle=not time_ordered, n_jobs=threads
     )
-    with supply.table.located(), _progress() as progress:
+    with inputs.table.located(), _progress() as progress:
         intent = settings.intent(in_memory="A comparison")
-        data = admit(supply, intent, out_of_fold=out_of_fold, time_ordered=time_ordered)
+        data = make_dataset(inputs, intent, out_of_fold=out_of_fold, time_ordered=time_ordered)
         result, left_out = contest.run(data, settings, progress), data.noticed.left_out
     if plot is not None:
         from pacblend._report.comparison import plot_comparison
@@ -91,7 +91,7 @@ def compare(
         from pacblend._cli.report import write_report
         from pacblend._report.comparison_page import comparison_page
 
-        write_report(report, comparison_page(result), supply.table, settings.seed)
+        write_report(report, comparison_page(result), inputs.table, settings.seed)
     if json:
         say_json(_document(result, left_out))
     else:

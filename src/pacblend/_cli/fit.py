@@ -70,32 +70,32 @@ def fit(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import deliver, open_supply, settings_for
+    from pacblend._cli.blending import deliver, open_input, settings_for
     from pacblend._cli.questions import as_used, keep_out, questions_for, threshold_for
-    from pacblend._data.door import admit
+    from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
     check_outputs([out, report], tables)
-    supply = open_supply(tables, flags, reading, baseline=baseline, on_cluster=bool(scheduler))
-    keep_out(supply, by)
+    inputs = open_input(tables, flags, reading, baseline=baseline, on_cluster=bool(scheduler))
+    keep_out(inputs, by)
     chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
-    settings = settings_for(supply, flags, **chosen, **threshold_for(threshold))
-    with supply.table.located():
-        data = admit(
-            supply,
+    settings = settings_for(inputs, flags, **chosen, **threshold_for(threshold))
+    with inputs.table.located():
+        data = make_dataset(
+            inputs,
             settings.intent(),
             out_of_fold=out_of_fold,
             time_ordered=time_ordered,
             trust_folds=trust_folds,
         )
-        source, asked = data.source, questions_for(supply, data, metric, by)
+        source, asked = data.source, questions_for(inputs, data, metric, by)
         with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
             result = fitting.fit(as_used(data, asked), settings, asked)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page
 
-        write_report(report, blend_page(result), supply.table, settings.seed)
+        write_report(report, blend_page(result), inputs.table, settings.seed)
     deliver(result, out, json)
 
 

@@ -25,10 +25,10 @@ def threshold_for(given: str | None) -> dict[str, Any]:
         return {"threshold": given}
 
 
-def keep_out(supply: InFiles, by: str | None) -> None:
+def keep_out(inputs: InFiles, by: str | None) -> None:
     """A column of segments is no model, even if they are numbered."""
-    if by is not None and (column := supply.table.resolve(by)) not in _with_roles(supply):
-        supply.ignore = [*(supply.ignore or ()), column]
+    if by is not None and (column := inputs.table.resolve(by)) not in _with_roles(inputs):
+        inputs.ignore = [*(inputs.ignore or ()), column]
 
 
 def as_used(data: Dataset, asked: Questions) -> Dataset:
@@ -38,15 +38,15 @@ def as_used(data: Dataset, asked: Questions) -> Dataset:
     return replace(data, noticed=replace(data.noticed, left_out=left_out))
 
 
-def _with_roles(supply: InFiles) -> list[str | None]:
-    return [supply.target, *supply.per_row.values(), *map(supply.table.find, supply.models or ())]
+def _with_roles(inputs: InFiles) -> list[str | None]:
+    return [inputs.target, *inputs.per_row.values(), *map(inputs.table.find, inputs.models or ())]
 
 
 def questions_for(
-    supply: InFiles, data: Dataset, metrics: Sequence[str] | None, by: str | None
+    inputs: InFiles, data: Dataset, metrics: Sequence[str] | None, by: str | None
 ) -> Questions:
     names = [name for given in metrics or () for name in given.split(",")]
-    segments = () if by is None else (_segments(supply.table, supply.table.resolve(by)),)
+    segments = () if by is None else (_segments(inputs.table, inputs.table.resolve(by)),)
     return Questions(checked_metrics(names, data.task.loss), segments)
 
 

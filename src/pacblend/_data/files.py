@@ -1,4 +1,4 @@
-"""A table in files as a supply: read into memory, streamed, or left to a cluster."""
+"""A table in files as an input: read into memory, streamed, or left to a cluster."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -10,8 +10,8 @@ import numpy as np
 from pacblend._columns import AN_ID
 from pacblend._data.checks import outside_unit
 from pacblend._data.dataset import Noticed
-from pacblend._data.door import Intent, Layout, Supplied, Supply
 from pacblend._data.guessing import Glimpse, is_number
+from pacblend._data.inputs import Input, InputRows, Intent, Shape
 from pacblend._data.noticing import repeated_ids
 from pacblend._data.per_row import GROUPS, WEIGHTS
 from pacblend._data.schema import (
@@ -74,7 +74,7 @@ class Reader:
 
 
 @dataclass(eq=False)
-class InFiles(Supply):
+class InFiles(Input):
     """Names are as the user typed them, and are matched to the table's own."""
 
     table: Table
@@ -143,9 +143,9 @@ class InFiles(Supply):
         labels = set(sample[self.table.column(self.target)]) - {""}
         return any(labels.intersection(sample[name]) for name in self._choice(votes=True).used)
 
-    def layout(self, votes: bool) -> Layout:
+    def shape(self, votes: bool) -> Shape:
         used = self._choice(votes).used
-        return Layout(used, (0, len(used)))
+        return Shape(used, (0, len(used)))
 
     def class_separator(self) -> str:
         if (separator := super().class_separator()) != ":":
@@ -209,7 +209,7 @@ class InFiles(Supply):
             raise InputError(f"The baseline has the columns {listed(own)}, unlike the models.")
         return None, name, own
 
-    def read(self, schema: Schema, intent: Intent) -> Supplied:
+    def read(self, schema: Schema, intent: Intent) -> InputRows:
         table, width, reason = self.table, len(schema.columns), intent.in_memory
         if reason and self.on_cluster:
             raise InputError(
@@ -233,9 +233,9 @@ class InFiles(Supply):
                 (numeric if role == WEIGHTS else labels).append(column)
             columns = table.read(numeric, labels, missing_ok)
             per_row = {role: columns[column] for role, column in self.per_row.items()}
-            return Supplied(ArraySource(reader.batch(0, columns)), position, name, per_row)
+            return InputRows(ArraySource(reader.batch(0, columns)), position, name, per_row)
         kind = Source
         if self.on_cluster:
             from pacblend._data.cluster import DaskSource as kind  # type: ignore[assignment]
         parts = [replace(reader, table=part) for part in table.parts()]
-        return Supplied(kind(parts, table.rows, cells), position, name)
+        return InputRows(kind(parts, table.rows, cells), position, name)

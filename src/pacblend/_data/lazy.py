@@ -10,8 +10,8 @@ import numpy as np
 
 from pacblend._data.arrays import distinct_labels, vector
 from pacblend._data.cluster import DaskSource
-from pacblend._data.door import Intent, Layout, Supplied, baseline_position
 from pacblend._data.guessing import Glimpse
+from pacblend._data.inputs import InputRows, Intent, Shape, baseline_position
 from pacblend._data.memory import InMemory, cells_of
 from pacblend._data.partitions import Piece, is_sorted, pieces, shuffles
 from pacblend._data.schema import Schema
@@ -69,15 +69,15 @@ class OnDask(InMemory):
     def glimpse(self) -> Glimpse:
         return self._first.glimpse()
 
-    def layout(self, votes: bool) -> Layout:
-        return Layout(None, (0, *self.X.shape[1:])) if self.names is None else super().layout(votes)
+    def shape(self, votes: bool) -> Shape:
+        return Shape(None, (0, *self.X.shape[1:])) if self.names is None else super().shape(votes)
 
     def _distinct(self, votes: bool) -> Array:
         find = partial(_voted, names=self.names) if votes else _targets
         found = dask.compute(*(dask.delayed(find)(piece.parts) for piece in self._pieces))
         return distinct_labels(np.concatenate([own for own in found if len(own)] or found))
 
-    def read(self, schema: Schema, intent: Intent) -> Supplied:
+    def read(self, schema: Schema, intent: Intent) -> InputRows:
         if intent.in_memory:
             raise InputError(
                 f"{intent.in_memory} needs every row in memory, so it cannot run on Dask. Use the "
@@ -91,7 +91,7 @@ class OnDask(InMemory):
         make, rows = partial(_part, schema, intent.absent), sum(p.rows for p in self._pieces)
         parts = [dask.delayed(make)(piece.start, piece.parts) for piece in self._pieces]
         source = DaskSource(parts, rows, rows * len(schema.columns))
-        return Supplied(source, position, None if position is None else schema.models[position])
+        return InputRows(source, position, None if position is None else schema.models[position])
 
 
 def lazy_map(X: Any, apply: Callable[[Any, int], Array], like: Array) -> da.Array:

@@ -1,4 +1,4 @@
-"""Arrays and frames as a supply, and finding a fitted blend's columns among new rows."""
+"""Arrays and frames as an input, and finding a fitted blend's columns among new rows."""
 
 import re
 from dataclasses import replace
@@ -22,8 +22,8 @@ from pacblend._data.arrays import (
     with_text_names,
 )
 from pacblend._data.dataset import Noticed
-from pacblend._data.door import Intent, Layout, Supplied, Supply, baseline_position
 from pacblend._data.guessing import Glimpse
+from pacblend._data.inputs import Input, InputRows, Intent, Shape, baseline_position
 from pacblend._data.labels import label_key
 from pacblend._data.noticing import repeated_ids
 from pacblend._data.per_row import GROUPS
@@ -34,7 +34,7 @@ from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
 
 
-def supply_of(X: Any, y: Any, baseline: Any = None, **per_row: Any) -> "InMemory":
+def input_of(X: Any, y: Any, baseline: Any = None, **per_row: Any) -> "InMemory":
     """Whatever was passed to ``fit``."""
     if not is_lazy(X):
         return InMemory(X, y, baseline, **per_row)
@@ -43,7 +43,7 @@ def supply_of(X: Any, y: Any, baseline: Any = None, **per_row: Any) -> "InMemory
     return OnDask(X, y, baseline, **per_row)
 
 
-class InMemory(Supply):
+class InMemory(Input):
     def __init__(self, X: Any, y: Any, baseline: Any = None, **per_row: Any) -> None:
         X, per_row = plain(X), {role: own for role, own in per_row.items() if own is not None}
         self.y, self.baseline, *given = aligned(X, y=y, baseline=baseline, **per_row)
@@ -67,16 +67,16 @@ class InMemory(Supply):
             return np.asarray(self.X.index.get_level_values(name))
         return nw.from_native(self.X, eager_only=True)[name].to_numpy()
 
-    def layout(self, votes: bool) -> Layout:
+    def shape(self, votes: bool) -> Shape:
         if self.names is None:
             self.X = as_array(self.X, votes)
-            return Layout(None, self.X.shape)
+            return Shape(None, self.X.shape)
         if not self.names:
             raise InputError(
                 f"The columns {listed(self.left_out)} are all named like ids or indexes, not "
                 "models."
             )
-        return Layout(self.names, (0, len(self.names)))
+        return Shape(self.names, (0, len(self.names)))
 
     def noticed(self, votes: bool) -> Noticed:
         if self.left_out:
@@ -115,7 +115,7 @@ class InMemory(Supply):
         """The labels of the voters, or else of the target."""
         return distinct_labels(self._cells(votes) if votes else vector(self.y, None, "y"))
 
-    def read(self, schema: Schema, intent: Intent) -> Supplied:
+    def read(self, schema: Schema, intent: Intent) -> InputRows:
         cells = cells_of(self.X, schema, np.arange(len(schema.models)))
         y = vector(self.y, cells.shape[0], "y")
         position, name, rival = baseline_position(schema, self.baseline), None, None
@@ -126,7 +126,7 @@ class InMemory(Supply):
             rival = rival_cells(self.baseline, schema, len(y))
         source = ArraySource(schema.batch(0, cells, y, rival, intent.absent))
         per_row = {role: vector(given, len(y), role) for role, given in self.per_row.items()}
-        return Supplied(source, position, name, per_row)
+        return InputRows(source, position, name, per_row)
 
 
 def _fractional(values: Array) -> bool:

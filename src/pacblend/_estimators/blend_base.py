@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.metaestimators import available_if
 
-from pacblend._data.door import admit
-from pacblend._data.memory import InMemory, supply_of
+from pacblend._data.inputs import make_dataset
+from pacblend._data.memory import InMemory, input_of
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.settings import PROGRESSIVE, Settings
@@ -79,9 +79,9 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             The rows are a time series: give weights and an estimate only, and do not shuffle them.
         """
         settings = self._settings()
-        supply = supply_of(X, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight)
-        data = admit(
-            supply,
+        inputs = input_of(X, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight)
+        data = make_dataset(
+            inputs,
             settings.intent(),
             out_of_fold=out_of_fold,
             time_ordered=time_ordered,
@@ -97,13 +97,15 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         """
         settings = self._settings()
         if not hasattr(self, "_result"):
-            return self._show(fit_more(admit(supply_of(X, y), settings.intent()), settings, None))
+            return self._show(
+                fit_more(make_dataset(input_of(X, y), settings.intent()), settings, None)
+            )
         past = self._result
         if past.learner is None:
             raise InputError(
                 "This blend was loaded, or fitted in a way that cannot go on. Start a new one."
             )
-        data = admit(InMemory(X, y), settings.intent(), schema=past.schema)
+        data = make_dataset(InMemory(X, y), settings.intent(), schema=past.schema)
         data = replace(data, sampling=past.sampling, noticed=past.noticed)
         return self._show(fit_more(data, settings, past.learner))
 

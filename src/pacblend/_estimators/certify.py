@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._data.arrays import is_lazy, with_text_names
-from pacblend._data.door import admit
+from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory, cells_of, names_in
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
@@ -99,14 +99,14 @@ def certify(
     """
     if is_lazy(predictions):
         raise InputError("certify needs the rows in memory: pass predictions.compute().")
-    supply = InMemory(
+    inputs = InMemory(
         predictions, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight
     )
     origin = None
     if isinstance(weights, Blend):
         if not hasattr(weights, "weights_"):
             raise InputError("The blend to certify is not fitted.")
-        supply, weights = _named_alike(supply, result_of(weights))
+        inputs, weights = _named_alike(inputs, result_of(weights))
         origin = Origin.of(weights)
         parameters = origin.completing(parameters)
     defaults = blend_class(parameters.get("loss", "squared"))().get_params()
@@ -114,7 +114,7 @@ def certify(
     if unknown := sorted(set(parameters) - allowed):
         raise InputError(f"certify takes no {listed(unknown)} with this loss.")
     settings = Settings.of(defaults | parameters)
-    data = admit(supply, settings.intent(), trust_folds=trust_folds)
+    data = make_dataset(inputs, settings.intent(), trust_folds=trust_folds)
     result = certify_given(data, settings, weights, fresh, intercept, prior, origin)
     if result.certificate is None:
         raise InputError(str(result.uncertified))
@@ -129,16 +129,16 @@ def certify(
     )
 
 
-def _named_alike(supply: InMemory, fitted: Result) -> tuple[InMemory, Result]:
+def _named_alike(inputs: InMemory, fitted: Result) -> tuple[InMemory, Result]:
     """The table and the blend, with the columns matched just as ``predict`` matches them."""
-    X, schema = supply.X, fitted.schema
-    if supply.names is not None and not schema.named:
+    X, schema = inputs.X, fitted.schema
+    if inputs.names is not None and not schema.named:
         X = np.asarray(cells_of(X, schema, np.arange(len(schema.models))))
-    elif supply.names is None and schema.named and names_in(X, schema):
+    elif inputs.names is None and schema.named and names_in(X, schema):
         X = with_text_names(X)
-    elif supply.names is None and schema.named:
+    elif inputs.names is None and schema.named:
         names = tuple(f"x{j}" for j in range(len(schema.models)))
         fitted = replace(fitted, schema=replace(schema, models=names, named=False))
-    if X is not supply.X:
-        supply = InMemory(X, supply.y, supply.baseline, **supply.per_row)
-    return supply, fitted
+    if X is not inputs.X:
+        inputs = InMemory(X, inputs.y, inputs.baseline, **inputs.per_row)
+    return inputs, fitted

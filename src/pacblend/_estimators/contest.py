@@ -15,8 +15,8 @@ import numpy as np
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
-from pacblend._data.door import admit
 from pacblend._data.guessing import default_loss
+from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory
 from pacblend._errors import InputError, warn
 from pacblend._estimate.questions import NO_MORE
@@ -98,13 +98,15 @@ def compare(
     if is_lazy(predictions):
         raise InputError("A comparison needs every row in memory. Compute the table, or a sample.")
     contest = Contest.of(methods, folds, pay)
-    supply = InMemory(predictions, y, groups=groups)
-    loss = loss or default_loss(parameters, supply.glimpse)
+    inputs = InMemory(predictions, y, groups=groups)
+    loss = loss or default_loss(parameters, inputs.glimpse)
     defaults = blend_class(loss)().get_params()
     if odd := set(parameters) - (set(defaults) - {"method"}):
         raise InputError(f"compare takes no {listed(sorted(odd))} under the {loss} loss.")
     settings = Settings.of(defaults | {"loss": loss, "shuffle": not time_ordered} | parameters)
-    data = admit(supply, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered)
+    data = make_dataset(
+        inputs, settings.intent(), out_of_fold=out_of_fold, time_ordered=time_ordered
+    )
     return contest.run(data, settings)
 
 

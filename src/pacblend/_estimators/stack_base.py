@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pacblend._arguments import share
 from pacblend._certify.region import Claim
 from pacblend._data.arrays import aligned, gather_groups, vector
-from pacblend._data.door import admit, baseline_position
+from pacblend._data.inputs import baseline_position, make_dataset
 from pacblend._data.memory import InMemory, rival_cells
 from pacblend._data.per_row import GROUPS, WEIGHTS, checked_weights
 from pacblend._data.schema import Schema
@@ -119,9 +119,9 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
             held = {role: values[split.held] for role, values in per_row.items()}
-            supply = InMemory(cells, y[split.held], _at(rival, split.held), **held)
+            inputs = InMemory(cells, y[split.held], _at(rival, split.held), **held)
             with numbered_as(split.held):
-                data = admit(supply, settings.intent(), schema=schema)
+                data = make_dataset(inputs, settings.intent(), schema=schema)
                 result = fit(data, settings) if ensemble is None else ensemble.fit(data)
             blends.append(blend_holding(result))
 

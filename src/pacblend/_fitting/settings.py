@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from pacblend._arguments import one_of, share
 from pacblend._certify.region import Claim
 from pacblend._data.dataset import Dataset
-from pacblend._data.door import Intent
+from pacblend._data.inputs import Intent
 from pacblend._errors import InputError
 from pacblend._estimate.metrics import metric_name
 from pacblend._estimate.questions import NO_MORE, Questions

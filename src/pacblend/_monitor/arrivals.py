@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._data.arrays import column_names, is_lazy, vector
-from pacblend._data.door import Intent, admit
+from pacblend._data.inputs import Intent, make_dataset
 from pacblend._data.memory import InMemory
 from pacblend._data.schema import Schema
 from pacblend._data.sources import Batch
@@ -56,10 +56,10 @@ def in_memory(result: Result, X: Any, y: Any, time: Any, groups: Any) -> Arrival
         raise InputError("A monitor takes rows in memory: pass each partition in turn.")
     # The door pairs these with the rows. It does not gather groups under this name.
     own, each = narrowed(result), None if np.ndim(time) == 0 else time
-    supply = InMemory(X, y, time=each, group=groups)
-    schema = own if own.named and column_names(supply.X) is not None else result.schema
-    rows = admit(supply, Intent(result.loss, absent=result.absent), schema=schema).rows
-    given = {role: vector(values, len(rows.y), role) for role, values in supply.per_row.items()}
+    inputs = InMemory(X, y, time=each, group=groups)
+    schema = own if own.named and column_names(inputs.X) is not None else result.schema
+    rows = make_dataset(inputs, Intent(result.loss, absent=result.absent), schema=schema).rows
+    given = {role: vector(values, len(rows.y), role) for role, values in inputs.per_row.items()}
     groups = given.get("group")
     if time is not None:
         time = np.broadcast_to(time, len(rows.y)) if each is None else given["time"]

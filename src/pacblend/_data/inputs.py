@@ -1,4 +1,4 @@
-"""The one way in. Arrays, frames, files and Dask collections are each only a `Supply`."""
+"""The one way in. Arrays, frames, files and Dask collections are each only a `Input`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -32,19 +32,19 @@ class Intent:
     in_memory: str | None = None  # what needs every row at once, if anything
 
 
-class Layout(NamedTuple):
+class Shape(NamedTuple):
     names: Sequence[str] | None  # of the models' columns, if they have any
     shape: Sequence[int]
 
 
-class Supplied(NamedTuple):
+class InputRows(NamedTuple):
     source: Source
     baseline: int | None = None  # its position, if it is one of the models
     baseline_name: str | None = None
     per_row: Mapping[str, Array] = MappingProxyType({})  # by role
 
 
-class Supply(ABC):
+class Input(ABC):
     """Cells and targets in some container. With ``votes``, the cells are labels."""
 
     target = "y"
@@ -52,21 +52,21 @@ class Supply(ABC):
     per_row: Mapping[str, Any]  # by role: what was given as groups, folds or row weights
 
     @abstractmethod
-    def layout(self, votes: bool) -> Layout: ...
+    def shape(self, votes: bool) -> Shape: ...
 
     @abstractmethod
     def glimpse(self) -> Glimpse: ...
 
     def class_separator(self) -> str:
         """What stands between model and class in the columns' names, if they have both."""
-        return class_separator(self.layout(votes=False).names, self.glimpse)
+        return class_separator(self.shape(votes=False).names, self.glimpse)
 
     @abstractmethod
     def labels(self, votes: bool) -> Array:
         """The distinct labels of the target, and of any voters."""
 
     @abstractmethod
-    def read(self, schema: Schema, intent: Intent) -> Supplied: ...
+    def read(self, schema: Schema, intent: Intent) -> InputRows: ...
 
     @abstractmethod
     def noticed(self, votes: bool) -> Noticed: ...
@@ -79,8 +79,8 @@ class Supply(ABC):
         return ()
 
 
-def admit(
-    supply: Supply,
+def make_dataset(
+    inputs: Input,
     intent: Intent,
     *,
     out_of_fold: bool = False,
@@ -90,21 +90,21 @@ def admit(
 ) -> Dataset:
     """Settle the columns, the classes, the loss and the sampling, unless ``schema`` has some."""
     loss, noticed = intent.loss, Noticed()
-    if trust_folds and (FOLDS not in supply.per_row or time_ordered):
+    if trust_folds and (FOLDS not in inputs.per_row or time_ordered):
         raise InputError(
             "--trust-folds (trust_folds=) needs each row's fold, from --fold (folds=), and rows "
             "that are not ordered in time."
         )
     if time_ordered:
-        supply.check_order()
-    if supply.per_row and intent.in_memory is None:
-        intent = replace(intent, in_memory=f"A fit with {' and '.join(supply.per_row)}")
+        inputs.check_order()
+    if inputs.per_row and intent.in_memory is None:
+        intent = replace(intent, in_memory=f"A fit with {' and '.join(inputs.per_row)}")
     suspected, settled = None, schema is not None
     if schema is None:
-        schema, noticed = _schema(supply, intent), supply.noticed(loss.votes)
-        if not (out_of_fold or time_ordered or FOLDS in supply.per_row):
-            suspected = sign_of_folds(noticed.left_out, [*supply.origins(), *schema.models])
-    source, baseline, name, per_row = supply.read(schema, intent)
+        schema, noticed = _schema(inputs, intent), inputs.noticed(loss.votes)
+        if not (out_of_fold or time_ordered or FOLDS in inputs.per_row):
+            suspected = sign_of_folds(noticed.left_out, [*inputs.origins(), *schema.models])
+    source, baseline, name, per_row = inputs.read(schema, intent)
     task = Task(
         schema.sized(loss),
         schema.models,
@@ -126,24 +126,24 @@ def admit(
         trusted=bool(trust_folds),
         suspected=suspected,
     )
-    columns = {role: name for role, name in supply.per_row.items() if isinstance(name, str)}
+    columns = {role: name for role, name in inputs.per_row.items() if isinstance(name, str)}
     return with_per_row(Dataset(source, schema, task, sampling, noticed), per_row, columns)
 
 
-def _schema(supply: Supply, intent: Intent) -> Schema:
+def _schema(inputs: Input, intent: Intent) -> Schema:
     votes = intent.loss.votes
-    names, shape = supply.layout(votes)
+    names, shape = inputs.shape(votes)
     make = regression_schema
     if intent.loss.classifies:
-        separator = ":" if votes else supply.class_separator()
+        separator = ":" if votes else inputs.class_separator()
         make = partial(
             classification_schema,
-            seen=supply.labels(votes),
+            seen=inputs.labels(votes),
             given=intent.classes,
             votes=votes,
             separator=separator,
         )
-    return replace(make(names, shape), target=supply.target, numbered=supply.numbered)
+    return replace(make(names, shape), target=inputs.target, numbered=inputs.numbered)
 
 
 def baseline_position(schema: Schema, baseline: Any) -> int | None:

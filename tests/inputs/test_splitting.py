@@ -8,14 +8,14 @@ from core_support import named, table
 from scipy import sparse, stats
 
 from pacblend import BlendRegressor, PacblendWarning
-from pacblend._data.door import Intent, admit
+from pacblend._data.inputs import Intent, make_dataset
 from pacblend._data.memory import InMemory
 from pacblend._data.splitting import fold_labels, held_out, table_seed
 from pacblend._losses import Squared
 
 
 def dataset(X, y, groups=None, seed=0, **sampling):
-    return admit(InMemory(X, y, groups=groups), Intent(Squared(), seed=seed), **sampling)
+    return make_dataset(InMemory(X, y, groups=groups), Intent(Squared(), seed=seed), **sampling)
 
 
 def test_sorted_tables_hold_out_each_rank_equally_often():
