@@ -101,7 +101,7 @@ def test_a_models_file_beside_the_table(path, content, by_position, step):
     assert table.read(["churn"])["churn"].tolist() == TRAIN.churn.tolist()
     left_out = table.choose(["churn"]).left_out
     assert (left_out["fold"], left_out["id"]) == ("a fold number", "an id")
-    assert "features of train.csv" in left_out["age"]
+    assert "features of the table" in left_out["age"]
     assert (path in table.remarks[-1]) == by_position
 
 

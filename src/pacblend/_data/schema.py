@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._data.arrays import numbers
+from pacblend._data.binding import Binding, bind
 from pacblend._data.checks import Audit, model_checks
 from pacblend._data.labels import NULL_SPELLINGS, is_missing, is_null, label_key
 from pacblend._data.sources import Batch
@@ -51,6 +52,20 @@ class Schema:
 
     def columns_of(self, models: Ints) -> list[str]:
         return [self.columns[m * self.per_model + k] for m in models for k in range(self.per_model)]
+
+    def bind(
+        self,
+        table: Any,
+        models: Ints | None = None,
+        reserved: Sequence[str] = (),
+        required: bool = True,
+    ) -> Binding:
+        """Find the columns of these models, or of all, in a `Table` or a frame of new rows.
+
+        The ``reserved`` columns have other roles, which matters if only positions can tell.
+        """
+        wanted = self.columns if models is None else self.columns_of(models)
+        return bind(self, table, wanted, reserved, required)
 
     def batch(
         self, start: int, cells: Any, y: Array, rival: Any = None, absent: bool = False

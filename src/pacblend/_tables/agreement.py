@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._columns import A_FOLD, AN_ID, AN_INDEX
+from pacblend._columns import Reason
 from pacblend._errors import InputError, warn
 from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason
@@ -38,7 +38,7 @@ def check_same_order(first: Source, other: Source) -> None:
                     f"{other.place(row)}, column {name!r}: the values are those of {peer!r} in "
                     f"{first.name}, in another order. {_SAME_ORDER}"
                 )
-        if role == AN_INDEX and (row := _first_step_back(own)) is not None:
+        if role == Reason.INDEX and (row := _first_step_back(own)) is not None:
             raise InputError(
                 f"{other.place(row)}, column {name!r}: the saved row index steps back, so the rows "
                 f"may not be in the order of {first.name}. {_SAME_ORDER}"
@@ -69,7 +69,9 @@ def check_same_target(first: Source, file: ModelFile, target: str, order: Array 
 
 def check_same_folds(first: Source, other: Source, order: Array | None) -> None:
     """Files that hold the same rows may still come from different splits of them."""
-    ours, theirs = ([n for n, r in _bookkeeping(s).items() if r == A_FOLD] for s in (first, other))
+    ours, theirs = (
+        [n for n, r in _bookkeeping(s).items() if r == Reason.FOLD] for s in (first, other)
+    )
     if len(ours) != 1 or len(theirs) != 1:
         return
     if not _split_alike(_cells(first, ours[0]), _cells(other, theirs[0], order)):
@@ -81,7 +83,9 @@ def check_same_folds(first: Source, other: Source, order: Array | None) -> None:
 
 def _bookkeeping(source: Source) -> dict[str, str]:
     roles = {name: bookkeeping_reason(source, name) for name in source.names}
-    return {name: role for name, role in roles.items() if role in (AN_ID, A_FOLD, AN_INDEX)}
+    return {
+        name: role for name, role in roles.items() if role in (Reason.ID, Reason.FOLD, Reason.INDEX)
+    }
 
 
 def _cells(source: Source, name: str, order: Array | None = None) -> pa.Array:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pacblend._columns import FEATURES
+from pacblend._columns import Reason
 from pacblend._errors import InputError
 from pacblend._spellings import folded
 from pacblend._tables.file_names import stem_of, without_role
@@ -12,16 +12,16 @@ from pacblend._tables.model_file import ModelFile
 
 
 @dataclass
-class Layout:
+class JoinedNames:
     homes: dict[str, tuple[int, str]] = field(default_factory=dict)  # a file, and its column
     aliases: dict[str, str] = field(default_factory=dict)
     rivals: dict[str, list[str]] = field(default_factory=dict)  # the files that share an alias
-    beside: dict[str, str] = field(default_factory=dict)  # why a column is no model
+    beside: dict[str, Reason] = field(default_factory=dict)  # why a column is no model
 
 
-def lay_out(files: Sequence[ModelFile], id_given: bool) -> Layout:
+def lay_out(files: Sequence[ModelFile], id_given: bool) -> JoinedNames:
     """The first file brings the rows, and keeps its names where it can."""
-    layout, names = Layout(), _Namer(files, id_given)
+    layout, names = JoinedNames(), _Namer(files, id_given)
     offers: dict[str, list[str]] = {}
     for k, file in enumerate(files):
         renamed = names.of(k)
@@ -111,13 +111,13 @@ class _Namer:
         clashes = self._is_shared(column) or folded(column) in self._taken
         return f"{stem}.{column}" if clashes else column
 
-    def why_no_model(self, k: int, column: str) -> str | None:
+    def why_no_model(self, k: int, column: str) -> Reason | None:
         file, model = self._files[k], self._models[k]
         if not k and self._has_features:
-            return f"{FEATURES} {file.source.path}; --models can name them"
+            return Reason.FEATURES
         if column in model:
             halved = len(file.by_class) == 2 and self._one_column and column == model[0]
-            return "the other class's probability" if halved else None
+            return Reason.OTHER_CLASS if halved else None
         if model and (file.by_class or (file.says_predictions and self._is_shared(column))):
-            return "beside the predictions in a model's file"
+            return Reason.BESIDE
         return None

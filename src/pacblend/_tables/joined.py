@@ -41,7 +41,7 @@ class JoinedSource(Source):
         first, *others = self._sources
         keys = [find_keys(first, other, id, target) for other in others]
         self.keys = list(dict.fromkeys(name for own in keys for name in own.values()))
-        self.keys = self.keys if id is None else [Names(first).own(id)]
+        self.keys = self.keys if id is None else [Names(first).spelled(id)]
         files = [
             ModelFile(source, own, target)
             for source, own in zip(self._sources, [self.keys, *keys], strict=True)

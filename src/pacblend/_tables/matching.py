@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, non_model_reason
+from pacblend._columns import Reason, non_model_reason
 from pacblend._errors import InputError
+from pacblend._missing import MISSING_LABELS
 from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
-from pacblend._tables.numbers import MISSING_LABELS
 from pacblend._tables.source import Source
 from pacblend._tables.spelling import as_key, as_text, texts, to_numpy
 from pacblend._tables.table import Table
@@ -28,11 +28,15 @@ def find_keys(first: Source, other: Source, id: str | None, target: str | None) 
     if id is not None:
         if Names(other).find(id) is None and not _possible_keys(other, target):
             return {}
-        return {Names(other).own(id): Names(first).own(id)}
+        return {Names(other).spelled(id): Names(first).spelled(id)}
     theirs = {folded(name): name for name in first.names}
     shared = [name for name in _possible_keys(other, target) if folded(name) in theirs]
-    named = [name for name in shared if bookkeeping_reason(other, name) in (AN_ID, DATES)]
-    if any(bookkeeping_reason(other, name) == AN_ID and _differs(other, name) for name in named):
+    named = [
+        name for name in shared if bookkeeping_reason(other, name) in (Reason.ID, Reason.DATES)
+    ]
+    if any(
+        bookkeeping_reason(other, name) == Reason.ID and _differs(other, name) for name in named
+    ):
         shared = named
     return {name: theirs[folded(name)] for name in shared}
 
@@ -45,7 +49,7 @@ def _possible_keys(source: Source, target: str | None) -> list[str]:
     exact = [
         name
         for name in source.names
-        if non_model_reason(name) not in (A_FOLD, AN_INDEX)
+        if non_model_reason(name) not in (Reason.FOLD, Reason.INDEX)
         and folded(name) != folded(target or "")
         and name not in (file.main, *file.shares)
         and may_be_key(source, name)

@@ -3,11 +3,30 @@
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Protocol
 
 from pacblend._errors import InputError
 from pacblend._spellings import by_spelling, folded
-from pacblend._tables.source import Source
 from pacblend._text import listed
+
+
+class Described(Protocol):
+    """What a file's source and a frame both tell of their columns before the rows are read."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def first_cells(self) -> Mapping[str, Sequence[str]]: ...
+    @property
+    def marked(self) -> Mapping[str, str]: ...
+    @property
+    def originals(self) -> Mapping[str, str]: ...
+    @property
+    def beside(self) -> Mapping[str, str]: ...
+    @property
+    def nameless(self) -> str | None: ...
 
 
 def not_found(owner: str, kind: str, name: str, known: Sequence[str]) -> InputError:
@@ -20,7 +39,7 @@ def not_found(owner: str, kind: str, name: str, known: Sequence[str]) -> InputEr
 class Names:
     """A source's columns, by their own names and by ``aliases``, which are made only if needed."""
 
-    def __init__(self, source: Source, aliases: Callable[[], Mapping[str, str]] = dict) -> None:
+    def __init__(self, source: Described, aliases: Callable[[], Mapping[str, str]] = dict) -> None:
         self._source, self._make_aliases = source, aliases
 
     @cached_property
@@ -42,13 +61,13 @@ class Names:
     def find(self, name: str) -> str | None:
         """The name or alias that differs at most in case, spaces or underscores, if any does."""
         if name in self.known or folded(name) in self._by_key:
-            return self.own(name)
+            return self.spelled(name)
         return name if name in self.aliases else self._aliases_by_key.get(folded(name))
 
     def resolve(self, name: str) -> str:
-        return self.find(name) or self.own(name)
+        return self.find(name) or self.spelled(name)
 
-    def own(self, name: str) -> str:
+    def spelled(self, name: str) -> str:
         """The same, without aliases."""
         source = self._source
         matches = [name] if name in self.known else self._by_key.get(folded(name))
@@ -60,6 +79,8 @@ class Names:
                 f"{source.name}: {name!r} could be {listed(matches)}. Spell it exactly."
             )
         return matches[0]
+
+    own = spelled
 
     def column(self, name: str) -> str:
         """The source's own name for the column."""

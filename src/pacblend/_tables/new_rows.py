@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from pacblend._columns import A_FOLD, AN_ID, AN_INDEX, DATES, PARTITION, non_model_reason
+from pacblend._columns import Reason, non_model_reason
 from pacblend._errors import InputError
 from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key, reason_from_cells
@@ -86,7 +86,7 @@ def identifying_columns(table: Table, others: Collection[str]) -> list[str]:
     maybe = [
         name
         for name in free
-        if name not in sure and may_be_key(source, name) and non_model_reason(name) != A_FOLD
+        if name not in sure and may_be_key(source, name) and non_model_reason(name) != Reason.FOLD
     ]
     chosen = {*sure, *_completing(table, sure, maybe[:_MOST_CANDIDATES])}
     return [name for name in free if name in chosen]
@@ -94,12 +94,12 @@ def identifying_columns(table: Table, others: Collection[str]) -> list[str]:
 
 def _is_key(table: Table, name: str) -> bool:
     reason = bookkeeping_reason(table.source, name)
-    if reason == AN_INDEX:
-        return non_model_reason(name) != AN_INDEX  # one that somebody named
+    if reason == Reason.INDEX:
+        return non_model_reason(name) != Reason.INDEX  # one that somebody named
     if _TIME_NAME.fullmatch(name) and may_be_key(table.source, name):
         return True
-    reason = reason or reason_from_cells(name, table.sample[name], [], True, True)
-    return reason in (AN_ID, DATES, PARTITION)
+    reason = reason or reason_from_cells(name, table.sample[name], [], "features")
+    return reason in (Reason.ID, Reason.DATES, Reason.PARTITION)
 
 
 def _completing(table: Table, sure: list[str], maybe: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from pacblend._columns import AN_ID, AN_INDEX, non_model_reason
+from pacblend._columns import Reason, non_model_reason
 from pacblend._errors import InputError
 from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason
@@ -95,7 +95,7 @@ class Submission:
     def match(self, table: Table, models: Collection[str]) -> None:
         """Find each of the sample's rows in the table, by its id or else by position."""
         sample, answers = self._sample, {self._answer, *self._by_class.values()}
-        ids = [n for n in sample.names if n not in answers and non_model_reason(n) != AN_INDEX]
+        ids = [n for n in sample.names if n not in answers and non_model_reason(n) != Reason.INDEX]
         shared = {name: own for name in ids if (own := table.find(name)) and own not in models}
         theirs = table.keys or [name for name in table.names if _is_id(table, name)][:1]
         if not shared and len(ids) == len(theirs) == 1:
@@ -130,7 +130,7 @@ class Submission:
 
 
 def _is_id(table: Table, name: str) -> bool:
-    return bookkeeping_reason(table.source, name) == AN_ID
+    return bookkeeping_reason(table.source, name) == Reason.ID
 
 
 def _distinct(cells: pa.Array) -> list[str]:
