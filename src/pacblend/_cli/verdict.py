@@ -4,31 +4,39 @@ from pacblend._cli.output import say, say_table
 from pacblend._views.verdict import Listing, Verdict
 
 
-def say_verdict(verdict: Verdict) -> None:
-    """All but its warnings, which have gone to standard error."""
-    say(verdict.context if verdict.lead else f"{verdict.headline}. {verdict.context}")
-    for line in verdict.reading:
-        say(line)
-    if verdict.lead:
-        say()
+def say_verdict(verdict: Verdict, details: bool = True) -> None:
+    """One screen, or all of it. Its warnings have gone to standard error."""
+    say(f"{verdict.headline}.")
     for line in verdict.lead:
         say(line)
-    say_listing(verdict.recipe)
+    for listing in (verdict.recipe, *verdict.asked):
+        say_listing(listing)
     say()
+    if details:
+        _say_details(verdict)
+    else:
+        for statement in [verdict.guarantee] if verdict.guarantee else verdict.statements:
+            say(statement)
+    for action in verdict.actions:
+        say(action)
+    for note in verdict.notes if details else ():
+        say()
+        say(f"Note: {note}")
+
+
+def _say_details(verdict: Verdict) -> None:
+    for line in (verdict.context, *verdict.reading):
+        say(line)
     for tile in verdict.tiles:
         if tile.tone == "plain":  # the statements say the others in full
             say(f"{tile.label}: {tile.value}, {tile.scope}.")
     for listing in verdict.tables:
         say_listing(listing)
-    if verdict.lead or verdict.tables:
-        say()
+    say()
     for statement in verdict.statements:
         say(statement)
     if verdict.assumptions:
         say(f"Assumes: {' '.join(verdict.assumptions)}")
-    for note in verdict.notes:
-        say()
-        say(f"Note: {note}")
 
 
 def say_listing(listing: Listing) -> None:

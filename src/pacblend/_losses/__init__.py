@@ -9,6 +9,7 @@ from pacblend._arguments import one_of
 from pacblend._losses.base import LOSSES, Loss, Range, ResidualLoss
 from pacblend._losses.log import LogLoss
 from pacblend._losses.pinball import Absolute, Pinball
+from pacblend._losses.poisson import Poisson
 from pacblend._losses.squared import BinaryBrier, Brier, Squared
 from pacblend._losses.vote import Tandem
 
@@ -20,6 +21,7 @@ __all__ = [  # pickles of the first release look for their classes here
     "LogLoss",
     "Loss",
     "Pinball",
+    "Poisson",
     "Range",
     "ResidualLoss",
     "Squared",

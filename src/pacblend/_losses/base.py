@@ -4,6 +4,9 @@ Every loss is a convex function of a few *terms* per row, and the terms are line
 residuals, the probability of the true class, or whether a voter is wrong. So
 ``loss.value(loss.terms(predictions, y) @ weights)`` is the loss of a blend on each row, and
 ``loss.value(terms)`` is the loss of each model.
+
+A prediction is `prepare`d, blended, and then `finish`ed. Code that has no use for terms needs only
+`row_losses`, `model_losses` and `gradient`.
 """
 
 import math
@@ -16,6 +19,7 @@ import numpy as np
 
 from pacblend._arguments import declared_range
 from pacblend._errors import InputError
+from pacblend._formula import Term, clipped, total
 from pacblend._losses.objective import Objective
 from pacblend._pickles import Portable
 from pacblend._types import Array, Floats
@@ -80,13 +84,39 @@ class Loss(Portable, ABC):
         """If the only term is a prediction clipped to a range, minus y: that range."""
         return None
 
+    @property
+    def steepest(self) -> float | None:
+        """The most that the loss rises as a prepared prediction moves by 1, if that is bounded."""
+        return None
+
     def assumptions(self) -> Iterator[str]:
         """What a certificate under this loss takes for granted."""
+        yield from ()
+
+    def bad_targets(self, y: Array) -> Iterator[tuple[str, Array]]:
+        """Each cause to refuse a finite target, with a place for its value, and where it holds."""
         yield from ()
 
     @abstractmethod
     def prepare(self, predictions: Array) -> Array:
         """The models' predictions as they enter a blend, in fitting and in predicting alike."""
+
+    def linked(self, values: Array) -> Array:
+        """Targets or shipped predictions, on the scale where the models are blended."""
+        return values
+
+    def finish(self, blend: Floats) -> Floats:
+        """A blend of prepared predictions as it is shipped."""
+        return blend if self.clip is None else np.clip(blend, *self.clip)
+
+    def prepare_formula(self, cells: list[Term]) -> list[Term]:
+        """`prepare`, for one model's cell or its cell of each class."""
+        cells = [clipped(cell, (0, 1) if self.probabilities else self.clip) for cell in cells]
+        whole = total(cells)
+        return cells if len(cells) == 1 else [cell / whole for cell in cells]
+
+    def finish_formula(self, blend: Term) -> Term:
+        return clipped(blend, self.clip)
 
     @abstractmethod
     def compare(self, prepared: Array, y: Array) -> Floats:
@@ -95,6 +125,18 @@ class Loss(Portable, ABC):
     def terms(self, predictions: Array, y: Array) -> Floats:
         """The terms from raw predictions."""
         return self.compare(self.prepare(predictions), y)
+
+    def row_losses(self, shipped: Array, y: Array) -> Floats:
+        """One predictor's loss on each row, from its predictions as they are shipped."""
+        return self.value(self.compare(self.linked(shipped)[:, None], y))[:, 0]
+
+    def model_losses(self, predictions: Array, y: Array) -> Floats:
+        """(rows, models), from the models' raw predictions."""
+        return self.value(self.terms(predictions, y))
+
+    def gradient(self, blend: Floats, y: Array) -> Floats:
+        """The slope of each row's loss in a blend of prepared predictions, and in its shape."""
+        return self.slope(self.compare(blend[:, None], y))[:, 0, 0]
 
     def with_target(self, first: Floats, y: Floats) -> Floats:
         """All the terms, from the first of each row: all that a stage on the rows keeps."""
@@ -160,6 +202,15 @@ class ResidualLoss(Loss):
                 "model's prediction is clipped to that range before it is blended."
             )
 
+    def bad_targets(self, y: Array) -> Iterator[tuple[str, Array]]:
+        if self.y_range is not None:
+            low, high = self.y_range
+            yield (
+                f"the target {{}} is outside the declared range [{low:.15g}, {high:.15g}]. The "
+                "range is a promise about every row: widen it, or declare none",
+                (y < low) | (y > high),
+            )
+
     def prepare(self, predictions: Array) -> Floats:
         values = np.asarray(predictions, dtype=np.float64)
         return values if self.y_range is None else np.clip(values, *self.y_range)
@@ -171,8 +222,8 @@ class ResidualLoss(Loss):
         return float(np.average(y, weights=weights))
 
     def constant_risk(self, y: Floats, weights: Floats) -> float:
-        terms = self.compare(np.full((len(y), 1), self.best_constant(y, weights)), y)
-        return float(np.average(self.value(terms)[:, 0], weights=weights))
+        losses = self.row_losses(np.full(len(y), self.best_constant(y, weights)), y)
+        return float(np.average(losses, weights=weights))
 
 
 @dataclass(frozen=True)

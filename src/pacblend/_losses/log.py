@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import entr
 
 from pacblend._arguments import share
+from pacblend._formula import Term
 from pacblend._losses.base import ClassLoss, normalised
 from pacblend._losses.objective import Evidence, Objective, noise_ratio, penalised
 from pacblend._solvers.smooth import Problem
@@ -53,6 +54,10 @@ class LogLoss(ClassLoss):
     def prepare(self, predictions: Array) -> Floats:
         return (1 - self.smoothing) * normalised(predictions) + self.smoothing / self.classes
 
+    def prepare_formula(self, cells: list[Term]) -> list[Term]:
+        even = self.smoothing / self.classes
+        return [cell * (1 - self.smoothing) + even for cell in super().prepare_formula(cells)]
+
     def compare(self, prepared: Array, y: Array) -> Floats:
         if prepared.ndim == 2:
             return np.where(y[:, None] == 1, prepared, 1 - prepared)[:, None, :]
@@ -63,6 +68,12 @@ class LogLoss(ClassLoss):
 
     def slope(self, terms: Floats) -> Floats:
         return -1 / terms
+
+    def gradient(self, blend: Floats, y: Array) -> Floats:
+        slopes = super().gradient(blend, y)
+        if blend.ndim == 1:
+            return np.where(y == 1, slopes, -slopes)
+        return slopes[:, None] * (y[:, None] == np.arange(blend.shape[1]))
 
     def errors(self, terms: Floats) -> Floats:
         return 1 - terms

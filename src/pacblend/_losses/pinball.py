@@ -32,6 +32,10 @@ class Pinball(ResidualLoss):
         """The slopes for a prediction below and above y."""
         return -self.quantile, 1 - self.quantile
 
+    @property
+    def steepest(self) -> float | None:
+        return max(map(abs, self.slopes))
+
     def value(self, terms: Floats) -> Floats:
         below, above = self.slopes
         return np.maximum(below * terms[:, 0], above * terms[:, 0])

@@ -1,7 +1,7 @@
 """The Poisson deviance, for counts and for rates with an exposure as the row's weight."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -36,6 +36,9 @@ class Poisson(ResidualLoss):
     @property
     def clip(self) -> None:  # type: ignore[override]
         return None
+
+    def bad_targets(self, y: Array) -> Iterator[tuple[str, Array]]:
+        yield "the target {} is negative, which the poisson loss does not allow", y < 0
 
     def compare(self, prepared: Array, y: Array) -> Floats:
         return self.with_target(prepared, y)

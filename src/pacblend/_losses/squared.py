@@ -60,5 +60,8 @@ class Brier(ClassLoss):
         terms[np.arange(len(y)), y.astype(np.intp)] -= 1
         return terms
 
+    def gradient(self, blend: Floats, y: Array) -> Floats:
+        return self.slope(self.compare(blend[:, None], y))[:, :, 0]
+
     def risk_of_shares(self, shares: Floats) -> float:
         return float(1 - shares @ shares)

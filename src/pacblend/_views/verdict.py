@@ -37,9 +37,13 @@ def left_out_listing(left_out: Mapping[str, str]) -> list[Listing]:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the terminal prints, a notebook shows, and a page begins with."""
+    """What the terminal prints, a notebook shows, and a page begins with.
 
-    headline: str
+    By default the terminal prints the headline, ``lead``, ``recipe``, ``asked``, ``guarantee`` and
+    ``actions``, in that order. The other parts are details. Warnings go to standard error.
+    """
+
+    headline: str  # the decision, with no full stop
     context: str
     tiles: Sequence[Tile]
     statements: Sequence[str]
@@ -47,9 +51,12 @@ class Verdict:
     assumptions: Sequence[str] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
-    lead: Sequence[str] = ()  # whether it is better: an estimate, and last the conclusion
+    lead: Sequence[str] = ()  # the estimated gain with its interval; never the headline again
     tables: Sequence[Listing] = ()  # more estimates
     reading: Sequence[str] = ()  # how the table was read
+    asked: Sequence[Listing] = ()  # tables that the user asked for
+    guarantee: str = ""  # ``statements`` in a sentence, with the main assumption; or why none
+    actions: Sequence[str] = ()  # what the user must know or do about this table; not in ``notes``
 
 
 @dataclass(frozen=True)

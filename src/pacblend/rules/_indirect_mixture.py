@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacblend._errors import InputError
+from pacblend._formula import Term, apply, clipped, exp, flushed, log, total
 from pacblend._predictors import Predictor
 from pacblend._statements import Theorem
 from pacblend._types import Array, Floats, Ints
@@ -44,14 +45,26 @@ class Substitution(Predictor):
         columns = self.columns
         everything = len(columns) == self.posteriors.shape[1]
         posteriors = self.posteriors if everything else self.posteriors[:, columns]
-        total = np.zeros(len(predictions))
+        logs = np.zeros(len(predictions))
         for span in spans(len(predictions), max(_TIMES, len(columns))):
             high, low = _end_likelihoods(predictions[span], self.limits)
             for start in range(0, len(posteriors), _TIMES):
                 weights = posteriors[start : start + _TIMES]
                 ratios = (weights @ high.T).prod(axis=0) / (weights @ low.T).prod(axis=0)
-                total[span] += np.log(ratios)
-        return _from_log_ratio(total / len(posteriors), self.limits)
+                logs[span] += np.log(ratios)
+        return _from_log_ratio(logs / len(posteriors), self.limits)
+
+    def formula(self, models: list[list[Term]], context: object = None) -> list[Term]:
+        low, high = self.limits
+        units = [clipped((cell - low) / (high - low), (0, 1)) for (cell,) in models]
+
+        def likelihood(errors: list[Term]) -> Term:
+            each = enumerate(exp(error * error * -2) for error in errors)
+            return total(Term("entry", fact=j) * term for j, term in each)
+
+        ratio = likelihood([1 - unit for unit in units]) / likelihood(units)
+        mean = apply("mean", log(ratio), fact=flushed(self.posteriors[:, self.columns]))
+        return [clipped((mean / 4 + 0.5) * (high - low) + low, self.limits)]
 
 
 def _end_likelihoods(predictions: Array, limits: Floats) -> tuple[Floats, Floats]:
