@@ -1,0 +1,31 @@
+"""The numbers that the last release printed with --json, for a wide set of commands."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from saved.store import run
+
+RELEASED = json.loads((Path(__file__).parent / "states-2" / "printed.json").read_text())["commands"]
+# Sentences, times, and what CHANGELOG.md lists: patterns of the command, and of the path in it.
+FREE = [
+    ("", r"statement|assumptions|notes|warnings|uncertified|seconds"),
+]
+
+
+def leaves(value, path=""):
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{path}/{name}")
+    else:
+        yield path, value
+
+
+@pytest.mark.parametrize("command", RELEASED)
+def test_a_command_prints_the_released_numbers(command):
+    free = "|".join(paths for commands, paths in FREE if re.search(commands, command))
+    then = {path: value for path, value in leaves(RELEASED[command]) if not re.search(free, path)}
+    now = dict(leaves(run(command)))
+    assert len(then) > 5
+    assert {path: now.get(path, "missing") for path in then} == pytest.approx(then, rel=1e-8)
