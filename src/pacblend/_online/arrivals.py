@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pacblend._errors import InputError, warn
-from pacblend._online.keys import changes, combinations, matches, places_in_runs
-from pacblend._online.roster import SERIES, Roster
+from pacblend._keys import changes, combinations, matches, places_in_runs
 from pacblend._online.rows import Rows
+from pacblend._online.series import SERIES, SeriesIndex
 from pacblend._online.settings import Settings
 from pacblend._online.sheet import Sheet, shared
 from pacblend._types import Array, Ints
@@ -35,7 +35,9 @@ def in_order(sheet: Sheet) -> tuple[Ints, Ints]:
     return order, np.zeros(len(order), np.intp)
 
 
-def resent(rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float) -> tuple[Rows, Ints]:
+def resent(
+    rows: Rows, roster: SeriesIndex, sheet: Sheet, slots: Ints, last: float
+) -> tuple[Rows, Ints]:
     """Rows of rounds that were already forecast: the rows with their outcomes, and which each is.
 
     Only a round that still waits for an outcome may come again.
@@ -82,7 +84,7 @@ def resent(rows: Rows, roster: Roster, sheet: Sheet, slots: Ints, last: float) -
     return replace(rows, y=y), places
 
 
-def by_date(rows: Rows, roster: Roster, sheet: Sheet, settings: Settings) -> Rows:
+def by_date(rows: Rows, roster: SeriesIndex, sheet: Sheet, settings: Settings) -> Rows:
     """Give each waiting row the outcome that the sheet has for its series and date."""
     waiting = np.flatnonzero(~rows.known)
     if not len(waiting):

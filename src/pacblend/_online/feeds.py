@@ -15,9 +15,9 @@ from pacblend._online.layout import A_KEY, Layout, Models, band_name, is_key_nam
 from pacblend._online.runs import ROW, labels_of, runs, survey
 from pacblend._online.sheet import Sheet, rows_at_once
 from pacblend._online.state import Issued, OnlineState
-from pacblend._online.times import read_times
 from pacblend._spellings import respelled
 from pacblend._tables import Table
+from pacblend._tables.times import read_times
 from pacblend._text import listed
 from pacblend._types import Ints
 

@@ -14,15 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacblend._errors import InputError, RowError
+from pacblend._keys import Labels, combinations, matches
 from pacblend._online.feeds import Run
-from pacblend._online.keys import Labels, combinations, matches
 from pacblend._online.layout import Layout, Models
 from pacblend._online.runs import ROW, labels_of
 from pacblend._online.sheet import Sheet, levels_in, shared
 from pacblend._online.state import Issued, OnlineState
-from pacblend._online.times import Clock, read_times
 from pacblend._tables import ReadOptions, Table, open_table
 from pacblend._tables.spelling import as_text, texts
+from pacblend._tables.times import Clock, read_times
 from pacblend._text import counted, listed
 from pacblend._types import Floats
 

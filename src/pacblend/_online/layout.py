@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pacblend._errors import InputError
-from pacblend._online.keys import Labels, joined, labelled
+from pacblend._keys import Labels, joined, labelled
 from pacblend._online.sheet import Bands, Sheet, by_model
-from pacblend._online.times import Clock, read_times
 from pacblend._spellings import respelled
+from pacblend._tables.times import Clock, read_times
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 

@@ -1,6 +1,6 @@
 """The rows that have been forecast, kept until they have been both learnt from and scored."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,11 @@ class Rows:
     issued: Floats  # (rows, terms)
     learnt: Array
     scored: Array
+    weight: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if len(self.weight) != len(self.y):
+            object.__setattr__(self, "weight", np.ones(len(self.y)))
 
     @classmethod
     def blank(cls, rows: int, terms: int) -> "Rows":
@@ -51,7 +56,7 @@ class Rows:
         return ~np.isnan(self.y)
 
     def _arrays(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def take(self, rows: Array | slice) -> "Rows":
         return Rows(**{name: array[rows] for name, array in self._arrays().items()})

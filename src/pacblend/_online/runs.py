@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from pacblend._errors import RowError
-from pacblend._online.keys import Labels, changes
+from pacblend._keys import Labels, changes
 from pacblend._online.sheet import levels_in
-from pacblend._online.times import Clock, read_times
 from pacblend._tables import Table
 from pacblend._tables.spelling import as_key, to_numpy
+from pacblend._tables.times import Clock, read_times
 from pacblend._types import Floats, Ints
 
 ROW = "\0row"  # the column of each row's number in the table

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._errors import RowError
-from pacblend._online.keys import Labels, changes, combinations, shown
+from pacblend._keys import Labels, changes, combinations, shown
 from pacblend._online.memory import KEPT
-from pacblend._online.times import Clock
+from pacblend._tables.times import Clock
 from pacblend._types import Array, Floats, Ints
 
 CELLS_AT_ONCE = 1_000_000

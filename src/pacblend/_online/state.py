@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacblend._errors import InputError, warn
-from pacblend._online.keys import JOINT
+from pacblend._keys import JOINT
 from pacblend._online.layout import Layout
 from pacblend._online.scoring import Scoring
 from pacblend._online.settings import Settings
 from pacblend._online.sheet import Sheet, by_level, rows_at_once
-from pacblend._online.times import Clock
 from pacblend._online.tracker import Tracker
 from pacblend._pickles import Stored
 from pacblend._spellings import look_alikes, respelled
+from pacblend._tables.times import Clock
 from pacblend._text import listed
 from pacblend._types import Floats
 

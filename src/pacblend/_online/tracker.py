@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._keys import Labels, changes, places_in_runs
 from pacblend._online import arrivals
 from pacblend._online.hindsight import Fixed, best_on_rows
-from pacblend._online.issuing import play
-from pacblend._online.keys import Labels, changes, places_in_runs
+from pacblend._online.learner import issue
 from pacblend._online.ledger import BASELINE, Ledger
-from pacblend._online.memory import FORECAST, TUNING, Memory, Work, blank, grown
-from pacblend._online.roster import POOLS, Roster
+from pacblend._online.memory import Memory, blank
 from pacblend._online.rows import Rows
+from pacblend._online.series import SeriesIndex
 from pacblend._online.settings import MOST_MODELS, Settings
 from pacblend._online.sheet import Sheet
-from pacblend._online.trail import Trail
+from pacblend._online.snapshots import Snapshots
 from pacblend._types import Floats, Ints
 
 # Both count the later rounds that already have an outcome, so a pause in reporting costs nothing.
@@ -31,11 +31,11 @@ PATIENCE = 200  # until they are given up
 class Tracker:
     settings: Settings
     models: list[str]
-    roster: Roster
+    roster: SeriesIndex
     memory: Memory
     rows: Rows
     ledger: Ledger
-    weights: Trail  # a round's time, then its mean weights
+    weights: Snapshots  # a round's time, then its mean weights
     present: list[str]  # the models of the last round
     first: float | None = None  # the times of the first and the last round
     last: float | None = None
@@ -47,8 +47,8 @@ class Tracker:
     @classmethod
     def blank(cls, settings: Settings) -> "Tracker":
         terms = settings.scoring.terms
-        parts = Roster.blank(), blank(terms), Rows.blank(0, terms), Ledger.blank(terms)
-        return cls(settings, [], *parts, Trail.blank(), [])
+        parts = SeriesIndex.blank(), blank(terms), Rows.blank(0, terms), Ledger.blank(terms)
+        return cls(settings, [], *parts, Snapshots.blank(), [])
 
     @property
     def rounds(self) -> int:
@@ -101,7 +101,7 @@ class Tracker:
             steps[order] = _steps(sheet.take(order))
             sheet = replace(sheet, step=steps)
         tracker, sheet = self._aligned(replace(sheet, time=time, y=y))
-        tracker = replace(tracker, weights=Trail.blank())
+        tracker = replace(tracker, weights=Snapshots.blank())
         tracker = tracker._played(sheet.take(order), 0 * order, self.rounds)
         issued = np.empty(sheet.forecasts.shape[:2])
         issued[order] = tracker.rows.issued[-len(sheet) :]
@@ -179,18 +179,9 @@ class Tracker:
 
         lesson = np.searchsorted(times, self.settings.usable_from(rows.due))
         lesson = np.maximum(lesson, rows.number + self.settings.delay - rounds)
-        taught = np.flatnonzero(rows.known & ~rows.learnt & (lesson < len(times)))
-        taught = taught[np.argsort(lesson[taught], kind="stable")]
-        ends = np.searchsorted(lesson[taught], np.arange(len(times) + 1))
         starts = held + np.append(np.flatnonzero(opens), len(sheet))
-
-        memory = grown(self.memory, len(self.models), len(roster.pools), len(roster.cells))
-        pools = np.ascontiguousarray(roster.cells[rows.cell, POOLS:])
-        work = Work(np.ascontiguousarray(rows.forecasts), rows.y, rows.cell, pools, rows.kept)
         scoring = self.settings.scoring
-        weights = play(memory, work, starts, taught, ends, scoring.shape(), TUNING)
-        rows.learnt[taught] = True
-        rows.issued[held:] = scoring.finished(rows.kept[held:, :, FORECAST], sheet.centre)
+        memory, weights = issue(self.memory, roster, rows, starts, lesson, scoring, sheet.centre)
 
         wanted = self.weights.wanted(len(times))
         here = ~absent[starts[-2] - held :].all(axis=0)
