@@ -41,7 +41,7 @@ class Substitution(Predictor):
     def summary_weights(self, models: int) -> Floats:
         return self.posteriors.mean(axis=0)
 
-    def predict(self, predictions: Array) -> Floats:
+    def predict(self, predictions: Array, context: Floats | None = None) -> Floats:
         columns = self.columns
         everything = len(columns) == self.posteriors.shape[1]
         posteriors = self.posteriors if everything else self.posteriors[:, columns]
