@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-_PACKED = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
+_PACKED = {"f": "<f8", "f4": "<f4", "i": "<i8", "u": "<u8", "b": "|b1"}
 PICKLED_ONLY = {"in_files": False}  # a field's metadata, if it is too large or is code
 
 
@@ -55,7 +55,8 @@ def encoded(value: Any, annotation: Any = None, pickled: bool = False) -> Any:
     """
     if annotation is Any or value is None:
         return value
-    if _is_record(kind := type(value)):
+    kind: Any = type(value)
+    if _is_record(kind):
         saved = {"kind": value.kind} if hasattr(kind, "kinds") else {}
         return saved | {
             name: encoded(getattr(value, field.name), field.annotation, pickled)
@@ -114,9 +115,10 @@ def _option(annotation: Any, value: Any) -> Any:
 
 def packed(array: np.ndarray) -> dict[str, Any]:
     """An array as its bytes: exact, short, and free to hold NaN."""
-    stored = np.ascontiguousarray(array, _PACKED[array.dtype.kind])
+    kind = "f4" if array.dtype == np.float32 else array.dtype.kind
+    stored = np.ascontiguousarray(array, _PACKED[kind])
     shape, data = " ".join(map(str, array.shape)), base64.b64encode(stored.tobytes()).decode()
-    return {"type": array.dtype.kind, "shape": shape, "base64": data}
+    return {"type": kind, "shape": shape, "base64": data}
 
 
 def unpacked(saved: Any) -> Any:

@@ -28,4 +28,6 @@ def test_a_command_prints_the_released_numbers(command):
     then = {path: value for path, value in leaves(RELEASED[command]) if not re.search(free, path)}
     now = dict(leaves(run(command)))
     assert len(then) > 5
-    assert {path: now.get(path, "missing") for path in then} == pytest.approx(then, rel=1e-8)
+    numbers = {path: value for path, value in then.items() if isinstance(value, float)}
+    expected = then | {path: pytest.approx(value, rel=1e-8) for path, value in numbers.items()}
+    assert {path: now.get(path, "missing") for path in then} == expected

@@ -5,6 +5,7 @@ migrates, since that code moves on. A new field with a default needs no step.
 """
 
 import base64
+from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -58,7 +59,11 @@ def _without_class_names(value: Any) -> Any:
     return {name: _without_class_names(item) for name, item in value.items() if name != "record"}
 
 
-_STEPS = {"blend": (_blend_1, _blend_2), "online": (dict, _online_2), "monitor": (dict, _monitor_2)}
+_STEPS: dict[str, Sequence[Callable[[Fields], Fields]]] = {
+    "blend": (_blend_1, _blend_2),
+    "online": (dict, _online_2),
+    "monitor": (dict, _monitor_2),
+}
 
 
 # The pickles of formats 1 and 2 hold objects, each under the name that its class had then.
