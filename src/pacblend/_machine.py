@@ -4,9 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib import cpu_count, effective_n_jobs
@@ -20,15 +19,6 @@ Result = TypeVar("Result")
 _ALWAYS_FITS = 2**28
 _lock = threading.Lock()
 _holders: list[tuple[Any, int]] = []  # for each fit under way: the first's limiter and threads
-_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_MEMORY_FILES = {  # by controller, in versions 2 and 1: the limit, the use, and cache within that
-    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    "memory": (
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        ("total_active_file", "total_inactive_file"),
-    ),
-}
 
 
 @cache
@@ -115,19 +105,4 @@ def require_memory(size: float, job: str, remedy: str) -> None:
 def _available() -> int:
     import psutil
 
-    return min([int(psutil.virtual_memory().available), *_room_in_containers()])
-
-
-def _room_in_containers() -> Iterator[int]:
-    """What is left under each memory limit on this process's control group and those above it."""
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
-        _, controller, group = line.split(":", 2)
-        if controller not in _MEMORY_FILES:
-            continue
-        limit, used, cached = _MEMORY_FILES[controller]
-        own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / controller / above for above in (own, *own.parents)):
-            with suppress(OSError, ValueError):  # not mounted here, or the limit is "max"
-                room = int((folder / limit).read_text()) - int((folder / used).read_text())
-                counts = map(str.split, (folder / "memory.stat").read_text().splitlines())
-                yield room + sum(int(count) for name, count in counts if name in cached)
+    return int(psutil.virtual_memory().available)

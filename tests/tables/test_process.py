@@ -133,34 +133,3 @@ def test_all_the_cores_where_no_blas_is_seen(monkeypatch):
         monkeypatch.setenv("OMP_NUM_THREADS", asked)
         with _machine.own_threads(None) as allowed:
             assert allowed == threads
-
-
-@pytest.mark.parametrize(
-    ("line", "files"),
-    [
-        (
-            "0::/pod/job",
-            {
-                "pod/job/memory.max": "max",
-                "pod/memory.max": "5000",
-                "pod/memory.current": "4000",
-                "pod/memory.stat": "anon 3700\nactive_file 100\ninactive_file 200",
-            },
-        ),
-        (
-            "4:memory:/docker/not-mounted",
-            {
-                "memory/memory.limit_in_bytes": "5000",
-                "memory/memory.usage_in_bytes": "4000",
-                "memory/memory.stat": "inactive_file 1\ntotal_inactive_file 300",
-            },
-        ),
-    ],
-)
-def test_a_containers_limit_counts(monkeypatch, line, files):
-    for name, text in (files | {"own": f"9:pids:/\n{line}"}).items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text + "\n")
-    monkeypatch.setattr(_machine, "_CGROUPS", Path())
-    monkeypatch.setattr(_machine, "_OWN_CGROUPS", Path("own"))
-    assert _machine._available() == 1300

@@ -172,7 +172,7 @@ def test_decimals_after_thousands_of_whole_numbers(numbers_of):
 @pytest.mark.parametrize("before", [3, 400])
 @pytest.mark.usefixtures("small_blocks")
 def test_bad_rows_are_refused_at_the_editors_line(refusal_of, row, message, before):
-    text = "Title\n\ny,a,b\n\n" + "1,2.5,3\n" * before + f",,\n{row}\n" + "4,5,6\n" * 300
+    text = "Title\n\ny,a,b\n\n" + "1,2.5,3.5\n" * before + f",,\n{row}\n" + "4,5,6\n" * 300
     refusal = refusal_of(text.replace("\n", "\r\n"))
     assert refusal.startswith((f"t.csv, line {before + 6},", f"t.csv, line {before + 6}:"))
     assert message in refusal
@@ -381,3 +381,14 @@ def test_clean_and_untidy_blocks_read_a_cell_alike(table_of, cell):
     assert outcome("") == outcome(",\n")
     if not isinstance(outcome(""), str):
         assert outcome("") == float(cell.replace(" ", ""))
+
+
+@pytest.mark.parametrize("opened", ['1,2.5,"a\n', '1,2.5,"a\n1,2.5,"b\n'])
+def test_an_open_quote_in_an_unused_column_swallows_no_rows(refusal_of, opened):
+    rows = "1,2.5,note\n" * 400
+    assert 'line 402: a quote (")' in refusal_of(f"y,a,note\n{rows}{opened}{rows}")
+
+
+def test_a_space_before_a_quoted_separator(table_of):
+    table = table_of('y, who, a\n1, "Lee, ""Ann""", 2.5\n2, "Bo, ", 3.5\n')
+    assert table.read(["a"], ["who"])["who"].tolist() == ['Lee, "Ann"', "Bo,"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import dask
 
-from pacblend._data.sources import Part, S, Source, summarise
+from pacblend._data.sources import Columnar, Part, S, Source, summarise
 from pacblend._errors import InputError
 from pacblend._machine import own_threads
 from pacblend._types import Ints
@@ -20,7 +20,7 @@ class DaskSource(Source):
     def reduce(self, start: Callable[[], S], models: Ints | None = None) -> S:
         self.passes += 1
         shared = dask.delayed(start, traverse=False)
-        level = [dask.delayed(_summarise)(shared, part) for part in self._parts_with(models)]
+        level = [dask.delayed(_summarise)(shared, part, models) for part in self.parts]
         while len(level) > 1:
             runs = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
             level = [dask.delayed(_merge)(*run) for run in runs]
@@ -30,7 +30,9 @@ class DaskSource(Source):
         return found
 
 
-def _summarise(start: Callable[[], S], part: Part) -> S | InputError:
+def _summarise(start: Callable[[], S], part: Part, models: Ints | None) -> S | InputError:
+    if models is not None and isinstance(part, Columnar):  # a delayed part would claim to be
+        part = part.only(models)
     # A refusal travels as a value, so that the earliest row's wins whichever worker is quickest.
     try:
         with own_threads(1):

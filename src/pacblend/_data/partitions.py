@@ -1,19 +1,20 @@
 """Pairing each partition of a Dask collection with its own rows' targets."""
 
-import re
+from collections import Counter
+from collections.abc import Hashable
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
+import narwhals.stable.v2 as nw
 import numpy as np
+from dask.optimization import cull
 
 from pacblend._data.arrays import plain
 from pacblend._errors import InputError, warn
 from pacblend._text import counted
-
-_SHUFFLE = re.compile(r"diskshuffle|shuffle-transfer|hash-join-transfer")
 
 
 class Piece(NamedTuple):
@@ -32,14 +33,29 @@ class _Index(NamedTuple):
     known: bool = False
 
 
-def shuffles(values: Any) -> set[str]:
-    """The steps behind a collection that put a partition's rows in a new order on each run."""
+def shuffles(values: Any) -> set[Hashable]:
+    """The tasks behind a collection whose rows may come in a new order on each run.
+
+    They all wait for one barrier, and are handed nothing else: their rows travel outside the
+    graph, and come in the order in which they happened to arrive.
+    """
     if not dask.is_dask_collection(values):
         return set()
-    graph = _blocks(values, optimise=False)[0].__dask_graph__()
-    steps = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
-    pending = any(step.startswith("zpartd") or "-transfer" in step for step in steps)
-    return set(filter(_SHUFFLE.match, steps)) if pending else set()
+    blocks = _blocks(values, optimise=False)
+    needs = cull(dict(blocks[0].__dask_graph__()), [block.key for block in blocks])[1]
+    alike = Counter(map(frozenset, needs.values()))
+    waiting = Counter(key for keys in needs.values() for key in set(keys))
+    barriers = {
+        keys
+        for keys, tasks in alike.items()
+        if tasks > 1 and any(len(needs[key]) > 1 and waiting[key] == tasks for key in keys)
+    }
+    found = {task for task, keys in needs.items() if frozenset(keys) in barriers}
+    if isinstance(values, da.Array):  # array steps keep the order, but a frame may be the input
+        graph = values.__dask_graph__()
+        inputs = [graph.layers[name] for name, below in graph.dependencies.items() if not below]
+        return {task for task in found if any(task in layer for layer in inputs)}
+    return found
 
 
 def is_sorted(X: Any) -> bool:
@@ -70,10 +86,10 @@ def pieces(X: Any, **columns: Any) -> list[Piece]:
             raise _unpaired(name)
     # Optimising would give each selection of columns a shuffle of its own.
     blocks = [_blocks(values, optimise=not shuffled) for values in (X, *columns.values())]
-    (own, *others) = dask.compute(*map(_indexes, (X, *columns.values()), blocks))
-    lengths = [index.rows for index in own]
+    (ours, *others) = dask.compute(*map(_indexes, (X, *columns.values()), blocks))
+    lengths = [index.rows for index in ours]
     for k, (name, theirs) in enumerate(zip(columns, others, strict=True), 1):
-        _check_labels(_whole(own), _whole(theirs), name)
+        _check_labels(_whole(ours), _whole(theirs), name)
         if (sizes := [index.rows for index in theirs]) != lengths:
             if shuffled:
                 raise _unpaired(name)
@@ -95,6 +111,8 @@ def _blocks(values: Any, optimise: bool = True) -> list[Any]:
         return list(values.to_delayed(optimize_graph=optimise).ravel())
     if dask.is_dask_collection(values):
         return list(values.to_delayed(optimize_graph=optimise))
+    if (frame := nw.from_native(values, eager_only=True, pass_through=True)) is not values:
+        values = values if hasattr(values, "iloc") else frame.to_pandas()
     return [values if hasattr(values, "iloc") else np.asarray(plain(values))]
 
 
@@ -129,19 +147,19 @@ def _whole(runs: list[_Index]) -> _Index:
     )
 
 
-def _check_labels(own: _Index, theirs: _Index, name: str) -> None:
-    if own.rows != theirs.rows:
+def _check_labels(ours: _Index, theirs: _Index, name: str) -> None:
+    if ours.rows != theirs.rows:
         raise InputError(
-            f"There are {counted(own.rows, 'row')} of predictions but {theirs.rows:,} of {name}."
+            f"There are {counted(ours.rows, 'row')} of predictions but {theirs.rows:,} of {name}."
         )
-    if not (own.known and theirs.known) or own.order == theirs.order:
+    if not (ours.known and theirs.known) or ours.order == theirs.order:
         return
-    if own.labels == theirs.labels:
+    if ours.labels == theirs.labels:
         raise InputError(
             f"The index of {name} has the labels of X's in another order. Make {name} a column of "
             "the same Dask frame, or pass an array to match the rows by position."
         )
-    if not (own.counts or theirs.counts):
+    if not (ours.counts or theirs.counts):
         warn(f"The index of {name} has other labels than X's, so rows are matched by position.")
 
 
@@ -149,17 +167,22 @@ def _recut(blocks: list[Any], sizes: list[int], lengths: list[int]) -> list[Any]
     """Runs of these sizes, cut anew to these lengths."""
     starts = np.cumsum([0, *lengths])
     if not dask.is_dask_collection(blocks[0]):
-        return np.split(np.asarray(blocks[0]), starts[1:-1])
-    own_starts, found = np.cumsum([0, *sizes]), []
+        return [_rows_of(blocks, start, end - start) for start, end in pairwise(starts)]
+    old_starts, found = np.cumsum([0, *sizes]), []
     for start, end in pairwise(starts):
-        first = np.searchsorted(own_starts, start, "right") - 1
-        run = blocks[first : np.searchsorted(own_starts, end)]
-        found.append(dask.delayed(_rows_of)(run, start - own_starts[first], end - start))
+        first = np.searchsorted(old_starts, start, "right") - 1
+        run = blocks[first : np.searchsorted(old_starts, end)] or blocks[:1]
+        found.append(dask.delayed(_rows_of)(run, start - old_starts[first], end - start))
     return found
 
 
 def _rows_of(blocks: list[Any], first: int, count: int) -> Any:
-    return np.concatenate([np.asarray(plain(block)) for block in blocks])[first : first + count]
+    if hasattr(blocks[0], "iloc"):
+        import pandas as pd
+
+        return (pd.concat(blocks) if blocks[1:] else blocks[0]).iloc[first : first + count]
+    whole = np.concatenate([np.asarray(plain(b)) for b in blocks]) if blocks[1:] else blocks[0]
+    return whole[first : first + count]
 
 
 def _together(*parts: Any) -> tuple[Any, ...]:
@@ -171,6 +194,6 @@ def _in_fixed_order(by_index: bool, *parts: Any) -> tuple[Any, ...]:
     import pandas as pd
 
     hashes = [pd.util.hash_pandas_object(pd.DataFrame(part), index=False) for part in parts]
-    keys = [own.to_numpy() for own in hashes]
+    keys = [column.to_numpy() for column in hashes]
     order = np.lexsort([*keys, parts[0].index.factorize(sort=True)[0]] if by_index else keys)
     return tuple(getattr(part, "iloc", part)[order] for part in parts)

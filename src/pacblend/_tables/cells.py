@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacblend._errors import RowError
-from pacblend._tables.numbers import MISSING_LABELS, Notation, parse_numbers
+from pacblend._missing import MISSING_LABELS
+from pacblend._tables.numbers import Notation, parse_numbers
 from pacblend._tables.options import MAX_CELL_CHARACTERS
 from pacblend._tables.source import Chunk, Request
 from pacblend._tables.spelling import as_text, is_text, texts, to_numpy
@@ -46,10 +47,12 @@ def convert(
 def _numbers(
     cells: pa.Array, notation: Notation, missing_ok: bool, thorough: bool
 ) -> tuple[Array, Array | None]:
-    if cells.type not in _STORED:
+    if cells.type not in _STORED and not is_text(cells.type):
         cells, thorough = _floats_or_text(cells), True
     if is_text(cells.type):
-        values, missing = parse_numbers(cells.fill_null(""), notation)
+        values, missing = parse_numbers(
+            cells.fill_null("") if cells.null_count else cells, notation
+        )
         return values, ~np.isfinite(values) & ~(missing & missing_ok)
     values = to_numpy(cells)
     if not thorough and not cells.null_count:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from pacblend._missing import MISSING_LABELS as MISSING_LABELS
 from pacblend._missing import MISSING_NUMBERS, is_missing_number
-from pacblend._tables.spelling import texts, to_numpy
+from pacblend._tables.spelling import has_byte, texts, to_numpy
 from pacblend._types import Array, Floats
 
 _MINUS = "−–‒﹣－"
@@ -89,7 +89,7 @@ def settled_notation(columns: Iterable[pa.Array]) -> Notation | None:
     """The notation of most of the cells that have only one reading, if there are any."""
     points = commas = 0
     for cells in columns:
-        cells = pc.utf8_trim_whitespace(cells)
+        cells = _trimmed(cells)
         point, comma = _fits(cells, Notation.POINT), _fits(cells, Notation.COMMA)
         points += int((point & ~comma).sum())
         commas += int((comma & ~point).sum())
@@ -100,20 +100,42 @@ def settled_notation(columns: Iterable[pa.Array]) -> Notation | None:
 
 def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Array]:
     """Text without nulls as floats, NaN where unreadable, and which cells say they are missing."""
-    cells = pc.utf8_trim_whitespace(cells)
-    fits = pc.match_substring_regex(cells, f"^({notation.value})$")
-    good = cells.filter(fits)
-    groupers = _GAPS + ("." if notation is Notation.COMMA else ",")
-    good = pc.replace_substring_regex(good, f"[{groupers}]", "")
-    good = pc.replace_substring_regex(good, f"[{_MINUS}]", "-")
-    good = pc.replace_substring(good, ",", ".")
-    values = np.full(len(cells), np.nan)
-    values[to_numpy(fits)] = to_numpy(good.cast(pa.float64()))
-    if len(good) == len(cells):
+    if (values := _plain(cells, notation)) is not None:
         return values, np.zeros(len(cells), bool)
+    cells = _trimmed(cells)
+    missing = pc.is_in(pc.ascii_lower(cells), texts(map(str.lower, MISSING_NUMBERS)))
+    gaps = to_numpy(missing)
+    values = np.full(len(cells), np.nan)
+    if (rest := _plain(cells.filter(pc.invert(missing)), notation)) is not None:
+        values[~gaps] = rest
+        return values, gaps
+    fits = _fits(cells, notation)
+    groupers = _GAPS + ("." if notation is Notation.COMMA else ",")
+    good = pc.replace_substring_regex(cells.filter(fits), f"[{groupers}]", "")
+    good = pc.replace_substring_regex(good, f"[{_MINUS}]", "-")
+    values[fits] = to_numpy(pc.replace_substring(good, ",", ".").cast(pa.float64()))
     for word, value in (("true", 1.0), ("false", 0.0)):
         values[to_numpy(pc.match_substring_regex(cells, f"(?i)^{word}$"))] = value
-    return values, to_numpy(pc.is_in(pc.utf8_lower(cells), texts(map(str.lower, MISSING_NUMBERS))))
+    return values, gaps
+
+
+def _plain(cells: pa.Array, notation: Notation) -> Floats | None:
+    """The usual case, in which every cell is a finite number that Arrow can read."""
+    if notation in (Notation.COMMA, Notation.WHOLE) and has_byte(cells, b"."):
+        return None
+    cells = pc.replace_substring(cells, ",", ".") if notation is Notation.COMMA else cells
+    try:
+        values = to_numpy(cells.cast(pa.float64()))
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    return values if np.isfinite(values).all() else None
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    try:
+        return pc.utf8_trim_whitespace(cells)
+    except pa.ArrowInvalid:  # bytes of another encoding, which are no number either way
+        return pc.ascii_trim_whitespace(cells)
 
 
 def _fits(cells: pa.Array, notation: Notation) -> Array:

@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from pacblend._errors import InputError, RowError
+from pacblend._missing import MISSING_LABELS
 from pacblend._tables.cells import convert
 from pacblend._tables.files import changed
 from pacblend._tables.numbers import (
-    MISSING_LABELS,
     is_meant_as_number,
     is_missing,
     why_not_a_number,
 )
 from pacblend._tables.options import MAX_CELL_CHARACTERS
 from pacblend._tables.source import Chunk, Request, Source
+from pacblend._tables.spelling import is_text
 from pacblend._tables.totals import is_summary_word, summary_cause
 from pacblend._text import counted
 
@@ -94,5 +95,7 @@ def _cell_cause(chunk: Chunk, name: str, at: int) -> str | None:
 
 
 def _shown(cells: pa.Array, at: int) -> str:
+    if is_text(cells.type):  # perhaps not valid UTF-8
+        return (cells[at].cast(pa.large_binary()).as_py() or b"").decode(errors="replace").strip()
     value = cells[at].as_py()
     return "" if value is None else str(value).strip()

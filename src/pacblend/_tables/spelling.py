@@ -39,6 +39,12 @@ def to_numpy(cells: pa.Array) -> Array:
     return cells.to_numpy(zero_copy_only=False)
 
 
+def has_byte(cells: pa.Array, among: bytes) -> bool:
+    """Whether these texts, or those that they are a slice of, hold any of these bytes."""
+    data = bytes(cells.buffers()[2] or b"")
+    return any(byte in data for byte in among)
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     """The cells as text that does not depend on their type's width, unit or time zone."""
     kind = cells.type

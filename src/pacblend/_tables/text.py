@@ -1,7 +1,6 @@
-"""A text file as blocks of whole records in UTF-8."""
+"""A text file's bytes, encoding and separator, and the line on which each record starts."""
 
 import codecs
-import csv
 import io
 import lzma
 import re
@@ -9,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -19,7 +19,6 @@ from pacblend._tables.files import File
 from pacblend._tables.numbers import is_number
 from pacblend._tables.options import (
     CODECS,
-    MAX_CELL_CHARACTERS,
     MAX_LINE_BYTES,
     TAB_SUFFIXES,
     suffixes_of,
@@ -27,6 +26,8 @@ from pacblend._tables.options import (
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_PROSE = re.compile(r'[^\d\t;|"]{40,}')
+QUOTED = r'"(?:[^"]++|"")*+"'
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -36,11 +37,11 @@ def opened(file: File, encoding: str = "utf-8") -> Iterator[Any]:
     suffix = PurePath(file.name).suffix.lower()
     try:
         with ExitStack() as stack:
-            stream: Any = stack.enter_context(file.path.open("rb"))
+            stream: Any = stack.enter_context(pa.OSFile(str(file.path)))
             if suffix == ".zip":
-                stream = _only_member(zipfile.ZipFile(stream), file.name)
+                stream = _only_member(stack.enter_context(zipfile.ZipFile(file.path)), file.name)
             elif suffix == ".xz":
-                stream = stack.enter_context(lzma.open(stream))
+                stream = stack.enter_context(lzma.open(file.path))
             elif suffix in CODECS:
                 stream = pa.CompressedInputStream(stream, CODECS[suffix])
             if encoding != "utf-8":
@@ -96,144 +97,51 @@ def find_separator(file: File, encoding: str, given: str | None) -> str:
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
             raise InputError(f'--separator must be one character, "tab" or "space", not {given!r}.')
         return separator
+    from clevercsv import Detector
+
     with opened(file, encoding) as stream:
-        lines = stream.read(2**20).removeprefix(codecs.BOM_UTF8).splitlines()[:100]
-    rows = [line.decode(errors="replace").replace("\0", "") for line in lines if line.strip()][:16]
-    if not any(rows):
+        lines = stream.read(2**20).decode("utf-8-sig", "replace").replace("\0", "").splitlines()
+    if not (rows := list(filter(str.strip, lines[:1000]))[:16]):
         raise InputError(f"{file.name} is empty.")
     if suffixes_of(file.name)[0] in TAB_SUFFIXES and any("\t" in row for row in rows):
         return "\t"
-    if even := _even_separator(rows):
-        return even
-    from clevercsv import Detector
-
-    sample = "\n".join(row[:240] for row in rows)  # the detector is slow on long lines
-    dialect = Detector().detect(sample, delimiters=",;\t|")
-    if dialect is None:
+    if all(map(is_number, rows[-1].split(" "))) and not is_number(rows[-1]):
+        return " "  # as np.savetxt writes
+    # The detector is slow on long lines, and a review's commas would outvote the separators.
+    sample = "\n".join(_PROSE.sub("text", row[:100_000])[:500] for row in rows)
+    if (dialect := Detector().detect(sample, delimiters=",;\t|")) is None:
         raise InputError(f"Cannot tell what separates the cells of {file.name}. Use --separator.")
     return dialect.delimiter or ","  # a single column has none
 
 
-def _even_separator(rows: list[str]) -> str | None:
-    """The only separator that gives every line the same number of cells, if there is one."""
-    rows = [rows[0].removeprefix("# "), *rows[1:]]  # as np.savetxt starts a header
-    spaced = rows[-1].split(" ")
-    numbers = all(map(is_number, spaced)) and not is_number(rows[-1])  # but 1 234 is one number
-    try:
-        widths = {
-            mark: {len(cells) for cells in csv.reader(rows, delimiter=mark)}
-            for mark in (",;\t| " if numbers else ",;\t|")
-        }
-    except csv.Error:
-        return None
-    even = [mark for mark, own in widths.items() if len(own) == 1 and own != {1}]
-    return even[0] if len(even) == 1 else None
-
-
-class Text:
-    """Cuts a file between records. pyarrow parses the blocks; this only finds their ends."""
-
-    def __init__(self, file: File, encoding: str, separator: str) -> None:
-        self.file, self.encoding, self.separator = file, encoding, separator
-        mark = re.escape(separator.encode())
-        quoted = rb'(?<![^%b\r\n])"(?:[^"]++|"")*+" *(?![^%b\r\n])' % (mark, mark)
-        inside = rb'(?<=[^%b\r\n])"' % mark  # as in 5" pipe
-        self._well_quoted = re.compile(rb'(?:[^"]++|%b|%b)*+' % (quoted, inside))
-        self._record = re.compile(rb'(?:[^"\r\n]++|%b|")*+(?:\r\n?|\n|\Z)' % quoted)
-        gap = rb'(?:[ \t]|\xc2\xa0|"")*+' if separator not in " \t" else rb'(?:\xc2\xa0|"")*+'
-        self._blank = re.compile(rb"(?:(?:%b%b)++%b|[ \t\x1a]*+)[\r\n]*+" % (gap, mark, gap))
-
-    def blocks(self, size: int) -> Iterator[tuple[bytearray, bool]]:
-        """Whole records, about ``size`` bytes at a time, and whether they are the last."""
-        with opened(self.file, self.encoding) as stream:
-            rest = bytearray(stream.read(3).removeprefix(codecs.BOM_UTF8))
-            done = 0
-            while True:
-                block, ended = _filled(stream, rest, size)
-                cut = self._cut(block, ended)
-                if not cut and (block if ended else len(block) > MAX_LINE_BYTES):
-                    raise self._endless(block, done)
-                rest = block[cut:]
-                del block[cut:]
-                if block:
-                    yield block, ended and not rest
-                if ended and not rest:
-                    return
-                done += cut
-
-    def _cut(self, block: bytearray, ended: bool) -> int:
-        """The end of the last whole record."""
-        end = len(block) if ended else _line_start(block, len(block) - 1)
-        if b'"' not in block:
-            return end
-        while (good := self._quoted_until(block, end)) < end:
-            end = _line_start(block, good)
-            if self._quoted_until(block, end) < end:  # the line began inside an earlier cell
-                return max(m.start() for m in self._record.finditer(block, 0, good) if m.group())
-        return end
-
-    def _quoted_until(self, block: bytearray, end: int) -> int:
-        match = self._well_quoted.match(block, 0, end)
-        return match.end() if match else 0
-
-    def _endless(self, block: bytearray, offset: int) -> InputError:
-        place = f"{self.file.name}, line {self._line_at(offset):,}"
-        if self._quoted_until(block, len(block)) < len(block):
-            return InputError(
-                f'{place}: a quote (") opens a cell and is not closed at the end of that cell. '
-                "Close it or remove it."
-            )
-        return InputError(f"{place}: the line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
-
-    def _line_at(self, offset: int) -> int:
-        with opened(self.file, self.encoding) as stream:
-            line, previous = 1, stream.read(3).removeprefix(codecs.BOM_UTF8)
-            piece, previous = previous[:offset], b""
-            while offset > 0:
-                line += count_lines(piece) - (previous == b"\r" and piece[:1] == b"\n")
-                offset, previous = offset - len(piece), piece[-1:]
-                if not (piece := stream.read(min(offset, 2**20))):
-                    break
-        return line
-
-    def records(self, block: bytes | bytearray) -> Iterator[bytes]:
-        """Each record with its line end, blank ones too."""
-        if b'"' not in block:
-            return iter(bytes(block).splitlines(keepends=True))
-        return (bytes(match.group()) for match in self._record.finditer(block) if match.group())
-
-    def is_blank(self, record: bytes) -> bool:
-        return bool(self._blank.fullmatch(record))
-
-    def cells(self, record: bytes) -> list[str]:
-        """The cells of one record. Raises ``csv.Error`` if one is too long."""
-        lines = io.StringIO(record.decode(errors="replace"), newline="")
-        cells = next(
-            csv.reader(lines, delimiter=self.separator, skipinitialspace=self.separator != " "), []
+def records(file: File, encoding: str, separator: str) -> Iterator[tuple[int, str]]:
+    """Each record's first line and its text. pyarrow counts no lines, and minds no open quote."""
+    mark = re.escape(separator)
+    cell_start, cell_end = rf"(?<![^{mark}]) *+", rf" *+(?![^{mark}\r\n])"
+    quoted = rf'{cell_start}"(?:[^"]++|"")*+(?:"{cell_end}|(?P<open>\Z))'
+    inches = rf'(?<=[^{mark}])"'  # as in 5" pipe
+    well_quoted = re.compile(rf'(?:{quoted}|{mark}|(?:[^"{mark}]++|{inches})++)*+')
+    held: list[str] = []  # the lines of a record whose quote is open
+    start = size = 0
+    with opened(file, encoding) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig", "replace", newline="")
+        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_BYTES + 1), ""), 1):
+            start, size = (start, size + len(line)) if held else (number, len(line))
+            if size > MAX_LINE_BYTES and not held:
+                limit = f"the line is over the limit of {MAX_LINE_BYTES >> 20} MB"
+                raise InputError(f"{file.name}, line {number:,}: {limit}.")
+            if not held and '"' not in line:
+                yield number, line
+                continue
+            held.append(line)
+            match = well_quoted.fullmatch(line if len(held) == 1 else f'"{line}')
+            if not match or size > MAX_LINE_BYTES:
+                break
+            if match["open"] is None:
+                yield start, "".join(held)
+                held = []
+    if held:
+        raise InputError(
+            f'{file.name}, line {start:,}: a quote (") opens a cell and is not closed at the end '
+            "of that cell. Close it or remove it."
         )
-        if max(map(len, cells), default=0) > MAX_CELL_CHARACTERS:
-            raise csv.Error
-        return [cell.strip() for cell in cells]
-
-
-def count_lines(data: bytes | bytearray) -> int:
-    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
-
-
-def _line_start(block: bytearray, end: int) -> int:
-    """Just after the last line end before ``end``, and never between CR and LF."""
-    feed = block.rfind(b"\n", 0, end)
-    start = max(feed, block.rfind(b"\r", feed + 1, end)) + 1
-    return start + 1 if start and block[start - 1 : start + 1] == b"\r\n" else start
-
-
-def _filled(stream: Any, start: bytearray, size: int) -> tuple[bytearray, bool]:
-    """``start`` and ``size`` more bytes, and whether the stream ended first."""
-    block = bytearray(len(start) + size)
-    block[: len(start)] = start
-    length = len(start)
-    while length < len(block) and (count := stream.readinto(memoryview(block)[length:])):
-        length += count
-    ended = length < len(block)
-    del block[length:]
-    return block, ended
