@@ -1,16 +1,21 @@
 """Edits that would each give a false certificate. The suite must notice every one.
 
 Run ``python tests/break_validity.py [WORD ...]``. Each edit is made to a copy of the source, and
-the tests that guard it are run on that copy until one fails. The status is 1 if an edit survives.
+the tests that guard it are run on that copy until one fails. A control run, with no edit, must pass
+them all. The status is 1 if it does not, or if an edit survives.
 """
 
+import contextlib
+import io
+import multiprocessing
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "pacblend"
@@ -20,7 +25,7 @@ class Edit(NamedTuple):
     file: str
     old: str
     new: str
-    guard: str  # under tests/
+    guard: str  # a file or a test, under tests/
 
 
 EDITS = {
@@ -96,21 +101,42 @@ EDITS = {
 }
 
 
-def is_caught(edit):
+class Failures(list):
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            self.append(report.nodeid)
+
+
+def failures(guards, edit=None):
+    """The tests that fail on a copy of the source. It needs a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copytree(SOURCE, Path(folder, "pacblend"))) / edit.file
-        copy.write_text(copy.read_text("utf-8").replace(edit.old, edit.new, 1), "utf-8")
-        command = [sys.executable, "-m", "pytest", "-xq", f"tests/{edit.guard}"]
-        ran = subprocess.run(
-            command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True
-        )
-    return ran.returncode == 1  # some test failed, and not the collection
+        copy = Path(shutil.copytree(SOURCE, Path(folder, "pacblend")))
+        if edit is not None:
+            source = (copy / edit.file).read_text("utf-8")
+            assert edit.old in source, f"{edit.file} has no {edit.old!r}"
+            (copy / edit.file).write_text(source.replace(edit.old, edit.new, 1), "utf-8")
+        sys.path.insert(0, folder)
+        os.environ["PYTHONPATH"], failed = folder, Failures()
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            tests = [str(ROOT / "tests" / guard) for guard in guards]
+            status = pytest.main(["-xq", "-p", "no:cacheprovider", *tests], [failed])
+        assert status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED), printed.getvalue()
+        assert Path(sys.modules["pacblend"].__file__).parent == copy
+    return failed
+
+
+def main(words):
+    chosen = {name: edit for name, edit in EDITS.items() if all(word in name for word in words)}
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pandas", "pytest", "scipy.stats", "sklearn.linear_model"])
+    with context.Pool(maxtasksperchild=1) as pool:
+        control = pool.apply_async(failures, [sorted({edit.guard for edit in chosen.values()})])
+        runs = {name: pool.apply_async(failures, [[e.guard], e]) for name, e in chosen.items()}
+        for name, run in runs.items():
+            print(f"caught by {run.get()[0]}:" if run.get() else "SURVIVED:", name, flush=True)
+        print(f"FAILED {control.get()[0]}:" if control.get() else "passed:", "the control run")
+        return bool(control.get()) or not all(run.get() for run in runs.values())
 
 
 if __name__ == "__main__":
-    survivors = 0
-    for name, edit in EDITS.items():
-        if all(word in name for word in sys.argv[1:]):
-            survivors += not (caught := is_caught(edit))
-            print("caught  " if caught else "SURVIVED", name, flush=True)
-    sys.exit(survivors > 0)
+    sys.exit(main(sys.argv[1:]))

@@ -7,4 +7,5 @@ def test_each_breaking_edit_still_fits_the_source(edit):
     source = (SOURCE / edit.file).read_text("utf-8")
     assert edit.old in source
     compile(source.replace(edit.old, edit.new, 1), edit.file, "exec")
-    assert (ROOT / "tests" / edit.guard).exists()
+    file, _, test = edit.guard.partition("::")
+    assert test.partition("[")[0] in (ROOT / "tests" / file).read_text("utf-8")
