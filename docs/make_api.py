@@ -13,8 +13,9 @@ PAGE = Path(__file__).parent / "reference" / "api.md"
 MODULES = [pacblend, pacblend.rules, pacblend.bounds, pacblend.linear, pacblend.plots]
 OPENING = """# The Python API
 
-This page is made from the docstrings by `python docs/make_api.py`; `help()` also shows their examples.
-A name that starts with an underscore is private. [Inputs in Python](python-inputs.md) says what `X` may be.
+This page is made from the docstrings by `python docs/make_api.py`; `help()` also shows their
+examples. A name that starts with an underscore is private. [Inputs in Python](python-inputs.md)
+says what `X` may be.
 """
 
 

@@ -25,7 +25,8 @@ class Edit(NamedTuple):
     file: str
     old: str
     new: str
-    guard: str  # a file or a test, under tests/
+    guard: str  # a file under tests/
+    test: str  # part of the name of a test in it
 
 
 EDITS = {
@@ -34,69 +35,112 @@ EDITS = {
         "data.select(~held)",
         "data.select(held | ~held)",
         "core/test_arguments.py",
+        "the_parts_of_delta",
     ),
     "the baseline has no share of delta on fresh rows": Edit(
-        "_certify/fresh.py", "*bounds_for(task, *bounds))", "*bounds)", "core/test_arguments.py"
+        "_certify/fresh.py",
+        "*bounds_for(task, *bounds))",
+        "*bounds)",
+        "core/test_arguments.py",
+        "the_parts_of_delta",
     ),
     "every part of the budget is the whole of delta": Edit(
-        "_certify/budget.py", "delta * share / total", "delta", "core/test_arguments.py"
+        "_certify/budget.py",
+        "delta * share / total",
+        "delta",
+        "core/test_arguments.py",
+        "a_budget_cannot_be_overspent",
     ),
     "a comparison does not pay for its choice": Edit(
-        "_certify/region.py", '"rest": count - 1', '"rest": 0', "core/test_arguments.py"
+        "_certify/region.py",
+        '"rest": count - 1',
+        '"rest": 0',
+        "core/test_arguments.py",
+        "a_paid_comparison_divides_delta_among_the_methods",
     ),
     "out-of-fold rows are certified as independent": Edit(
-        "_certify/certifier.py", "if kind in self.accepts", "if kind", "core/test_arguments.py"
+        "_certify/certifier.py",
+        "if kind in self.accepts",
+        "if kind",
+        "core/test_arguments.py",
+        "no_argument_for_independent_rows_accepts_others",
     ),
     "a stage sees the next bucket": Edit(
         "_stages/quadratic.py",
         "orders[:, done:end]",
         "orders[:, done : end + 1]",
         "core/test_progressive.py",
+        "later_folds_do_not_reach_earlier_stages",
     ),
     "a stage scores a bucket that it saw": Edit(
-        "_stages/schedule.py", "place, side=", "place + 1, side=", "core/test_progressive.py"
+        "_stages/schedule.py",
+        "place, side=",
+        "place + 1, side=",
+        "core/test_progressive.py",
+        "declared_range_matches_the_definition",
     ),
     "the choice of a support is free": Edit(
-        "_certify/budget.py", " - log_choices", "", "core/test_progressive.py"
+        "_certify/budget.py",
+        " - log_choices",
+        "",
+        "core/test_progressive.py",
+        "max_models_pays_for_the_support",
     ),
     "each order counts as new rows": Edit(
-        "_certify/bets.py", "self.pairs / self.orders", "self.pairs", "core/test_progressive.py"
+        "_certify/bets.py",
+        "self.pairs / self.orders",
+        "self.pairs",
+        "core/test_progressive.py",
+        "declared_range_matches_the_definition",
     ),
     "the coverage forgets a unit that was set aside": Edit(
         "_certify/region.py",
         "_covered(len(cuts.numbers),",
         "_covered(max(1, len(cuts.numbers) - 1),",
         "core/test_cuts.py",
+        "both_bounds_match_their_definitions",
     ),
     "forfeited stakes pass their mass on": Edit(
         "_certify/bets.py",
         "prior[safe]",
         "prior[safe] / prior[safe].sum()",
         "core/test_cuts.py",
+        "both_bounds_match_their_definitions",
     ),
     "weights chosen on the same rows pay no KL": Edit(
         "_certify/same_rows.py",
         "scores.upper(region, kl)",
         "scores.upper(region, 0.0)",
         "core/test_certify.py",
+        "same_rows_is_the_better_of_two_bounds",
     ),
     "every sorted table holds out the same ranks": Edit(
-        "_data/splitting.py", "int.from_bytes(digest[:8]) >> 1", "seed", "inputs/test_splitting.py"
+        "_data/splitting.py",
+        "int.from_bytes(digest[:8]) >> 1",
+        "seed",
+        "inputs/test_splitting.py",
+        "sorted_tables_hold_out_each_rank_equally_often",
     ),
     "a stack's models train on the rows that certify them": Edit(
         "_estimators/base_models.py",
         "shuffled[~held[shuffled]]",
         "shuffled",
         "stacking/test_stacks.py",
+        "no_row_or_group_certifies_a_model_that_saw_it",
     ),
     "stratified folds are taken for random ones": Edit(
-        "_certify/folds.py", "stretch * found", "found", "folds"
+        "_certify/folds.py",
+        "stretch * found",
+        "found",
+        "folds/test_fold_certificate.py",
+        "two_classes_match_the_definition",
     ),
     "a weighted bound divides by the sample's mean weight": Edit(
         "_certify/region.py",
         "(least_mean(kept, budget.spend_log(least)),",
         "(kept.mean() + 0 * budget.spend(least),",
         "core/test_row_weights.py",
+        "a_weighted_bound_is_that_on_the_weighted_losses_over_the_lea",
     ),
 }
 
@@ -107,8 +151,8 @@ class Failures(list):
             self.append(report.nodeid)
 
 
-def failures(guards, edit=None):
-    """The tests that fail on a copy of the source. It needs a process of its own."""
+def failures(guarded, edit=None):
+    """Which of these edits' guards fail on a copy of the source. It needs a new process."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copytree(SOURCE, Path(folder, "pacblend")))
         if edit is not None:
@@ -118,7 +162,8 @@ def failures(guards, edit=None):
         sys.path.insert(0, folder)
         os.environ["PYTHONPATH"], failed = folder, Failures()
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            tests = [str(ROOT / "tests" / guard) for guard in guards]
+            tests = sorted({str(ROOT / "tests" / one.guard) for one in guarded})
+            tests += ["-k", " or ".join(one.test for one in guarded)]
             status = pytest.main(["-xq", "-p", "no:cacheprovider", *tests], [failed])
         assert status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED), printed.getvalue()
         assert Path(sys.modules["pacblend"].__file__).parent == copy
@@ -130,10 +175,10 @@ def main(words):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["pandas", "pytest", "scipy.stats", "sklearn.linear_model"])
     with context.Pool(maxtasksperchild=1) as pool:
-        control = pool.apply_async(failures, [sorted({edit.guard for edit in chosen.values()})])
-        runs = {name: pool.apply_async(failures, [[e.guard], e]) for name, e in chosen.items()}
+        control = pool.apply_async(failures, [list(chosen.values())])
+        runs = {name: pool.apply_async(failures, [[e], e]) for name, e in chosen.items()}
         for name, run in runs.items():
-            print(f"caught by {run.get()[0]}:" if run.get() else "SURVIVED:", name, flush=True)
+            print("caught:" if run.get() else "SURVIVED:", name, flush=True)
         print(f"FAILED {control.get()[0]}:" if control.get() else "passed:", "the control run")
         return bool(control.get()) or not all(run.get() for run in runs.values())
 

@@ -7,5 +7,4 @@ def test_each_breaking_edit_still_fits_the_source(edit):
     source = (SOURCE / edit.file).read_text("utf-8")
     assert edit.old in source
     compile(source.replace(edit.old, edit.new, 1), edit.file, "exec")
-    file, _, test = edit.guard.partition("::")
-    assert test.partition("[")[0] in (ROOT / "tests" / file).read_text("utf-8")
+    assert edit.test in (ROOT / "tests" / edit.guard).read_text("utf-8")
