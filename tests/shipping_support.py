@@ -2,10 +2,14 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
+import tempfile
 import warnings
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -126,18 +130,49 @@ def in_duckdb(code, frame, name="scores"):
         return _in_order(_frame(engine.execute(code)))
 
 
-def in_postgres(code, frame, name="scores"):
-    """On the server that psql's own variables, such as PGHOST, name."""
+def postgres_programs():
+    """The folder of the server's programs. Debian keeps them off the PATH."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+@contextmanager
+def postgres_server():
+    """A new server, which listens only on a socket in its own folder. Yields its `in_postgres`."""
+    programs = postgres_programs()
+    with tempfile.TemporaryDirectory() as folder:
+        user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+        settings = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
+
+        def call(program, *arguments, **options):
+            command = [programs / program, *arguments]
+            options |= {"cwd": folder, "env": settings, "stdout": subprocess.PIPE}
+            return subprocess.run(command, check=True, user=user, **options).stdout
+
+        call(
+            "initdb", "-D", "data", "-U", "tests", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
+        )
+        listening = f"-c listen_addresses= -k {folder} -F"
+        call("pg_ctl", "start", "-D", "data", "-l", "log", "-w", "-o", listening)
+        flags = ["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", folder, "-U", "tests", "postgres"]
+        try:
+            yield partial(in_postgres, partial(call, "psql", *flags))
+        finally:
+            call("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+
+def in_postgres(psql, code, frame, name="scores"):
     frame = frame.assign(place=np.arange(len(frame)))
     kinds = {"f": "float8", "i": "bigint", "b": "boolean"}
     columns = ", ".join(f"{quoted(n)} {kinds.get(frame[n].dtype.kind, 'text')}" for n in frame)
     script = (
-        f"CREATE TEMP TABLE {quoted(name)} ({columns});\nCOPY {quoted(name)} FROM STDIN CSV;\n"
-        f"{frame.to_csv(index=False, header=False)}\\.\nSELECT row_to_json(q) FROM ({code}) AS q;"
+        f"SET client_encoding = 'UTF8';\nCREATE TEMP TABLE {quoted(name)} ({columns});\n"
+        f"COPY {quoted(name)} FROM STDIN CSV;\n{frame.to_csv(index=False, header=False)}\\.\n"
+        f"CREATE TEMP VIEW q AS {code};\nSELECT row_to_json(q) FROM q;"
     )
-    psql = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1"]
-    printed = subprocess.run(psql, input=script.encode(), stdout=subprocess.PIPE, check=True).stdout
-    return _in_order(pd.DataFrame(map(json.loads, printed.splitlines())))
+    return _in_order(pd.DataFrame(map(json.loads, psql(input=script.encode()).splitlines())))
 
 
 def in_python(code, frame, name=None):
@@ -146,13 +181,13 @@ def in_python(code, frame, name=None):
     for cells in records(frame):
         row = dict(zip(frame.columns, cells, strict=True))
         try:
-            own = {"prediction": namespace["predict"](row)}
+            outputs = {"prediction": namespace["predict"](row)}
             if "probabilities" in code.splitlines()[0]:
                 chances = namespace["predict"](row, probabilities=True)
-                own |= {f"probability:{label}": chance for label, chance in chances.items()}
+                outputs |= {f"probability:{label}": chance for label, chance in chances.items()}
         except ValueError:
-            own = {"prediction": None}
-        found.append(row | own)
+            outputs = {"prediction": None}
+        found.append(row | outputs)
     return pd.DataFrame(found)
 
 
@@ -166,5 +201,3 @@ def _frame(cursor):
 
 
 ENGINES = {"sqlite": in_sqlite, "duckdb": in_duckdb, "python": in_python}
-if os.environ.get("PACBLEND_POSTGRES"):
-    ENGINES["postgres"] = in_postgres

@@ -15,8 +15,8 @@ import numpy as np
 from pacblend._types import Floats
 
 LONGEST = 100  # operands of one operation: engines limit a call's arguments and a tree's depth
-_NEGLIGIBLE = 1e-290  # PostgreSQL refuses a product that underflows
-_LARGEST_POWER = 700.0  # e to a greater one overflows
+_NEGLIGIBLE = 1e-170  # a smaller weight is left out: PostgreSQL refuses a product that underflows
+LARGEST_POWER = 700.0  # e to a greater one overflows
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ def softmax(scores: Sequence[Term]) -> list[Term]:
 
 
 def sigmoid(score: Term) -> Term:
-    return 1 / (1 + exp(0 - greatest(score, -_LARGEST_POWER)))
+    return 1 / (1 + exp(0 - greatest(score, -LARGEST_POWER)))
 
 
 def shared_terms(roots: Iterable[Term]) -> list[Term]:

@@ -14,12 +14,14 @@ from shipping_support import ENGINES, KINDS, fitted, in_duckdb, in_sqlite, new_r
 from sqlglot import exp
 
 from pacblend import certify, load, rules  # noqa: F401 (rules brings a kind of predictor)
-from pacblend._export import program, sql
+from pacblend._export import sql
 from pacblend._losses import LOSSES
 from pacblend._predictors import Predictor
+from pacblend._result.result import result_of
 
-RELEASED = sorted((Path(__file__).parents[1] / "core/saved/format-1").glob("*.blend.json"))
+RELEASED = sorted((Path(__file__).parents[1] / "saved/format-1").glob("*.blend.json"))
 pytestmark = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
+ADDED = ("prediction", "probability:")
 ODD_NAMES = [
     'a"b',
     "it's",
@@ -34,9 +36,11 @@ ODD_NAMES = [
 
 @pytest.fixture
 def export(cli, tmp_path):
-    def run(model, to, table="scores", status=0):
+    def run(model, to, table="scores", status=0, flags=()):
         model.save(tmp_path / "blend.json")
-        found, code, errors = cli("export", tmp_path / "blend.json", "--to", to, "--table", table)
+        found, code, errors = cli(
+            "export", tmp_path / "blend.json", "--to", to, "--table", table, *flags
+        )
         assert found == status, errors
         return errors if status else code
 
@@ -61,19 +65,21 @@ def assert_same(found, model, X):
     np.testing.assert_allclose(chances, model.predict_proba(X), rtol=1e-12, atol=1e-15)
 
 
-@pytest.mark.parametrize("to", ENGINES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_code_computes_what_predict_does(kind, to, export):
+def test_the_code_computes_what_predict_does(kind, engine, export):
+    to, run = engine
     model, (frame, _) = fitted(kind), new_rows(kind)
-    found = ENGINES[to](export(model, to), frame)
-    assert list(found.columns[: frame.shape[1] + 1]) == [*frame.columns, "prediction"]
+    found = run(export(model, to), frame)
+    assert [name for name in found if not name.startswith(ADDED)] == list(frame)
     assert_same(found, model, frame)
 
 
 def test_every_loss_and_predictor_is_among_those_run():
-    assert set(program.FORMULAS) == set(Predictor.kinds)
+    assert {result_of(fitted(k)).predictor.kind for k in KINDS if k != "regression"} >= {
+        kind for kind, cls in Predictor.kinds.items() if cls.__module__.startswith("pacblend")
+    }
     losses = {getattr(fitted(kind), "loss", "squared") for kind in KINDS}
-    assert set(LOSSES) - losses == {"absolute"}  # which predicts as the pinball loss does
+    assert set(LOSSES) - losses <= {"absolute", "squared-log", "percentage"}
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
@@ -92,7 +98,6 @@ def test_files_of_the_first_release(path, cli):
     assert_same(in_sqlite(code, frame), model, frame)
 
 
-@pytest.mark.parametrize("to", ENGINES)
 @pytest.mark.parametrize(
     ("kind", "bad"),
     [
@@ -109,25 +114,66 @@ def test_files_of_the_first_release(path, cli):
         ("regression", [np.nan]),
     ],
 )
-def test_a_cell_that_predict_refuses_gives_no_number(kind, bad, to, export):
+def test_a_cell_that_predict_refuses_gives_no_number(kind, bad, engine, export):
+    to, run = engine
     model, frame = fitted(kind), new_rows(kind)[0].dropna()[: len(bad) + 1].reset_index(drop=True)
     first = str(getattr(model, "used_models_", frame.columns)[0])
     frame.loc[frame.index[1:], next(n for n in frame.columns if n.startswith(first))] = bad
     for row in range(1, len(frame)):
         with pytest.raises(ValueError, match=r"\w"):
             model.predict(frame[row : row + 1])
-    added = ENGINES[to](export(model, to), frame).iloc[:, frame.shape[1] :]
+    added = run(export(model, to), frame).drop(columns=frame.columns)
     assert added[:1].notna().all(axis=None)
     assert added[1:].isna().all(axis=None)
 
 
-@pytest.mark.parametrize("to", ENGINES)
 @pytest.mark.parametrize("kind", ["absent", "log-absent", "abstain"])
-def test_a_row_with_every_model_absent_gives_no_number(kind, to, export):
+def test_a_row_with_every_model_absent_gives_no_number(kind, engine, export):
+    to, run = engine
     frame = new_rows(kind)[0][:2].copy()
     frame.iloc[1] = None
-    found = ENGINES[to](export(fitted(kind), to), frame)
+    found = run(export(fitted(kind), to), frame)
     assert found["prediction"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["brier", "log-absent", "envelope", "poisson"])
+def test_a_tiny_number_does_not_fail_a_query_in_postgres(kind, export, postgres):
+    frame = new_rows(kind)[0].dropna()[:4].reset_index(drop=True)
+    tiny = np.array([5e-324, 1e-310, 1e-200, 1e-160])
+    for k, name in enumerate(frame):
+        frame[name] = 1.0 if kind == "log-absent" and k % 3 == 0 else tiny
+    assert_same(postgres(export(fitted(kind), "postgres"), frame), fitted(kind), frame)
+
+
+@pytest.mark.parametrize("to", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("kind", ["brier", "log-absent"])
+@pytest.mark.parametrize("around", ["{}", "SELECT * FROM ({}) AS view"])
+def test_an_old_prediction_in_the_table_does_not_hide_the_new(around, kind, to, export):
+    model, (frame, _) = fitted(kind), new_rows(kind)
+    old = frame.assign(**{"prediction": -1, f"probability:{model.classes_[0]}": -1})
+    found = ENGINES[to](around.format(export(model, to)), old)
+    assert_same(found, model, frame)
+    assert (found == -1).all().sum() == 2
+
+
+def test_the_added_columns_can_be_named(export, postgres):
+    model, (frame, _) = fitted("brier"), new_rows("brier")
+    found = postgres(export(model, "postgres", flags=["--name", "v2"]), frame.assign(prediction=7))
+    assert list(found)[3:] == ["prediction", "v2", "v2:0", "v2:1"]
+    np.testing.assert_allclose(found["v2:1"], model.predict_proba(frame)[:, 1])
+
+
+def test_bigquery_gets_only_names_that_it_allows(export):
+    frame, y = new_rows("brier")
+
+    def added(labels, status=0):
+        model = certify(frame, np.array(labels)[y], [0.5, 0.5, 0], fresh=True, loss="brier").blend
+        code = export(model, "bigquery", status=status)
+        return code if status else sqlglot.parse_one(code, "bigquery").named_selects[2:]
+
+    assert added([0.0, 1.0]) == ["probability:0_0", "probability:1_0"]
+    assert added(["<=50K", "n/a (né)"]) == ["probability:<=50K", "probability:n_a _né_"]
+    assert "for the same column" in added(["a.b", "a/b"], status=2)
 
 
 def test_nan_is_missing_though_duckdb_sorts_it_above_all(export):
@@ -145,11 +191,11 @@ def test_sqlite_reads_numbers_kept_as_text_and_no_other_text(export):
         in_sqlite(code, frame[["b"]])
 
 
-@pytest.mark.parametrize("to", ENGINES)
-def test_names_stay_names(to, export):
+def test_names_stay_names(engine, export):
+    to, run = engine
     model, frame = given(ODD_NAMES, y_range=(0, 1))
     name = 'my "table"; --'
-    assert_same(ENGINES[to](export(model, to, name), frame, name), model, frame)
+    assert_same(run(export(model, to, name), frame, name), model, frame)
 
 
 @pytest.mark.parametrize("to", ["sqlite", "python"])

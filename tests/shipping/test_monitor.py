@@ -18,7 +18,7 @@ from pacblend._monitor.bets import STAKES
 from pacblend._result.result import result_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
-RELEASED = sorted((Path(__file__).parents[1] / "core/saved/format-1").glob("*.blend.json"))
+RELEASED = sorted((Path(__file__).parents[1] / "saved/format-1").glob("*.blend.json"))
 
 
 @cache

@@ -1,6 +1,7 @@
 """pacblend export"""
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pacblend._cli.output import check_outputs, say_note
@@ -12,7 +13,15 @@ if TYPE_CHECKING:
 _ALIASES = {"postgresql": "postgres"}
 
 
-def export(blend: str, /, *, to: str, table: str | None = None, out: str | None = None) -> None:
+def export(
+    blend: str,
+    /,
+    *,
+    to: str,
+    table: str | None = None,
+    name: str | None = None,
+    out: str | None = None,
+) -> None:
     """Write a saved blend or regression as SQL, or as plain Python.
 
     Parameters
@@ -24,6 +33,8 @@ def export(blend: str, /, *, to: str, table: str | None = None, out: str | None 
         function.
     table
         The table that the SELECT reads, such as scores or analytics.scores.
+    name
+        The column that the SELECT adds, in place of prediction.
     out
         Write the code here. By default it goes to standard output.
     """
@@ -37,12 +48,18 @@ def export(blend: str, /, *, to: str, table: str | None = None, out: str | None 
     one_of("--to", dialect, [*ENGINES, "python"])
     if table is None and dialect != "python":
         raise InputError("Name the table that holds the models' predictions with --table.")
+    if name is not None and dialect == "python":
+        raise InputError("--name names a query's column, so leave it out with --to python.")
     check_outputs([out], [blend])
     model = load(blend)
     program = _program(model, blend)
+    if name is not None:
+        program = replace(program, name=name)
     if not hasattr(model, "feature_names_in_"):
         say_note("It was fitted on columns without names, so the code calls them x0, x1 and so on.")
-    _write(to_python(program) if dialect == "python" else to_sql(program, dialect, str(table)), out)
+    _write(
+        to_python(program) if dialect == "python" else to_sql([program], dialect, str(table)), out
+    )
 
 
 def _program(model: Any, path: str) -> "Program":

@@ -16,7 +16,6 @@ from pacblend._formula import (
     clipped,
     combined,
     constant,
-    flushed,
     running_total,
     weighted_sum,
 )
@@ -28,6 +27,7 @@ from pacblend._types import Floats
 Condition = tuple[Term, str]
 Cells = list[Term]  # one model's: a number, or a probability for each class
 
+PREDICTION = "prediction"
 _UNCERTIFIED = "It has no certificate."
 _NOBODY = "every model is absent"
 _BLANKS = ("", "nan", "NaN", "<NA>")
@@ -35,13 +35,21 @@ _BLANKS = ("", "nan", "NaN", "<NA>")
 
 @dataclass(frozen=True)
 class Program:
-    """The outputs, which mean something only on a row that meets every condition."""
+    """One target's outputs, which mean something only on a row that meets every condition."""
 
-    conditions: Sequence[tuple[Term, str]]  # each with what is wrong if it fails
+    conditions: Sequence[Condition]  # each with what is wrong if it fails
     prediction: Term
     probabilities: dict[Any, Term]  # by label, for a classifier
     columns: Sequence[str]
     remark: str  # what may be said of it
+    name: str = PREDICTION
+
+    @property
+    def outputs(self) -> dict[str, Term]:
+        """By the name of the column that each fills."""
+        prefix = "probability" if self.name == PREDICTION else self.name
+        chances = {f"{prefix}:{label}": term for label, term in self.probabilities.items()}
+        return {self.name: self.prediction} | chances
 
 
 def linear_program(names: Sequence[str], coefficients: Floats, intercept: float) -> Program:
@@ -54,12 +62,9 @@ def blend_program(result: Result) -> Program:
     schema = result.schema
     labels = [] if schema.classes is None else schema.classes.tolist()
     conditions, outputs = _vote(result, labels) if schema.votes else _blend(result)
-    prediction = outputs[0]
-    if len(outputs) > 1:
-        prediction = apply("winner", *outputs, fact=labels)
-    elif labels:
-        prediction = apply("winner", result.predictor.threshold, outputs[0], fact=labels)
-        outputs = [constant(1) - outputs[0], outputs[0]]
+    prediction = _prediction(result.predictor, outputs, labels)
+    if labels and len(outputs) == 1:
+        outputs = [1 - outputs[0], outputs[0]]
     return Program(
         conditions,
         prediction,
@@ -69,28 +74,47 @@ def blend_program(result: Result) -> Program:
     )
 
 
+def _prediction(predictor: Predictor, outputs: list[Term], labels: list[Any]) -> Term:
+    """The number, or the label that the predictor's threshold or `LabelRule` picks."""
+    rule = getattr(predictor, "labelling", None)
+    if rule is not None and rule.factors:
+        scores = [chance * factor for chance, factor in zip(outputs, rule.factors, strict=True)]
+    elif rule is not None:
+        grades = np.arange(len(outputs), dtype=np.float64)
+        grade = outputs[0] if len(outputs) == 1 else weighted_sum(grades, outputs)
+        passed = (apply("if", apply(">", grade, cut), k, 0) for k, cut in enumerate(rule.cuts, 1))
+        scores, labels = [constant(0), *passed], labels or list(rule.grades)
+    elif len(outputs) > 1:
+        scores = outputs
+    elif labels:
+        scores = [constant(predictor.threshold), outputs[0]]
+    else:
+        return outputs[0]
+    return apply("winner", *scores, fact=labels)
+
+
 def _vote(result: Result, labels: list[Any]) -> tuple[list[Condition], list[Term]]:
     cells = [Term("text", fact=name) for name in result.schema.columns_of(result.needed)]
     spellings = list(map(_spellings, labels))
-    known = [text for own in spellings for text in own]
+    known = [text for texts in spellings for text in texts]
     blanks = [text for text in _BLANKS if result.absent and text not in known]
     fault = "{!r} is missing, or is none of the classes"
     conditions = [(_among(cell, known + blanks), fault.format(cell.fact)) for cell in cells]
-    votes = [[_among(cell, own) for cell in cells] for own in spellings]  # by class, then voter
+    votes = [[_among(cell, texts) for cell in cells] for texts in spellings]  # by class, then voter
     if result.absent:
         conditions.append((combined("or", (_among(cell, known) for cell in cells)), _NOBODY))
-        counts = (combined("+", (apply("if", vote, 1, 0) for vote in own)) for own in votes)
+        counts = (combined("+", (apply("if", vote, 1, 0) for vote in cast)) for cast in votes)
         most = apply("winner", *counts, fact=list(range(len(labels))))
-        for k, own in enumerate(votes):
+        for k, cast in enumerate(votes):
             leads = apply("within", most, fact=(k, k))
-            own[:] = (
+            cast[:] = (
                 apply("or", vote, apply("and", _among(cell, blanks), leads))
-                for vote, cell in zip(own, cells, strict=True)
+                for vote, cell in zip(cast, cells, strict=True)
             )
     weights = list(enumerate(result.weights[result.needed]))
     return conditions, [
-        running_total([apply("if", own[j], 1, 0) * weight for j, weight in weights if weight])
-        for own in votes
+        running_total([apply("if", cast[j], 1, 0) * weight for j, weight in weights if weight])
+        for cast in votes
     ]
 
 
@@ -113,23 +137,23 @@ def _blend(result: Result) -> tuple[list[Condition], list[Term]]:
     }
     conditions = []
     for j, cells in models.items():
-        own = list(_checks(loss, schema.models[j], cells))
+        checks = list(_checks(loss, schema.models[j], cells))
         if result.absent:
             gone = combined("and", (apply("absent", cell) for cell in cells))
-            own = [(apply("or", gone, check), fault) for check, fault in own]
-        conditions += own
+            checks = [(apply("or", gone, check), fault) for check, fault in checks]
+        conditions += checks
     if schema.per_model == 2:
         models = {j: cells[1:] for j, cells in models.items()}
     if result.absent:
         present, filled = _filled(list(models.values()))
         conditions.append((apply(">", present, 0), _NOBODY))
         models = dict(zip(models, filled, strict=True))
-    prepared = [_prepared(loss, models[j]) for j in result.predictor.columns]
+    prepared = [loss.prepare_formula(models[j]) for j in result.predictor.columns]
     if hasattr(result.predictor, "formula"):
-        return conditions, [clipped(t, loss.clip) for t in result.predictor.formula(prepared, [])]
+        return conditions, [loss.finish_formula(t) for t in result.predictor.formula(prepared, [])]
     formula = _formula(result.predictor)
     return conditions, [
-        clipped(formula(result.predictor, [cells[k] for cells in prepared]), loss.clip)
+        loss.finish_formula(formula(result.predictor, [cells[k] for cells in prepared]))
         for k in range(len(schema.class_axis) or 1)
     ]
 
@@ -168,17 +192,6 @@ def _filled(models: list[Cells]) -> tuple[Term, list[Cells]]:
     return present, [list(cells) for cells in zip(*by_class, strict=True)]
 
 
-def _prepared(loss: Loss, cells: Cells) -> Cells:
-    """`Loss.prepare`."""
-    cells = [clipped(cell, (0, 1) if loss.probabilities else loss.clip) for cell in cells]
-    if len(cells) > 1:
-        total = combined("+", cells)
-        cells = [cell / total for cell in cells]
-    if smoothing := getattr(loss, "smoothing", 0):
-        cells = [cell * (1 - smoothing) + smoothing / max(2, len(cells)) for cell in cells]
-    return cells
-
-
 def _weighted(predictor: Any, models: list[Term]) -> Term:
     weights = predictor.weights[predictor.columns]
     return clipped(weighted_sum(weights, models, predictor.intercept), predictor.limits)
@@ -193,21 +206,7 @@ def _clipped_mean(predictor: Any, models: list[Term]) -> Term:
     return weighted_sum(predictor.shares, [clipped(stage, predictor.limits) for stage in stages])
 
 
-def _substitution(predictor: Any, models: list[Term]) -> Term:
-    low, high = predictor.limits
-    units = [clipped((model - low) / (high - low), (0, 1)) for model in models]
-
-    def likelihood(errors: list[Term]) -> Term:
-        each = (apply("exp", error * error * -2) for error in errors)
-        return combined("+", (Term("entry", fact=j) * own for j, own in enumerate(each)))
-
-    ratio = likelihood([constant(1) - unit for unit in units]) / likelihood(units)
-    posteriors = flushed(predictor.posteriors[:, predictor.columns])
-    mean = apply("mean", apply("ln", ratio), fact=posteriors)
-    return clipped((mean / 4 + 0.5) * (high - low) + low, predictor.limits)
-
-
-FORMULAS = {"weighted": _weighted, "clipped-mean": _clipped_mean, "substitution": _substitution}
+FORMULAS = {"weighted": _weighted, "clipped-mean": _clipped_mean}
 
 
 def _formula(predictor: Predictor) -> Callable[[Any, list[Term]], Term]:

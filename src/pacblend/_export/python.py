@@ -24,7 +24,7 @@ def to_python(program: Program) -> str:
     if program.probabilities:
         arguments += ", probabilities=False"
         usage += " With probabilities=True, give each class's probability."
-        pairs = [f"{label!a}: {body.spell(own)}" for label, own in program.probabilities.items()]
+        pairs = [f"{label!a}: {body.spell(term)}" for label, term in program.probabilities.items()]
         body.lines += ["if probabilities:", f"{_INDENT}return {{{', '.join(pairs)}}}"]
     body.lines.append(f"return {body.spell(program.prediction)}")
     about = ascii(f"Exported by pacblend {__version__}. {program.remark}")[1:-1]

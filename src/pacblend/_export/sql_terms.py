@@ -1,13 +1,13 @@
 """Terms as SQL expressions, and the ways in which engines differ over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from pacblend._formula import Term, combined
+from pacblend._formula import LARGEST_POWER, Term, combined, greatest
 
 
 class Engine(NamedTuple):
@@ -17,18 +17,33 @@ class Engine(NamedTuple):
     typed: bool = True  # whether a column of numbers can hold only numbers and NaN
     joins_values: bool = True  # whether an aggregate over VALUES may refer to the outer row
     drops_columns: bool = True  # whether * can leave some out
+    renames_twins: bool = False  # whether it renames a column whose name is taken, unasked
+    refuses_underflow: bool = False
     longest_name: int | None = None  # in bytes; the rest is ignored
+    forbidden: str | None = None  # a pattern for the characters that no column's name may hold
 
 
 ENGINES = {
     "sqlite": Engine(
-        "SQLite", skips_nulls=False, folds_case=True, typed=False, drops_columns=False
+        "SQLite",
+        skips_nulls=False,
+        folds_case=True,
+        typed=False,
+        drops_columns=False,
+        renames_twins=True,
     ),
-    "duckdb": Engine("DuckDB", skips_nulls=True, folds_case=True),
+    "duckdb": Engine("DuckDB", skips_nulls=True, folds_case=True, renames_twins=True),
     "postgres": Engine(
-        "PostgreSQL", skips_nulls=True, folds_case=False, drops_columns=False, longest_name=63
+        "PostgreSQL",
+        skips_nulls=True,
+        folds_case=False,
+        drops_columns=False,
+        refuses_underflow=True,
+        longest_name=63,
     ),
-    "bigquery": Engine("BigQuery", skips_nulls=False, folds_case=True),
+    "bigquery": Engine(
+        "BigQuery", skips_nulls=False, folds_case=True, forbidden=r"[^\w &%=+:'<>#|-]"
+    ),
     "snowflake": Engine("Snowflake", skips_nulls=False, folds_case=False, joins_values=False),
     "spark": Engine("Spark", skips_nulls=True, folds_case=True, joins_values=False),
 }
@@ -40,6 +55,28 @@ _CHAINS: dict[str, type[exp.Binary]] = {
     "and": exp.And,
     "or": exp.Or,
 }
+_CALLS: dict[str, type[exp.Func]] = {"exp": exp.Exp, "ln": exp.Ln, "sqrt": exp.Sqrt, "abs": exp.Abs}
+_SMALL = 1e-130  # adding and subtracting it leaves 0, or a number whose square does not underflow
+
+
+def without_underflow(roots: Sequence[Term]) -> list[Term]:
+    """The same terms, but that a factor below about 1e-146 becomes 0."""
+
+    @cache
+    def factor(term: Term) -> Term:
+        fixed = term.operation in ("constant", "entry")
+        return term if fixed else safe(term) + _SMALL - _SMALL
+
+    @cache
+    def safe(term: Term) -> Term:
+        parts = list(map(factor if term.operation == "*" else safe, term.parts))
+        if term.operation == "/":
+            parts[0] = factor(term.parts[0])
+        elif term.operation == "exp":
+            parts[0] = greatest(parts[0], -LARGEST_POWER)
+        return replace(term, parts=tuple(parts))
+
+    return list(map(safe, roots))
 
 
 def quoted(text: str) -> exp.Identifier:
@@ -76,7 +113,7 @@ def case_of(
 @dataclass(frozen=True)
 class Speller:
     engine: Engine
-    held: Mapping[Term, str] = field(default_factory=dict)  # columns that hold a term already
+    held: dict[Term, str] = field(default_factory=dict)  # columns that hold a term already
     holder: str = "t"  # their table
     line: Sequence[float] | None = None  # of a mean that is written out in full
 
@@ -123,9 +160,7 @@ class Speller:
         if term.operation in ("least", "greatest"):
             call = exp.Least if term.operation == "least" else exp.Greatest
             return call(this=first, expressions=rest, ignore_nulls=self.engine.skips_nulls)
-        return {"exp": exp.Exp, "ln": exp.Ln, "sqrt": exp.Sqrt, "abs": exp.Abs}[term.operation](
-            this=first
-        )
+        return _CALLS[term.operation](this=first)
 
     def _operand(self, term: Term, of: str = "") -> exp.Expr:
         value = self.spell(term)
