@@ -23,7 +23,7 @@ from sklearn.linear_model import RidgeCV
 from pacblend import BlendClassifier, BlendRegressor, PacblendWarning
 from pacblend._engine.hashing import ASIDE, BUCKETS, bucket_labels
 from pacblend._stages.fitted import ConvexStages
-from pacblend._stages.quadratic import TUNING, gram_stages
+from pacblend._stages.quadratic import CONSTANTS, gram_stages
 from pacblend._stages.schedule import default_schedule
 
 SIZES, DRAWS, FEWER_DRAWS, DELTA = (100, 500, 2000), 60, 10, 0.05
@@ -40,7 +40,7 @@ def held_back():
     return [replace(table, task="regression") for table in populations("held_back")]
 
 
-def staged_weights(loss, terms, tunings=(TUNING,)):
+def staged_weights(loss, terms, tunings=(CONSTANTS,)):
     """The default's weights under each tuning, without the time that the rest of a fit takes."""
     n, per_row, models = terms.shape
     buckets = bucket_labels(0, np.arange(n))

@@ -12,7 +12,7 @@ import numpy as np
 from common import greedy_weights, populations, quadratic_loss, record, second_moments
 from regret import SIZES, staged_weights
 
-from pacblend._stages.quadratic import TUNING
+from pacblend._stages.quadratic import CONSTANTS
 
 OTHERS = {
     "caution": (24, 48),
@@ -21,8 +21,8 @@ OTHERS = {
     "catch_up": (0.6, 0.85),
     "aside": (0.4, 0.9),
 }
-SETTINGS = {"the default": TUNING} | {
-    f"{name} = {value}": TUNING._replace(**{name: value})
+SETTINGS = {"the default": CONSTANTS} | {
+    f"{name} = {value}": CONSTANTS._replace(**{name: value})
     for name, values in OTHERS.items()
     for value in values
 }

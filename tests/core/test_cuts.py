@@ -9,13 +9,16 @@ from scipy import optimize, special, stats
 
 from pacblend import BlendRegressor, certify
 from pacblend._certify import progressive as core
+from pacblend._certify import staged
 from pacblend._certify.bets import region_stakes
 from pacblend._certify.cuts import scales_from
 from pacblend._certify.region import Claim
+from pacblend._combiners import METHODS
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
 from pacblend._engine.hashing import bucket_labels, tie_breaks
 from pacblend._losses import Absolute, Brier, Squared
+from pacblend._stages.support import Limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 
@@ -100,7 +103,9 @@ def task_for(loss, rows, baseline=None):
 def test_both_bounds_match_their_definitions(kind, coverage):
     loss, rows, options = case(kind)
     claim, task = Claim(coverage=coverage), task_for(loss, rows, baseline=1)
-    found = core.run(ArraySource(rows), task, claim, **options)
+    found = core.fit_and_score(
+        ArraySource(rows), task, claim, core.Recipe(limit=Limit(2) if options else None)
+    )
     certificate, gain = found.statements()
     terms, units = loss.terms(rows.predictions, rows.y), rows.units
     each, rival = loss.value(terms), loss.value(terms)[:, 1]
@@ -143,7 +148,7 @@ def test_both_bounds_match_their_definitions(kind, coverage):
 
 def test_a_few_rows_weight_the_blend_by_the_region_itself():
     rows = Batch(0, *table(150, noise=0.3))
-    found = core.run(ArraySource(rows), task_for(Squared(), rows), Claim(coverage=0.8))
+    found = core.fit_and_score(ArraySource(rows), task_for(Squared(), rows), Claim(coverage=0.8))
     errors, region = rows.predictions - rows.y[:, None], found.region
     roots, aside = np.sqrt(region.caps), region.aside
     upper, weights = literal_bound(
@@ -158,7 +163,7 @@ def test_a_stage_with_no_row_in_the_region_is_charged_its_cap():
     emptied = bucket_labels(0, np.arange(600)) == 3
     predictions[emptied] += 50
     rows = Batch(0, predictions, y)
-    found = core.run(ArraySource(rows), task_for(Squared(), rows), Claim(coverage=0.9))
+    found = core.fit_and_score(ArraySource(rows), task_for(Squared(), rows), Claim(coverage=0.9))
     wager, (histogram,) = found.scores.wagers[0], found.scores.histograms
     counted = found.stages.pairs(np.bincount(bucket_labels(0, np.arange(600))))
     assert wager.unseen == pytest.approx(emptied.sum() / counted.sum(), rel=0.1)
@@ -169,7 +174,12 @@ def test_a_stage_with_no_row_in_the_region_is_charged_its_cap():
 
 def test_signed_stages_have_one_cap():
     rows = Batch(0, *table(900))
-    found = core.run(ArraySource(rows), task_for(Squared(), rows), Claim(coverage=0.98), True)
+    found = core.fit_and_score(
+        ArraySource(rows),
+        task_for(Squared(), rows),
+        Claim(coverage=0.98),
+        core.Recipe(METHODS["signed"]),
+    )
     scores = np.square(rows.predictions - rows.y[:, None]).max(axis=1)
     np.testing.assert_allclose(found.region.caps, np.sort(scores)[-most(900, 0.98, 0.0125)])
 
@@ -180,11 +190,11 @@ def test_ties_give_the_same_cuts_in_any_partition(monkeypatch, coverage, baselin
     predictions, y = table(4000, noise=0.4)
     rows = Batch(0, predictions.round(), y.round())
     task, claim = task_for(Squared(), rows, baseline), Claim(coverage=coverage)
-    whole = core.run(ArraySource(rows), task, claim)
-    monkeypatch.setattr(core, "COMPILED_CELLS", 0 if compiled else math.inf)
+    whole = core.fit_and_score(ArraySource(rows), task, claim)
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0 if compiled else math.inf)
     source = Source([lambda piece=piece: [piece] for piece in rows.pieces(310)], None, 1)
     source.threads = 3
-    split = core.run(source, task, claim)
+    split = core.fit_and_score(source, task, claim)
     assert source.passes == (2 if coverage is None else 4)
     for one, other in zip(whole.scores.wagers, split.scores.wagers, strict=True):
         np.testing.assert_array_equal(one.region.aside, other.region.aside)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pacblend import InputError
-from pacblend._certify import progressive
+from pacblend._certify import progressive, staged
 from pacblend._certify.region import Claim
 from pacblend._data import files
 from pacblend._data.sources import Batch, Columns, Source
@@ -72,7 +72,7 @@ def test_the_answer_is_that_of_reading_every_model(cli, tmp_path, monkeypatch, r
         return flat({key: own for key, own in json.loads(out).items() if key in SAID})
 
     expected = answer()
-    monkeypatch.setattr(progressive, "COMPILED_CELLS", 0)
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
     if stream:
         monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
     assert answer() == expected
@@ -102,16 +102,18 @@ def swap_rows(cells, y, rival):
     ],
 )
 def test_a_change_in_what_the_last_pass_reads_is_refused(monkeypatch, layout, change):
-    table, schedule = frame(), progressive.smooth_schedule
+    table, schedule = frame(), staged.smooth_schedule
     y, rival, cells = (np.array(own) for own in (table.pop("y"), table.pop("m11"), table))
     task = Task(Squared(), tuple(table), baseline_name="rival")
-    monkeypatch.setattr(progressive, "COMPILED_CELLS", 0)
-    assert progressive.run(source_of(layout, cells, y, rival), task, Claim()).statements()[1]
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
+    assert progressive.fit_and_score(
+        source_of(layout, cells, y, rival), task, Claim()
+    ).statements()[1]
 
     def between_passes(*given):
         change(cells, y, rival)
         return schedule(*given)
 
-    monkeypatch.setattr(progressive, "smooth_schedule", between_passes)
+    monkeypatch.setattr(staged, "smooth_schedule", between_passes)
     with pytest.raises(InputError, match="changed between two passes"):
-        progressive.run(source_of(layout, cells, y, rival), task, Claim())
+        progressive.fit_and_score(source_of(layout, cells, y, rival), task, Claim())

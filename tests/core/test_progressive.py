@@ -12,7 +12,9 @@ from scipy import optimize, special, stats
 
 from pacblend import BlendClassifier, BlendRegressor
 from pacblend._certify import progressive as core
+from pacblend._certify import staged
 from pacblend._certify.region import Claim
+from pacblend._combiners import METHODS
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
 from pacblend._engine.hashing import BUCKETS, bucket_labels, tie_breaks
@@ -128,20 +130,28 @@ def test_max_models_pays_for_the_support():
     )
 
 
-def fit(predictions, y, loss=None, cuts=(), threads=1, coverage=None, **more):
+def fit(predictions, y, loss=None, cuts=(), threads=1, coverage=None, method="progressive"):
     task = Task(loss or Squared(), tuple(map(str, range(predictions.shape[1]))))
     edges = [0, *cuts, len(y)]
     batches = [Batch(a, predictions[a:b], y[a:b]) for a, b in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
     source = Source([lambda b=b: [b] for b in batches], None, predictions.size)
     source.threads = threads
-    return core.run(source, task, Claim(coverage=coverage), **more)
+    return core.fit_and_score(
+        source, task, Claim(coverage=coverage), staged.Recipe(METHODS[method])
+    )
+
+
+def coefficients(stages):
+    if hasattr(stages, "weights"):
+        return stages.widened(stages.weights)
+    return np.array([[stage.coefficients for stage in order] for order in stages.stages])
 
 
 KINDS = {
     "gram": (6, {}),
     "wide": (600, {}),
-    "signed": (6, {"signed": True}),
-    "wide signed": (520, {"signed": True}),
+    "signed": (6, {"method": "signed"}),
+    "wide signed": (520, {"method": "signed"}),
     "absolute": (6, {"loss": Absolute()}),
 }
 
@@ -158,7 +168,7 @@ def test_later_folds_do_not_reach_earlier_stages(kind):
     changed = predictions.copy()
     changed[later] = y[later, None] + 3 * (predictions - y[:, None])[later, ::-1]
     after = fit(changed, y, **options).stages
-    old, new = before.widened(before.weights)[1], after.widened(after.weights)[1]
+    old, new = (coefficients(stages)[1] for stages in (before, after))
     np.testing.assert_allclose(old[: stage + 1], new[: stage + 1], atol=1e-12)
     assert np.abs(old[-1] - new[-1]).max() > 1e-3
 
@@ -186,7 +196,7 @@ def test_kernels_agree_with_numpy(monkeypatch, method, order, dtype, y_range):
     blend = BlendRegressor(method, y_range=y_range)
     baseline = 3 if method == "progressive" else None
     plain = blend.fit(predictions, y, baseline=baseline)._result
-    monkeypatch.setattr(core, "COMPILED_CELLS", 0)
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
     blend.fit(predictions, y, baseline=baseline)
     np.testing.assert_allclose(blend.weights_, plain.predictor.weights, atol=1e-10)
     assert blend.certificate_.upper == pytest.approx(plain.certificate.upper, rel=1e-10)
@@ -221,7 +231,7 @@ def test_rows_that_change_between_passes_are_refused():
         predictions[5, 0] = np.nextafter(predictions[5, 0], 9)
 
     with pytest.raises(ValueError, match="changed between two passes"):
-        core.run(Source([part], None, 0), Task(Squared(), tuple("abcde")), Claim())
+        core.fit_and_score(Source([part], None, 0), Task(Squared(), tuple("abcde")), Claim())
 
 
 @pytest.mark.parametrize("y_range", [None, (0, 1)])
@@ -229,22 +239,23 @@ def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
     predictions, y = table(1200)
     predictions = 0.2 + 0.5 * predictions
     task = Task(Squared(y_range), tuple("abcde"))
-    found = core.run(ArraySource(Batch(0, predictions, y)), task, Claim(), signed=True)
+    found = core.fit_and_score(
+        ArraySource(Batch(0, predictions, y)), task, Claim(), staged.Recipe(METHODS["signed"])
+    )
     stages, prepared = found.stages, task.loss.prepare(predictions)
     limits = y_range or (prepared.min(axis=1), prepared.max(axis=1))
     buckets = bucket_labels(0, np.arange(1200))
     kept = np.ones(1200, bool)
     kept[((prepared - y[:, None]) ** 2).max(axis=1).argmax()] = y_range is not None
     total, pairs, losses = 0, 0, []
-    for order, stage in np.ndindex(stages.intercepts.shape):
-        own = np.clip(
-            prepared @ stages.weights[order, stage] + stages.intercepts[order, stage], *limits
-        )
+    for order, stage in np.ndindex(8, 8):
+        line = stages.stages[order][stage]
+        own = np.clip(prepared @ line.coefficients + line.intercept, *limits)
         rows = (stages.schedule.scoring_stage()[order, buckets] == stage) & kept
         total, pairs = total + rows.sum() * own, pairs + rows.sum()
         losses.append((own - y)[rows] ** 2 / found.region.caps[0])
     np.testing.assert_allclose(found.predictor.apply(task.loss, predictions), total / pairs)
-    exact = betting(np.concatenate(losses), len(stages.weights), found.region.budget.level("risk"))
+    exact = betting(np.concatenate(losses), 8, found.region.budget.level("risk"))
     assert_just_above(found.statements()[0].upper, found.region.caps[0] * exact)
 
 

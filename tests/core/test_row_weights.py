@@ -41,8 +41,10 @@ def test_a_weighted_bound_is_that_on_the_weighted_losses_over_the_least_mean_wei
     theta, level = np.array([0.6, 0.4, 0, 0, 0]), 0.0375 / 2.25
     found = certify(predictions, y, theta, sample_weight=weights)
     scaled = errors * np.sqrt(weights)[:, None]
-    region = core.run(ArraySource(Batch(0, predictions, y, weights=weights)), task, Claim()).region
-    plain = core.run(ArraySource(Batch(0, scaled, 0 * y)), task, Claim()).region
+    region = core.fit_and_score(
+        ArraySource(Batch(0, predictions, y, weights=weights)), task, Claim()
+    ).region
+    plain = core.fit_and_score(ArraySource(Batch(0, scaled, 0 * y)), task, Claim()).region
     np.testing.assert_array_equal(region.aside, plain.aside)
     np.testing.assert_allclose(region.caps, plain.caps)
     least = least_mean(np.delete(weights, region.aside), math.log(level / 4))
@@ -75,7 +77,7 @@ def test_the_bounds_hold_on_their_own_regions(grouped):
         rows = (size * units[:, None] + np.arange(size)).ravel()
         sizes = np.full(len(units), 3) if grouped else None
         sample = Batch(0, predictions[rows], y[rows], sizes=sizes, weights=weights[rows])
-        found = core.run(ArraySource(sample), task, Claim(0.3))
+        found = core.fit_and_score(ArraySource(sample), task, Claim(0.3))
         certificate, gain = found.statements()
         own, truths = (errors @ found.predictor.weights) ** 2, []
         for rival, wager in zip([0 * y, errors[:, 2] ** 2], found.scores.wagers, strict=True):

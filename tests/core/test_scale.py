@@ -18,7 +18,7 @@ from core_support import class_table, named, table
 from distributed import Client, LocalCluster
 
 from pacblend import BlendClassifier, BlendRegressor, InputError
-from pacblend._certify import progressive as core
+from pacblend._certify import staged as core
 from pacblend._data import files
 
 

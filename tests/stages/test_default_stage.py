@@ -8,9 +8,10 @@ import pytest
 from core_support import table
 
 from pacblend import BlendRegressor
+from pacblend._combiners import signed
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._solvers.simplex import minimise_quadratic
-from pacblend._stages import quadratic, signed
+from pacblend._stages import quadratic
 from pacblend._stages.quadratic import Seen, gram_stages, objective
 from pacblend._stages.schedule import default_schedule, rotations
 from pacblend._stages.support import choose_support
@@ -55,7 +56,7 @@ def documented_stage(buckets, aside, past, settled):
 
 @pytest.mark.parametrize(("n", "d"), [(64, 30), (400, 8), (6000, 5)])
 def test_stages_minimise_the_documented_objective(monkeypatch, n, d):
-    monkeypatch.setattr(quadratic, "without_dust", lambda weights, *_: weights)
+    monkeypatch.setattr(quadratic, "pruned", lambda weights, *_: weights)
     errors = residuals(n + 1, d)
     aside, buckets = errors[0] / 2, np.array_split(errors[1:], BUCKETS)
     grams, counts = fold_grams(errors[1:])

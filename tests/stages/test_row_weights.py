@@ -10,7 +10,6 @@ from pacblend._losses import Absolute
 from pacblend._stages.effective import effective_rows, mass_sums
 from pacblend._stages.quadratic import gram_stages
 from pacblend._stages.schedule import rotations
-from pacblend._stages.signed import signed_stages
 from pacblend._stages.smooth import smooth_stages
 from pacblend._stages.vote import vote_stages
 
@@ -29,7 +28,6 @@ STAGES = {
         vote_stages, [(1.0 * (errors > 0.1), y, masses) for errors, y, masses in buckets], counts
     ),
     "smooth": lambda *given: smooth_stages(Absolute(), *given, PLAN),
-    "signed": lambda *given: signed_stages(*given, np.full((2, 3, 5), 0.2), PLAN)[0],
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pacblend._certify.region import Region
 from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.histogram import Histogram
-from pacblend._stages.fitted import ConvexStages, SignedStages
+from pacblend._stages.fitted import Stages
 from pacblend._types import Floats
 from pacblend.bounds._wealth import default_stakes, log_growth, wealth_bound
 
@@ -20,14 +20,21 @@ _WIDTH = 0.15  # of the prior, in the stake's logarithm
 _DEPTH = 2.0**24  # how many times its cap an excess may fall below 0 before it is rounded up
 
 
-def region_stakes(region: Region, n: float, log_delta: float, blend: bool) -> tuple[Floats, Floats]:
-    """Stakes times the least cap, and their masses. They depend on the units set aside alone."""
+def region_stakes(
+    region: Region, n: float, log_delta: float, blend: bool, roomy: bool = False
+) -> tuple[Floats, Floats]:
+    """Stakes times the least cap, and their masses. They depend on the units set aside alone.
+
+    They are ``roomy`` for stages that add a correction to a blend, whose caps are higher.
+    """
     if len(region.aside) < 2:
         return default_stakes(n, math.exp(max(log_delta, -700)))
     least = region.caps.min()
     guess = np.square(least / region.caps)  # a blend mostly holds the models with low caps
     # A bound that goes through single models is capped by the worst that has any weight.
-    likely = region.cap(guess / guess.sum()) if blend else np.unique(region.caps)
+    likely = region.limits.blend(guess / guess.sum()) if blend else np.unique(region.caps)
+    if roomy:
+        likely = region.limits.corrected(guess / guess.sum())
     caution = -math.log(min(_LIKELIEST, _BY_CUTS / math.sqrt(len(region.aside))))
     span = math.log(region.caps.max()) - math.log(least) + math.log(n + 1) / 2 + 6
     steps = np.geomspace(1, 1 + span, _STAKES) - 1
@@ -41,10 +48,15 @@ def region_stakes(region: Region, n: float, log_delta: float, blend: bool) -> tu
 
 
 def surviving_stakes(
-    region: Region, n: float, log_delta: float, ratio: float, blend: bool = True
+    region: Region,
+    n: float,
+    log_delta: float,
+    ratio: float,
+    blend: bool = True,
+    roomy: bool = False,
 ) -> tuple[Floats, Floats]:
     """Stakes on values over ``ratio`` times the least cap. The rest forfeit their mass."""
-    stakes, prior = region_stakes(region, n, log_delta, blend)
+    stakes, prior = region_stakes(region, n, log_delta, blend, roomy)
     safe = stakes * ratio < 1
     return stakes[safe] * ratio, prior[safe]
 
@@ -62,6 +74,7 @@ class Wager:
     scale: float  # no multiplied value exceeds it
     unseen: float = 0.0  # the blend's share from stages that score no unit of the region
     worst: float = 0.0  # those stages' largest cap
+    roomy: bool = False  # see `region_stakes`
 
     @classmethod
     def on_one(cls, region: Region) -> Self:
@@ -71,18 +84,16 @@ class Wager:
 
     @classmethod
     def on_stages(
-        cls, region: Region, stages: ConvexStages, counts: Floats, inside: Floats
+        cls, region: Region, stages: Stages, counts: Floats, inside: Floats, roomy: bool = False
     ) -> Self:
         """The blend weights its stages by ``counts`` units a bucket, of which some are ``inside``.
 
         Each stage's units inside the region stand in for all that it counted.
         """
         counted, kept = stages.pairs(counts), stages.pairs(inside)
-        caps = np.full(kept.shape, region.caps.max())
-        if not isinstance(stages, SignedStages):
-            caps = region.cap(stages.weights, stages.columns)
+        caps = stages.caps(region.limits)
         if not kept.any():
-            most = float(region.caps.max())
+            most = float(max(region.caps.max(), caps.max()))
             return cls(region, 1.0 * stages.scored, 0.0, len(kept), most, most, most)
         seen = counted[kept > 0].sum()
         factors = np.where(kept > 0, counted / np.maximum(kept, 1) * (kept.sum() / seen), 0)
@@ -97,6 +108,7 @@ class Wager:
             scale=max(least, float((factors * caps).max())),
             unseen=float(1 - seen / counted.sum()),
             worst=float(caps[(kept == 0) & (counted > 0)].max(initial=0)),
+            roomy=roomy,
         )
 
     def histogram(self, excess: bool, compiled: bool = False) -> Histogram:
@@ -113,7 +125,9 @@ class Wager:
         """The bound on the predictor's mean value, from the `atoms` of ``n`` units."""
         if n <= 0 or self.scale == 0:
             return self.cap
-        stakes, prior = surviving_stakes(self.region, n, log_delta, self.scale / self.least)
+        stakes, prior = surviving_stakes(
+            self.region, n, log_delta, self.scale / self.least, roomy=self.roomy
+        )
         low = 0.0 if values.min(initial=0) >= 0 else min(-1.0, values.min())
         growth = log_growth(values, masses, stakes)
         upper = self.scale * wealth_bound(growth, n, stakes, prior, -log_delta, low)

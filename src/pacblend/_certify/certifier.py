@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from pacblend._certify.diagnostics import Diagnostics
 from pacblend._certify.region import Claim
 from pacblend._codec import PICKLED_ONLY
+from pacblend._combiners.choice import Correction
 from pacblend._data.dataset import Dataset, Drawn, Sampling
 from pacblend._predictors import Predictor
 from pacblend._statements import Certificate, Gain, Theorem
@@ -53,6 +54,7 @@ class Findings:
     diagnostics: Diagnostics | None = None
     learner: Any = field(default=None, metadata=PICKLED_ONLY)  # a rule's state, for partial_fit
     spent: dict[str, float] | None = None  # the parts of δ behind the statements
+    correction: Correction | None = None  # None if no other blend than the plain one was tried
 
     def without_claims(self, reason: str) -> Self:
         gone = dict.fromkeys(["certificate", "gain", "error_certificate", "theorem", "spent"])
@@ -74,6 +76,8 @@ class Certifier(ABC):
 
 
 def _refusal(sampling: Sampling) -> str:
+    if obstacle := getattr(sampling, "obstacle", None):
+        return f"There is no certificate, because {obstacle}."
     if sampling.suspected:
         return (
             f"There is no certificate, because {sampling.suspected}. If the predictions come from "

@@ -27,6 +27,7 @@ _LEAST_EXCESS = 1e-3  # of the usual excess: a cap below this would only misplac
 class Cuts(NamedTuple):
     numbers: Ints  # of the units set aside, sorted
     caps: Floats  # each model's largest value on any unit that ranks below every cut
+    losses: Floats  # and its largest loss there
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Cutter:
     task: Task
     extremes: Extremes | None  # None if nothing is set aside
     by_model: bool = True  # False gives every model the same cap
+    both_sides: bool = False  # whether the cuts on the excess are to lower the caps on the loss too
 
     @property
     def seed(self) -> int:
@@ -58,6 +60,11 @@ class Cutter:
             return None
         return Rank(self._first.score, int(tie_breaks(self.seed, self._first.numbers)[0]))
 
+    @property
+    def first_unit(self) -> Ints:
+        """Its number, if there is one."""
+        return np.empty(0, dtype=np.intp) if self.extremes is None else self._first.numbers
+
     def later(self, numbers: Ints) -> Floats:
         """How many of these units each bucket has, leaving out the first cut's."""
         others = numbers[numbers != self._first.numbers[0]] if len(numbers) else numbers
@@ -65,18 +72,21 @@ class Cutter:
 
     def __call__(self, side: int, count: int) -> Cuts:
         taken, seen = self._first.numbers, [self._first.values]
-        caps = np.full(len(self.task.names), self._first.score)  # an excess is at most the loss
+        caps = losses = np.full(len(self.task.names), self._first.score)  # excess ≤ loss
+        on_loss = count if side == LOSS else (count + 3) // 3 * self.both_sides
         while len(taken) < count:
             scales = scales_from(np.array(seen)[:, LOSS]) if self.by_model else np.ones(len(caps))
             singly = self.by_model and len(taken) < SINGLE_CUTS
-            found = self._answer(Step(side, scales, 1 if singly else count - len(taken), taken))
+            cut, end = (LOSS, on_loss) if len(taken) < on_loss else (side, count)
+            found = self._answer(Step(cut, scales, 1 if singly else end - len(taken), taken))
             with np.errstate(over="ignore"):
                 caps = np.minimum(caps, found.score * scales)
+            losses = caps if cut == LOSS else losses
             taken = np.append(taken, found.numbers)
             seen += [found.values] * singly
         if side == EXCESS:
             caps = excess_caps(caps, np.array(seen)[:, EXCESS])
-        return Cuts(np.sort(taken), caps)
+        return Cuts(np.sort(taken), caps, losses)
 
     def _answer(self, step: Step) -> Found:
         if self.extremes and len(step.taken) + step.count <= self.extremes.depth:
@@ -107,7 +117,7 @@ def excess_caps(caps: Floats, seen: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnCutter:
+class SingleCutter:
     """The cuts for one predictor, by its own values."""
 
     seed: int
@@ -120,7 +130,7 @@ class OwnCutter:
         caps = values[numbers[:1]]
         if side == EXCESS:
             caps = excess_caps(caps, values[numbers])
-        return Cuts(np.sort(numbers), caps)
+        return Cuts(np.sort(numbers), caps, caps if side == LOSS else np.full(1, np.inf))
 
 
-Cutting = Cutter | OwnCutter
+Cutting = Cutter | SingleCutter

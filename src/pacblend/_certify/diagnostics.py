@@ -39,7 +39,7 @@ class Diagnostics:
     stage_spread: tuple[list[float], ...] = ()  # each weight's 10th and 90th percentile
 
 
-class Watch:
+class Diagnosis:
     """Gathers the diagnostics while the last pass runs."""
 
     def __init__(self, region: Region, cap: float, predictor: Predictor, risks: Floats) -> None:
@@ -50,7 +50,7 @@ class Watch:
         self.scales = np.ones(len(risks))
         if isinstance(predictor, Weighted) and predictor.convex:
             self.scales = scales_from(np.tile(risks, (SINGLE_CUTS, 1)))
-            self.scales /= replace(region, caps=self.scales).cap(weights)
+            self.scales /= replace(region.limits, values=self.scales).blend(weights)
         self.by_interest = np.lexsort((risks, -np.abs(weights)))
         self.models, self.watched = np.arange(len(risks)), np.sort(self.by_interest[:_WATCHED])
         self.peaks = np.zeros(len(risks))
@@ -94,9 +94,8 @@ class Watch:
         if self._seeks_wild():
             self._peak(bucketed)
         if loss.classifies:
-            picked = predicted_classes(
-                self.predictor, loss, batch.predictions[:, self.predictor.columns]
-            )
+            cells = batch.predictions[:, self.predictor.columns]
+            picked = predicted_classes(self.predictor, loss, cells, batch.context)
             self.mistakes += float(
                 bucketed.total((picked != batch.y)[bucketed.rows].astype(np.float64))
             )

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacblend._certify.progressive import Run, statements
+from pacblend._certify.progressive import Scored, statements
 from pacblend._certify.region import Claim, assumptions, bounds_for
 from pacblend._errors import InputError
 from pacblend._losses import Loss
@@ -42,25 +42,25 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
     return each
 
 
-def fold_shares(runs: Sequence[Run]) -> Floats:
+def fold_shares(runs: Sequence[Scored]) -> Floats:
     """Each blend's share of the average: its scored pairs, as the proof requires."""
     pairs = np.array([run.scores.wagers[0].pairs for run in runs])
     return pairs / pairs.sum() if pairs.any() else np.full(len(runs), 1 / len(runs))
 
 
-def fold_statements(runs: Sequence[Run], claim: Claim) -> tuple[Certificate, Gain | None]:
+def fold_statements(runs: Sequence[Scored], claim: Claim) -> tuple[Certificate, Gain | None]:
     """The average's certificate and, with a baseline and full coverage, its gain."""
     first, units = runs[0], sum(run.region.units for run in runs)
     task = first.scores.task
     if first.region.claim.weighted:
         raise InputError(NO_WEIGHTED_FOLDS)
     if not claim.sets_aside(task.loss):
-        bounds, own = bounds_for(task, "risk"), [run.scores.wagers[0] for run in runs]
+        bounds, wagers = bounds_for(task, "risk"), [run.scores.wagers[0] for run in runs]
         pooled = replace(
-            own[0],
+            wagers[0],
             region=claim.everywhere(task.loss, units, *bounds),
-            pairs=sum(wager.pairs for wager in own),
-            orders=sum(wager.orders for wager in own),
+            pairs=sum(wager.pairs for wager in wagers),
+            orders=sum(wager.orders for wager in wagers),
         )
         return statements(runs, [pooled] * len(bounds), _FOLDS)
     joint = on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pacblend._certify.bets import Wager
 from pacblend._certify.certifier import Certifier, Findings
-from pacblend._certify.cuts import OwnCutter
+from pacblend._certify.cuts import SingleCutter
 from pacblend._certify.gain import certified_gain
 from pacblend._certify.region import Claim, assumptions, bounds_for
 from pacblend._certify.row_weights import NO_WEIGHT
@@ -49,7 +49,7 @@ class FreshRows(Certifier):
             error_rate=None if wrong is None else average(wrong),
         )
         sides = weights * np.array([losses] if rival is None else [losses, losses - rival])
-        cut = OwnCutter(task.seed, rows.by_unit(np.maximum, sides.T).T, rows.unit_weights)
+        cut = SingleCutter(task.seed, rows.by_unit(np.maximum, sides.T).T, rows.unit_weights)
         counted = loss.classifies and not claim.weighted  # mistakes that count alike
         bounds = ["risk"] * (not (loss.votes and counted)) + ["error rate"] * counted
         regions = claim.regions(loss, rows.units, cut, *bounds_for(task, *bounds))
@@ -84,20 +84,22 @@ def row_losses(
     data: Batch, task: Task, predictor: Predictor
 ) -> tuple[Floats, Floats | None, Floats | None]:
     """On each row: the predictor's loss, the baseline's, and whether a classifier is wrong."""
-    loss, own, rival, wrong = task.loss, [], [], []
+    loss, losses, rival, wrong = task.loss, [], [], []
     for piece in map(task.filled, data.pieces(max(1, 1_000_000 // data.width))):
         predictions = piece.predictions[:, predictor.columns]
         if loss.classifies:
-            wrong.append(1.0 * (predicted_classes(predictor, loss, predictions) != piece.y))
+            wrong.append(
+                1.0 * (predicted_classes(predictor, loss, predictions, piece.context) != piece.y)
+            )
         if loss.votes:
-            own.append(wrong[-1])
+            losses.append(wrong[-1])
         else:
-            blend = predictor.apply(loss, predictions)
-            own.append(loss.value(loss.compare(blend[:, None], piece.y))[:, 0])
+            blend = predictor.apply(loss, predictions, piece.context)
+            losses.append(loss.row_losses(blend, piece.y))
         if piece.baseline is not None:
             rival.append(loss.value(loss.terms(piece.baseline[:, None], piece.y))[:, 0])
     return (
-        np.concatenate(own),
+        np.concatenate(losses),
         np.concatenate(rival) if rival else None,
         np.concatenate(wrong) if wrong else None,
     )

@@ -47,9 +47,9 @@ def project(
     ``inflation`` times the losses that ``facts`` describes.
     """
     size = certificate.rows
-    own, *lower = facts.levels
+    first, *lower = facts.levels
     # A small table cannot certify a high coverage at all.
-    levels = [own, *(row for row in lower if row[0] ** size < certificate.delta * COVERAGE_SHARE)]
+    levels = [first, *(row for row in lower if row[0] ** size < certificate.delta * COVERAGE_SHARE)]
     coverages = [level[0] for level in levels]
     laws = [
         _Law(scale, inflation * scale * mean, square / mean if mean else 0.0)

@@ -15,6 +15,7 @@ from pacblend._data.task import Task
 from pacblend._engine.extremes import EXCESS, LOSS
 from pacblend._errors import InputError
 from pacblend._losses import Loss
+from pacblend._stages.caps import Caps
 from pacblend._statements import Certificate
 from pacblend._text import counted, percent_down
 from pacblend._types import Floats, Ints
@@ -33,6 +34,7 @@ class Claim:
     unit: str = "row"
     usual_coverage: float = 0.995  # with none asked for, only the first unit may cost more
     weighted: bool = False  # no weight is known to be the largest, so neither is any weighted loss
+    cap_weights: bool = False  # whether the risk's last cut is to be on the rows' weights
 
     def on(self, source: Source) -> "Claim":
         """The claim for these rows, which may carry weights."""
@@ -85,6 +87,11 @@ class Claim:
             )
         return count
 
+    def spares_a_cut(self, units: int) -> bool:
+        """Whether a second unit can be set aside, at any coverage that was asked for."""
+        level = self.budget(("coverage",), ("risk",)).level("coverage")
+        return units > 2 and (self.coverage is None or self._most(units, level) > 1)
+
     def _most(self, units: int, level: float) -> int:
         """The most units that still reach the coverage asked for, or else the usual one."""
         wanted = self.coverage or self.usual_coverage
@@ -96,7 +103,7 @@ class Claim:
         """All the rows, for a loss that has a largest value."""
         assert loss.largest is not None
         caps = np.array([loss.largest])
-        return Region(self, loss, units, np.empty(0, int), caps, 1.0, self.budget((), bounds))
+        return Region(self, loss, units, np.empty(0, int), caps, caps, 1.0, self.budget((), bounds))
 
     def regions(
         self, loss: Loss, units: int, cut: Cutting, *bounds: str, shared: bool = False
@@ -110,26 +117,33 @@ class Claim:
             return (self.everywhere(loss, units, *bounds),) * 2
         budget = self.budget(("coverage", "gain's coverage"), bounds)
         count, fewest = self._most(units, budget.level("coverage")), 2 + self.weighted
-        own = "gain" in bounds and units > fewest and (count > 1 or self.coverage is None)
-        if shared or not own:
+        apart = "gain" in bounds and units > fewest and (count > 1 or self.coverage is None)
+        if shared or not apart:
             budget, count = self.budget(("coverage",), bounds), self.aside(loss, units)
 
-        def region(part: str, side: int, cuts: Cuts, least: str) -> Region:
+        def region(
+            part: str, side: int, cuts: Cuts, least: str, heaviest: float = math.inf
+        ) -> Region:
             covered = _covered(len(cuts.numbers), units, budget.spend(part))
             found = Region(self, loss, units, *cuts, covered, budget, side)
             if cut.weights is None:
                 return found
             kept = np.delete(cut.weights, cuts.numbers)
-            return replace(found, weight=(least_mean(kept, budget.spend_log(least)), math.inf))
+            weight = (least_mean(kept, budget.spend_log(least)), math.inf)
+            return replace(found, weight=weight, heaviest=heaviest)
 
-        first = region("coverage", LOSS, cut(LOSS, count), _LEAST)
-        if shared or not own:
+        if self.cap_weights:
+            cuts, heaviest = with_heaviest(cut, LOSS, max(2, count))
+            first = region("coverage", LOSS, cuts, _LEAST, heaviest)
+        else:
+            first = region("coverage", LOSS, cut(LOSS, count), _LEAST)
+        if shared or not apart:
             return first, first
         count = count if self.coverage else max(fewest, count)
         if cut.weights is None:
             return first, region("gain's coverage", EXCESS, cut(EXCESS, count), _GAIN_LEAST)
         cuts, heaviest = with_heaviest(cut, EXCESS, count)
-        second = region("gain's coverage", EXCESS, cuts, _GAIN_LEAST)
+        second = region("gain's coverage", EXCESS, cuts, _GAIN_LEAST, heaviest)
         kept = np.delete(cut.weights, cuts.numbers)
         most = greatest_mean(kept, heaviest, budget.spend_log(_GAIN_MOST))
         return first, replace(second, weight=(second.weight[0], most))
@@ -155,22 +169,20 @@ class Region:
     units: int
     aside: Ints  # the numbers of the units that made the cuts, sorted
     caps: Floats  # each model's largest value there, or one for all
+    losses: Floats  # and its largest loss
     coverage: float
     budget: Budget  # with the bounds' parts still to spend
     side: int = LOSS  # what the caps are on
     weight: tuple[float, float] = (1.0, 1.0)  # the least and the most that its mean weight can be
+    heaviest: float = 1.0  # no unit there weighs more
 
     @property
     def kept(self) -> int:
         return self.units - len(self.aside)
 
-    def cap(self, weights: Floats, columns: Ints | slice = slice(None)) -> Floats:
-        """The largest value there of each blend in (..., columns) of simplex weights."""
-        if self.caps.min() == self.caps.max():
-            return np.full(weights.shape[:-1], self.caps[0])
-        if self.loss.quadratic and self.side == LOSS:
-            return np.square(weights @ np.sqrt(self.caps[columns]))
-        return weights @ self.caps[columns]
+    @property
+    def limits(self) -> Caps:
+        return Caps(self.loss, self.caps, self.losses, self.side == EXCESS, self.heaviest)
 
     def certificate(
         self, upper: float, cap: float, basis: str, assumptions: tuple[str, ...]

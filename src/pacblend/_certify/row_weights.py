@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
 
-from pacblend._certify.cuts import Cuts, Cutting, OwnCutter
+from pacblend._certify.cuts import Cuts, Cutting, SingleCutter
 from pacblend._engine.extremes import LOSS
 from pacblend._engine.histogram import Histogram, bet
 from pacblend._types import Floats
@@ -24,11 +24,11 @@ _STAKES = 16
 
 def with_heaviest(cut: Cutting, side: int, count: int) -> tuple[Cuts, float]:
     """Spend the last of ``count`` cuts on the heaviest unit left, whose weight caps the others'."""
-    numbers, caps = cut(side, count - 1)
+    numbers, *caps = cut(side, count - 1)
     left = np.array(cut.weights)
     left[numbers] = -1
-    heaviest = OwnCutter(cut.seed, left[None])(LOSS, 1)
-    return Cuts(np.union1d(numbers, heaviest.numbers), caps), float(heaviest.caps[0])
+    heaviest = SingleCutter(cut.seed, left[None])(LOSS, 1)
+    return Cuts(np.union1d(numbers, heaviest.numbers), *caps), float(heaviest.caps[0])
 
 
 def least_mean(weights: Floats, log_delta: float) -> float:

@@ -21,11 +21,11 @@ from scipy.special import rel_entr
 from pacblend._certify.bets import surviving_stakes
 from pacblend._certify.certifier import Certifier, Findings
 from pacblend._certify.cuts import Cutter
-from pacblend._certify.diagnostics import Watch
-from pacblend._certify.progressive import survey, with_kernels
+from pacblend._certify.diagnostics import Diagnosis
 from pacblend._certify.region import Claim, Region, assumptions
 from pacblend._certify.row_weights import NO_WEIGHT
 from pacblend._certify.scoring import Scores
+from pacblend._certify.staged import first_pass, with_kernels
 from pacblend._data.dataset import Dataset
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
@@ -56,17 +56,17 @@ def paired(task: Task) -> bool:
 class _Losses(Scores):
     by_bucket = False
 
-    def __init__(self, task: Task, scorer: Shipped, watch: Watch) -> None:
-        super().__init__(task, scorer, (), watch)
+    def __init__(self, task: Task, scorer: Shipped, diagnosis: Diagnosis) -> None:
+        super().__init__(task, scorer, (), diagnosis)
 
 
 class _PowerSums(_Losses):
-    def __init__(self, task: Task, scorer: Shipped, watch: Watch) -> None:
-        super().__init__(task, scorer, watch)
+    def __init__(self, task: Task, scorer: Shipped, diagnosis: Diagnosis) -> None:
+        super().__init__(task, scorer, diagnosis)
         assert isinstance(scorer.predictor, Weighted)
         self.columns = scorer.predictor.columns
         self.weights = scorer.predictor.weights[self.columns]
-        self.scale = math.sqrt(watch.cap) or 1.0
+        self.scale = math.sqrt(diagnosis.cap) or 1.0
         self.paired = paired(task)
         self.sums = np.zeros((2, _POWERS))  # of mₚ and of mₚ²
 
@@ -79,7 +79,7 @@ class _PowerSums(_Losses):
         if bucketed.row_weights is not None:
             values = values * np.sqrt(bucketed.row_weights)[:, None]
         values = np.ascontiguousarray(values)
-        values[bucketed.rows_of(bucketed.among(self.watch.region.aside))] = 0
+        values[bucketed.rows_of(bucketed.among(self.diagnosis.region.aside))] = 0
         means = power_means_of(values, 1 / self.scale, self.weights, self.task.compiled)
         # A group's rows enter one by one, which by Jensen's inequality can only raise the bound.
         shares = np.ones(len(means)) if bucketed.shares is None else bucketed.shares
@@ -91,7 +91,7 @@ class _PowerSums(_Losses):
 
     def upper(self, region: Region, kl: float) -> float:
         """On the blend's own mean loss."""
-        cap = self.watch.cap
+        cap = self.diagnosis.cap
         if region.kept == 0 or cap == 0:
             return cap
 
@@ -142,10 +142,10 @@ class SameRows(Certifier):
         source, task = data.source, with_kernels(data.task, data.source)
         if task.baseline_name is not None and self.prior is not None:
             raise InputError(
-                "A gain over a baseline is certified by the progressive and signed blends, or on "
+                "A gain over a baseline is certified by the default method, or on "
                 f"rows that did not choose the weights: {self.remedy}."
             )
-        measured, claim = survey(source, task, claim, Risks), claim.on(source)
+        measured, claim = first_pass(source, task, claim, Risks), claim.on(source)
         bounds = ("risk", "risk by pairs") if paired(task) else ("risk",)
         cutter = Cutter(source, task, measured.extremes, by_model=self.prior is not None)
         region = claim.regions(task.loss, measured.units, cutter, *bounds)[0]
@@ -155,15 +155,17 @@ class SameRows(Certifier):
         convex = self.prior is not None and isinstance(predictor, Weighted) and predictor.convex
         # These bounds go through single models, so each that has any weight must be capped.
         cap = float(region.caps[predictor.columns if convex and len(region.aside) else ...].max())
-        watch = Watch(region, cap, predictor, measured.risks())
+        diagnosis = Diagnosis(region, cap, predictor, measured.risks())
         kind = _PowerSums if convex else _Losses
-        scores = run_pass(source, task, partial(kind, scorer=Shipped(predictor), watch=watch))
+        scores = run_pass(
+            source, task, partial(kind, scorer=Shipped(predictor), diagnosis=diagnosis)
+        )
         found = replace(
             chosen,
             estimate=scores.estimate,
             estimate_basis="same-rows",
             error_rate=scores.error_rate,
-            diagnostics=scores.watch.diagnostics(measured.targets.constant_risk(), None),
+            diagnostics=scores.diagnosis.diagnostics(measured.targets.constant_risk(), None),
         )
         if not isinstance(scores, _PowerSums):
             return replace(found, uncertified=_NOT_CONVEX)

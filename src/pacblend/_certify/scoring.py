@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from pacblend._certify.bets import Wager
-from pacblend._certify.diagnostics import Watch
+from pacblend._certify.diagnostics import Diagnosis
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.passes import Pass
@@ -14,7 +14,7 @@ from pacblend._stages.fitted import Scorer
 from pacblend._types import Floats, Ints
 
 
-class Rider(Protocol):
+class Observer(Protocol):
     """A mergeable summary that shares the scoring pass, and plays no part in any bound."""
 
     @property
@@ -41,16 +41,16 @@ class Scores(Pass):
         task: Task,
         scorer: Scorer,
         wagers: Sequence[Wager],
-        watch: Watch,
-        rider: Rider | None = None,
+        diagnosis: Diagnosis,
+        observer: Observer | None = None,
     ) -> None:
         super().__init__(task)
-        self.scorer, self.wagers, self.watch = scorer, wagers, watch.fresh()
-        self.rider = rider and rider.fresh()
+        self.scorer, self.wagers, self.diagnosis = scorer, wagers, diagnosis.fresh()
+        self.observer = observer and observer.fresh()
         self.blends = scorer.blends
-        if self.blends is not None and rider is not None:
-            self.blends = np.concatenate([self.blends, rider.blends], axis=1)
-        self.histograms = [own.histogram(k > 0, task.compiled) for k, own in enumerate(wagers)]
+        if self.blends is not None and observer is not None:
+            self.blends = np.concatenate([self.blends, observer.blends], axis=1)
+        self.histograms = [wager.histogram(k > 0, task.compiled) for k, wager in enumerate(wagers)]
         self.aside = [np.empty(0)]  # the shipped predictor's excess on the gain's units set aside
         self.total = self.rival_total = self.all_pairs = self.mass = 0.0  # over every unit
 
@@ -59,16 +59,18 @@ class Scores(Pass):
         blended = bucketed.terms if bucketed.blended else None
         if blended is None and self.blends is not None:
             blended = bucketed.blend(bucketed.terms, self.blends)
-        if self.rider:
-            self.rider.take(bucketed, None if blended is None else blended[..., scored.shape[1] :])
-        own = self.scorer.terms(bucketed) if blended is None else blended[..., : scored.shape[1]]
-        losses = self.task.loss.value(own)
+        if self.observer:
+            self.observer.take(
+                bucketed, None if blended is None else blended[..., scored.shape[1] :]
+            )
+        terms = self.scorer.terms(bucketed) if blended is None else blended[..., : scored.shape[1]]
+        losses = self.task.loss.value(terms)
         losses, uses = bucketed.mean(losses), scored.sum(axis=1)
         losses *= np.repeat(scored, bucketed.counts, axis=0)
         self.total += losses.sum()
         self.all_pairs += bucketed.masses @ uses
         self.mass += bucketed.masses.sum()
-        self.watch.take(bucketed, losses, uses)
+        self.diagnosis.take(bucketed, losses, uses)
         if self.wagers:
             self._tally(bucketed, 0, losses)
         if len(self.wagers) > 1:
@@ -89,19 +91,19 @@ class Scores(Pass):
         return aside
 
     def _shipped(self, bucketed: Bucketed, units: Ints) -> Floats:
-        loss, predictor, rows = self.task.loss, self.watch.predictor, bucketed.rows_of(units)
-        cells = np.asarray(bucketed.batch.predictions[bucketed.rows[rows]])
-        blend = predictor.apply(loss, cells[:, predictor.columns])
+        loss, predictor, rows = self.task.loss, self.diagnosis.predictor, bucketed.rows_of(units)
+        batch = bucketed.batch.rows(bucketed.rows[rows])
+        cells = np.asarray(batch.predictions)[:, predictor.columns]
         losses = np.zeros(len(bucketed.rows))
-        losses[rows] = loss.value(loss.compare(blend[:, None], bucketed.y[rows]))[:, 0]
+        losses[rows] = loss.row_losses(predictor.apply(loss, cells, batch.context), batch.y)
         return bucketed.mean(losses)[units]
 
     def absorb(self, later: Self) -> None:
-        for own, more in zip(self.histograms, later.histograms, strict=True):
-            own.merge(more)
-        self.watch.merge(later.watch)
-        if self.rider and later.rider:
-            self.rider.merge(later.rider)
+        for histogram, more in zip(self.histograms, later.histograms, strict=True):
+            histogram.merge(more)
+        self.diagnosis.merge(later.diagnosis)
+        if self.observer and later.observer:
+            self.observer.merge(later.observer)
         self.aside += later.aside
         self.total += later.total
         self.rival_total += later.rival_total
@@ -110,11 +112,11 @@ class Scores(Pass):
 
     @property
     def error_rate(self) -> float | None:
-        return self.watch.mistakes / self.mass if self.task.loss.classifies else None
+        return self.diagnosis.mistakes / self.mass if self.task.loss.classifies else None
 
     @property
     def estimate(self) -> float:
         """The mean loss or, for a vote, the error rate, which is what its certificate bounds."""
         if self.task.loss.votes:
-            return self.watch.mistakes / self.mass
+            return self.diagnosis.mistakes / self.mass
         return float(self.total / self.all_pairs)

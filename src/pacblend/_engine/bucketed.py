@@ -175,13 +175,13 @@ class Bucketed:
 
     def checksums(self) -> Array:
         """Of each model, then the baseline and the target. They add up over batches."""
-        numbers, own = self.rows + self.batch.start, self.model_checksums
+        numbers, models = self.rows + self.batch.start, self.model_checksums
         rival = np.zeros(1, np.uint64)
         if self.row_baseline is not None:
             rival = checksums_of(self.row_baseline[:, None, None], numbers)
-        if own is None:
-            own = checksums_of(self.terms, numbers)
-        return np.concatenate([own, rival, checksums_of(self.y[:, None, None], numbers)])
+        if models is None:
+            models = checksums_of(self.terms, numbers)
+        return np.concatenate([models, rival, checksums_of(self.y[:, None, None], numbers)])
 
 
 def into_buckets(
@@ -213,7 +213,7 @@ def into_buckets(
         baseline = None
         if batch.baseline is not None:
             baseline = task.loss.value(task.loss.terms(batch.baseline[rows, None], y))[:, 0]
-    if not all(own.max() <= LARGEST_SCORE for own in (scores, baseline) if own is not None):
+    if not all(part.max() <= LARGEST_SCORE for part in (scores, baseline) if part is not None):
         raise BadCellsError
     if batch.weights is not None and scores.max() > LARGEST_SCORE / max(1, batch.weights.max()):
         raise InputError("The row weights times the losses are too large to add. Change the units.")

@@ -32,5 +32,9 @@ def bucket_labels(seed: int, numbers: Ints) -> NDArray[np.uint8]:
     return (scaled >> np.uint64(32)).astype(np.uint8)
 
 
+def sample_keys(seed: int, numbers: Ints) -> Hashes:
+    return _mix(_hash(seed, 1, numbers))
+
+
 def tie_breaks(seed: int, numbers: Ints) -> Hashes:
     return _hash(seed, 1, numbers)

@@ -85,12 +85,12 @@ def reaching(
     """The rows on which a squared residual reaches ``floors[0]``, or its excess ``floors[1]``."""
     found = np.zeros(end, dtype=np.bool_)
     for side in range(len(floors)):
-        own, least = floors[side], floors[side].min()
+        floor, least = floors[side], floors[side].min()
         for i in range(start, end):
             offset, count = rival[i] if side else 0.0, 0
             if scores[i] - offset >= least:
-                for j in range(len(own)):
-                    count += residuals[i, j] * residuals[i, j] - offset >= own[j]
+                for j in range(len(floor)):
+                    count += residuals[i, j] * residuals[i, j] - offset >= floor[j]
                 found[i] |= count > 0
     return np.flatnonzero(found)
 

@@ -77,9 +77,9 @@ def by_column(batch: Batch, rows: Ints, clip: Range, wanted: Wanted, room: Room)
     floors = [np.inf] * width if wanted.floors is None else wanted.floors.tolist()
     out, checksums = room.array(len(models), len(rows)), np.zeros(width, np.uint64)
     near, peaks, reached = np.empty(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), bool)
-    for own, j in zip(out, models, strict=True):
+    for line, j in zip(out, models, strict=True):
         checksums[j] = residuals_of_column(
-            _frozen(columns[j]), y, *clip, batch.start, rows, floors[j], near, own, peaks, reached
+            _frozen(columns[j]), y, *clip, batch.start, rows, floors[j], near, line, peaks, reached
         )
     return Residuals(
         out.T, peaks.take(rows), None if wanted.floors is None else reached.take(rows), checksums

@@ -10,6 +10,7 @@ from pacblend._engine.bucketed import Bucketed, Rank
 from pacblend._engine.extremes import Extremes
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._engine.passes import Pass
+from pacblend._engine.sample import Sampler
 from pacblend._losses import Loss
 from pacblend._types import Array, Floats, Ints
 
@@ -35,18 +36,19 @@ class Targets:
         return self.loss.constant_risk(*map(np.concatenate, zip(*self.points, strict=True)))
 
 
-class Survey(Pass):
+class FirstPass(Pass):
     """What a first pass always finds: the targets and, to this ``depth``, the extreme units."""
 
-    def __init__(self, task: Task, depth: int = 0) -> None:
+    def __init__(self, task: Task, depth: int = 0, sampler: Sampler | None = None) -> None:
         super().__init__(task)
+        self.sampler = sampler and sampler.fresh()
         self.targets, self.mass = Targets(task.loss), 0.0  # the units' total weight
         self.extremes = Extremes(task, depth) if depth else None
 
     def floors(self) -> Floats | None:
-        own = self.extremes
-        if own and own.by_model and own.sides == 1 and own.leaders.floors[0] > -np.inf:
-            return own.leaders.floors
+        kept = self.extremes
+        if kept and kept.by_model and kept.sides == 1 and kept.leaders.floors[0] > -np.inf:
+            return kept.leaders.floors
         return None
 
     def take(self, bucketed: Bucketed) -> None:
@@ -54,23 +56,27 @@ class Survey(Pass):
         self.mass += bucketed.masses.sum()
         if self.extremes:
             self.extremes.add(bucketed)
+        if self.sampler:
+            self.sampler.add(bucketed.batch)
 
     def absorb(self, later: Self) -> None:
         self.targets.merge(later.targets)
         self.mass += later.mass
         if self.extremes and later.extremes:
             self.extremes.merge(later.extremes)
+        if self.sampler and later.sampler:
+            self.sampler.merge(later.sampler)
 
     @abstractmethod
     def risks(self) -> Floats:
         """Each model's, on all the units."""
 
 
-class Risks(Survey):
+class Risks(FirstPass):
     by_bucket = False
 
-    def __init__(self, task: Task, depth: int = 0) -> None:
-        super().__init__(task, depth)
+    def __init__(self, task: Task, depth: int = 0, sampler: Sampler | None = None) -> None:
+        super().__init__(task, depth, sampler)
         self.totals = np.zeros(len(task.names))
 
     def take(self, bucketed: Bucketed) -> None:
@@ -146,19 +152,19 @@ class _Held(NamedTuple):
     terms: Floats
 
 
-class GramsAndRisks(Survey, Grams):
+class GramsAndRisks(FirstPass, Grams):
     """`Risks` and `Grams` in one pass. With a ``depth``, the highest unit is set aside.
 
     The highest unit so far is held back, and joins its bucket once another outranks it. Subtracting
     it afterwards instead would let one wild row cancel the digits of all the others.
     """
 
-    def __init__(self, task: Task, depth: int = 0) -> None:
-        super().__init__(task, depth)
+    def __init__(self, task: Task, depth: int = 0, sampler: Sampler | None = None) -> None:
+        super().__init__(task, depth, sampler)
         self.held: _Held | None = None
 
     def take(self, bucketed: Bucketed) -> None:
-        Survey.take(self, bucketed)
+        FirstPass.take(self, bucketed)
         terms, top = weighted_terms(bucketed), np.empty(0, dtype=np.intp)
         if self.extremes:
             level = np.flatnonzero(bucketed.scores == bucketed.scores.max())
@@ -177,7 +183,7 @@ class GramsAndRisks(Survey, Grams):
         self.counts[lower.bucket] += 1
 
     def absorb(self, later: Self) -> None:
-        Survey.absorb(self, later)
+        FirstPass.absorb(self, later)
         Grams.absorb(self, later)
         if later.held is not None:
             self._hold(later.held)
@@ -194,9 +200,9 @@ class GramsAndRisks(Survey, Grams):
 class KeptRows(Pass):
     """Each bucket's own rows, for stages that no Gram matrix serves. This does not stream."""
 
-    def __init__(self, task: Task, cut: Rank | None, raw: bool) -> None:
+    def __init__(self, task: Task, cut: Rank | None) -> None:
         super().__init__(task)
-        self.given, self.raw = cut, raw
+        self.given = cut
         self.counts = np.zeros(BUCKETS)
         self.pieces: list[list[tuple[Array, Floats, Floats]]] = [[] for _ in range(BUCKETS)]
 
@@ -206,8 +212,6 @@ class KeptRows(Pass):
         kept = np.ones(len(bucketed.rows), dtype=bool)
         kept[bucketed.rows_of(aside)] = False
         values = bucketed.terms[:, 0]
-        if self.raw:
-            values = self.task.loss.prepare(np.asarray(bucketed.batch.predictions)[bucketed.rows])
         weights = np.ones(len(kept)) if bucketed.weights is None else bucketed.weights
         for bucket, rows in bucketed.spans():
             keep = kept[rows]
@@ -217,11 +221,11 @@ class KeptRows(Pass):
 
     def absorb(self, later: Self) -> None:
         self.counts += later.counts
-        for own, more in zip(self.pieces, later.pieces, strict=True):
-            own += more
+        for pieces, more in zip(self.pieces, later.pieces, strict=True):
+            pieces += more
 
     def release(self) -> list[tuple[Array, Floats, Floats]]:
-        """Each bucket's prepared predictions (if ``raw``) or terms, targets and row weights."""
+        """Each bucket's first terms, targets and row weights."""
         buckets = []
         for pieces in self.pieces:
             pieces.append(

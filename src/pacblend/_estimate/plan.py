@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pacblend._certify.progressive import Staged
+from pacblend._certify.staged import Staged
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
@@ -15,6 +15,7 @@ from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.passes import Pass
 from pacblend._engine.summaries import GramsAndRisks
 from pacblend._predictors import Predictor
+from pacblend._stages.fitted import Stages
 from pacblend._types import Array, Floats, Ints
 
 
@@ -69,14 +70,19 @@ def row_weights(batch: Batch) -> Floats:
 
 def plan_of_stages(staged: Staged) -> Plan:
     """A block is the buckets that come last in one order, whose earlier stages then predict it."""
-    fitter, stages, risks = staged.fitter, staged.stages, staged.measured.risks()
-    last_in = np.argsort(stages.schedule.orders, axis=1).argmax(axis=0)
+    fitter, risks = staged.fitter, staged.measured.risks()
+    last_in = staged.candidates[0].schedule.last_in()
     orders, by_bucket = np.unique(last_in, return_inverse=True)
+    rivals: dict[int, Stages | None] = {}  # by order of theirs; each spans one or more blocks
     predictors, picks = [], []
     for order in orders:
-        hidden = last_in == order
-        unseen = fitter.blind_to(hidden, stages, order, staged.size)
-        predictors.append(unseen.predictor(fitter.counts))
+        hidden, unseen = last_in == order, None
+        if len(staged.eligible) > 1:
+            wider = staged.candidates[1].schedule.last_in()
+            if (theirs := int(wider[hidden][0])) not in rivals:
+                rivals[theirs] = staged.other_than_first(wider == theirs, theirs)
+            unseen = rivals[theirs]
+        predictors.append((unseen or staged.blind_to(hidden, order, 0)).predictor(fitter.counts))
         picks.append(fitter.totals[~hidden].sum(axis=0).argmin())
     blocks, plain = Blocks(len(orders), by_bucket), None
     if isinstance(staged.measured, GramsAndRisks) and staged.task.loss.squared_residual:
@@ -93,8 +99,10 @@ class BlockTotals(Pass):
         self.totals, self.masses = np.zeros((blocks.count, len(task.names))), np.zeros(blocks.count)
 
     def take(self, bucketed: Bucketed) -> None:
-        own = np.arange(self.blocks.count)[:, None] == self.blocks.of_rows(bucketed)[bucketed.rows]
-        shares = own * row_weights(bucketed.batch)[bucketed.rows]
+        inside = (
+            np.arange(self.blocks.count)[:, None] == self.blocks.of_rows(bucketed)[bucketed.rows]
+        )
+        shares = inside * row_weights(bucketed.batch)[bucketed.rows]
         self.totals += shares @ self.task.loss.value(bucketed.terms)
         self.masses += shares.sum(axis=1)
 

@@ -24,7 +24,7 @@ class Predicted(NamedTuple):
     plain_losses: Floats | None  # None if the plan knows their total
 
 
-class Predicting:
+class BlockPredictions:
     def __init__(self, task: Task, plan: Plan) -> None:
         self.loss, self.plan, models = task.loss, plan, len(task.names)
         self.outsider = task.baseline is None and task.baseline_name is not None
@@ -62,22 +62,23 @@ class Predicting:
         blend = np.empty(rival.shape)
         for block, predictor in enumerate(self.plan.predictors):
             if len(rows := np.flatnonzero(blocks == block)):
-                blend[rows] = _guess(predictor, loss, cells[rows][:, predictor.columns])
+                context = None if batch.context is None else batch.context[rows]
+                blend[rows] = _guess(predictor, loss, cells[rows][:, predictor.columns], context)
         plain = None
         if self.plan.plain_total is None:
             plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, cells), y)
         return Predicted(blend, rival, _losses(loss, blend, y), theirs, repicked, plain)
 
     def _prepared(self, model: Any) -> Array:
-        return self.loss.prepare(model[:, None])[:, 0]
+        return self.loss.finish(self.loss.prepare(model[:, None])[:, 0])
 
     def _repicked(self, bucketed: Bucketed, rival_losses: Floats) -> Floats:
         batch, losses = bucketed.batch, rival_losses.copy()
         picked = self.plan.picks[self.plan.blocks.of_rows(bucketed)]
         for model in self.other_picks:
             rows = np.flatnonzero(picked == model)
-            own = self._prepared(batch.predictions[:, model][rows])
-            losses[rows] = _losses(self.loss, own, batch.y[rows])
+            picked_model = self._prepared(batch.predictions[:, model][rows])
+            losses[rows] = _losses(self.loss, picked_model, batch.y[rows])
         return losses
 
     def _residuals(self, bucketed: Bucketed, blended: Floats | None) -> Floats:
@@ -90,13 +91,18 @@ class Predicting:
         return residuals
 
 
+Predicting = BlockPredictions
+
+
 def plain_mean(models: int) -> Weighted:
     return Weighted(np.full(models, 1 / models))
 
 
-def _guess(predictor: Predictor, loss: Loss, cells: Array) -> Array:
-    return predicted_classes(predictor, loss, cells) if loss.votes else predictor.apply(loss, cells)
+def _guess(predictor: Predictor, loss: Loss, cells: Array, context: Floats | None = None) -> Array:
+    if loss.votes:
+        return predicted_classes(predictor, loss, cells)
+    return predictor.apply(loss, cells, context)
 
 
 def _losses(loss: Loss, predictions: Array, y: Floats) -> Floats:
-    return loss.value(loss.compare(predictions[:, None], y))[:, 0]
+    return loss.row_losses(predictions, y)

@@ -9,7 +9,7 @@ from pacblend._certify.fold_ensembles import (
     fold_shares,
     fold_statements,
 )
-from pacblend._certify.progressive import Run, run
+from pacblend._certify.progressive import Scored, fit_and_score
 from pacblend._certify.region import Claim
 from pacblend._data.dataset import Dataset
 from pacblend._estimate.measuring import ByStages, over_folds
@@ -42,7 +42,7 @@ class FoldEnsemble:
         """``sizes`` counts each fold's units. A coverage out of reach is refused here."""
         self.settings, self.claim, self.loss = settings, claim, loss
         self.each = fold_claim(claim, loss, len(sizes), min(sizes))
-        self.runs: list[Run] = []
+        self.runs: list[Scored] = []
         self.estimates: list[ByStages] = []
         self.results: list[Result] = []
 
@@ -51,11 +51,11 @@ class FoldEnsemble:
         settings, measure = self.settings, ByStages(data)
         settings.check_loss(self.loss)
         with own_threads(settings.n_jobs) as data.source.threads:
-            own = run(
-                data.source, data.task, self.each, settings.signed, settings.max_models, measure
+            scored = fit_and_score(
+                data.source, data.task, self.each, settings.recipe(data), measure
             )
-        found = own.findings().without_claims(_ONE_FOLD)
-        self.runs.append(own)
+        found = scored.findings().without_claims(_ONE_FOLD)
+        self.runs.append(scored)
         self.estimates.append(measure)
         self.results.append(conclude(found, data, settings, measure.estimate()))
         return self.results[-1]

@@ -9,9 +9,10 @@ import numpy as np
 from pacblend._certify.certifier import Certifier, Findings
 from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
-from pacblend._certify.progressive import Boarding, Progressive, fit_stages
+from pacblend._certify.progressive import Observe, Progressive
 from pacblend._certify.region import Claim
 from pacblend._certify.same_rows import SameRows
+from pacblend._certify.staged import fit_stages
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
@@ -75,9 +76,9 @@ def for_certifier(data: Dataset) -> Dataset:
     return replace(data, task=replace(data.task, baseline=None, baseline_name=None))
 
 
-def _certifier(data: Dataset, settings: Settings, boarding: Boarding | None) -> Certifier:
+def _certifier(data: Dataset, settings: Settings, observe: Observe | None) -> Certifier:
     if settings.rule is None:
-        return Progressive(settings.signed, settings.max_models, boarding)
+        return Progressive(settings.recipe(data), observe)
     remedy = f"with the method {settings.name!r}, also pass holdout= (--holdout 0.3)"
     return SameRows(partial(by_rule, data, settings), settings.prior(data), remedy)
 
@@ -87,7 +88,7 @@ def refit(settings: Settings, data: Dataset) -> Predictor:
     if settings.rule is not None:
         return by_rule(data, settings).predictor
     claim = replace(settings.claim(data), coverage=None)
-    return fit_stages(data.source, data.task, claim, settings.signed, settings.max_models).predictor
+    return fit_stages(data.source, data.task, claim, settings.recipe(data)).predictor
 
 
 def conclude(
@@ -145,7 +146,7 @@ def problem_of(data: Dataset, settings: Settings) -> "Problem":
     if data.sampling.weighted:
         raise InputError(
             f"The method {settings.name!r} counts every row alike, so it takes no --weight "
-            "(sample_weight=). Use the progressive or the signed blend."
+            "(sample_weight=). Use the default method."
         )
     rows, task = data.task.filled(data.rows), data.task
     shuffle = settings.shuffle and not data.sampling.time_ordered

@@ -9,6 +9,8 @@ from sklearn.utils import check_random_state
 
 from pacblend._arguments import one_of, share
 from pacblend._certify.region import Claim
+from pacblend._certify.staged import Recipe
+from pacblend._combiners import METHODS
 from pacblend._data.dataset import Dataset
 from pacblend._data.inputs import Intent
 from pacblend._errors import InputError
@@ -16,21 +18,23 @@ from pacblend._estimate.metrics import metric_name
 from pacblend._estimate.questions import NO_MORE, Questions
 from pacblend._estimate.thresholds import THRESHOLD_METRICS
 from pacblend._losses import Loss, make_loss
+from pacblend._metrics import listed_metrics, with_loss
+from pacblend._stages.support import Limit
 from pacblend._text import listed
 from pacblend._types import Floats
 
 if TYPE_CHECKING:
     from pacblend.rules import Rule
 
-PROGRESSIVE = ("progressive", "signed")
+
+PROGRESSIVE = tuple(METHODS)
 
 
 @dataclass(frozen=True)
 class Settings:
     parameters: dict[str, Any]  # as given, with the seed that is used
     loss: Loss  # for two classes, if it classifies
-    rule: "Rule | None"  # None for the progressive and signed blends
-    signed: bool
+    rule: "Rule | None"  # None for the methods that fit stages
     delta: float
     coverage: float | None
     max_models: int | None
@@ -40,21 +44,26 @@ class Settings:
     seed: int
     n_jobs: int | None
     threshold: float | str | None = None  # a probability, or the metric that is to choose one
+    metrics: tuple[Any, ...] = ()  # names and functions; the first leads
 
     @classmethod
     def of(cls, params: dict[str, Any], classifies: bool | None = None) -> "Settings":
+        params = with_loss(params, "brier" if classifies else "squared")
+        metrics = listed_metrics(params.get("metric"))
+        if "metric" in params:  # a function cannot be saved
+            names = [metric for metric in metrics if isinstance(metric, str)]
+            plain = isinstance(params["metric"], str | None)
+            params["metric"] = params["metric"] if plain else names or None
         method, size, state = params["method"], params["max_models"], params["random_state"]
         rule = None
-        if not (isinstance(method, str) and method in PROGRESSIVE):
+        if not (isinstance(method, str) and method in METHODS):
             from pacblend.rules import resolve
 
             rule = resolve(method)
         if size is not None and not (isinstance(size, Integral) and int(size) >= 1):
             raise InputError(f"max_models must be a whole number of at least 1, not {size!r}.")
         if size is not None and rule is not None:
-            raise InputError(
-                f"max_models is for the progressive and signed blends, not {rule.name!r}."
-            )
+            raise InputError(f"max_models is for the methods {listed(METHODS)}, not {rule.name!r}.")
         one_of("absent", params["absent"], (None, "mean"))
         if size is not None and params["absent"]:
             raise InputError(
@@ -72,7 +81,6 @@ class Settings:
             parameters=params | {"random_state": seed},
             loss=make_loss(params, classifies),
             rule=rule,
-            signed=method == "signed",
             delta=share("delta", params["delta"]),
             coverage=None if coverage is None else share("coverage", coverage, up_to_one=True),
             max_models=None if size is None else int(size),
@@ -82,6 +90,7 @@ class Settings:
             seed=seed,
             n_jobs=None if jobs is None else int(jobs),
             threshold=_threshold(params.get("threshold")),
+            metrics=tuple(metrics),
         )
 
     def __post_init__(self) -> None:
@@ -89,14 +98,13 @@ class Settings:
 
     @property
     def name(self) -> str:
-        return PROGRESSIVE[self.signed] if self.rule is None else self.rule.name
+        return self.parameters["method"] if self.rule is None else self.rule.name
 
     def check_loss(self, loss: Loss) -> None:
-        unsupported = self.signed and not loss.squared_residual
-        if unsupported or (self.rule is not None and not self.rule.supports(loss)):
+        if not (self.rule.supports if self.rule else METHODS[self.name][0].suits)(loss):
             raise InputError(
                 f"The method {self.name!r} needs the squared loss, or the Brier score on two "
-                "classes. The progressive blend takes every loss."
+                "classes. The default method takes every loss."
             )
         if self.coverage == 1 and loss.largest is None:
             raise InputError(
@@ -107,12 +115,12 @@ class Settings:
             raise InputError("A majority vote takes no coverage below 1.")
 
     def intent(self, in_memory: str | None = None) -> Intent:
-        """What the door needs. ``in_memory`` names what needs every row, if nothing here does."""
+        """What the reading of a table needs. ``in_memory`` names what needs every row, if nothing here does."""
         classes, reason = self.parameters.get("classes"), in_memory or self._why_in_memory()
         return Intent(self.loss, classes, self.absent, self.seed, reason)
 
     def _why_in_memory(self) -> str | None:
-        if self.name != "progressive":
+        if self.rule is not None or any(c.every_row for c in METHODS[self.name]):
             return f"The method {self.name!r}"
         if not self.loss.quadratic:
             return f"The {self.loss.name} loss"
@@ -128,6 +136,15 @@ class Settings:
         if isinstance(self.threshold, str):
             return replace(asked, tune=self.threshold)
         return replace(asked, thresholds=(self.threshold, self.threshold))
+
+    def recipe(self, data: Dataset) -> Recipe:
+        """For a method that fits stages."""
+        limit = self.limit(data)
+        binding = limit if limit.binds(len(data.task.names)) else None
+        return Recipe(METHODS[self.name], binding, first_only=data.sampling.trusted)
+
+    def limit(self, data: Dataset) -> Limit:
+        return Limit(self.max_models)
 
     def claim(self, data: Dataset) -> Claim:
         """What is to be claimed of this table, whose classes may rule the method out."""

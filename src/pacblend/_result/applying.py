@@ -10,37 +10,41 @@ from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import Audit, model_checks
 from pacblend._data.memory import cells_of
 from pacblend._data.task import Task
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._estimate.intervals import Intervals, disagreement
 from pacblend._predictors import Weighted, predicted_classes
 from pacblend._result.result import Result
+from pacblend._result.strays import out_of_line
 from pacblend._types import Array, Floats
 
-Output = Callable[[Result, Array], Array]  # from checked rows of the predictor's own models
+# From checked rows of the predictor's models, and their context as numbers.
+Output = Callable[[Result, Array, Floats | None], Array]
 
 
-def predictions(result: Result, block: Array) -> Array:
+def predictions(result: Result, block: Array, context: Floats | None = None) -> Array:
     """Numbers, or a classifier's original labels."""
-    if result.schema.classes is None:
-        return result.predictor.apply(result.loss, block)
-    return result.schema.classes[predicted_classes(result.predictor, result.loss, block)]
+    predictor, classes = result.predictor, result.schema.classes
+    if classes is not None:
+        return classes[predicted_classes(predictor, result.loss, block, context)]
+    blend, rule = predictor.apply(result.loss, block, context), predictor.labelling
+    return blend if rule is None else np.array(rule.grades)[rule.numbers(blend)]
 
 
-def probabilities(result: Result, block: Array) -> Floats:
+def probabilities(result: Result, block: Array, context: Floats | None = None) -> Floats:
     """Each class's probability, or its share of the vote."""
     predictor, classes = result.predictor, result.schema.classes
     if result.schema.votes:
         assert isinstance(predictor, Weighted)
         assert classes is not None
         return predictor.votes(block, len(classes))
-    blend = predictor.apply(result.loss, block)
+    blend = predictor.apply(result.loss, block, context)
     return blend if blend.ndim == 2 else np.column_stack([1 - blend, blend])
 
 
-def intervals(level: float, result: Result, block: Array) -> Floats:
+def intervals(level: float, result: Result, block: Array, context: Floats | None = None) -> Floats:
     """(rows, 2). Bind ``level`` to get an `Output`; `check_interval` refuses one that cannot be."""
     loss, predictor = result.loss, result.predictor
-    blend = predictor.apply(loss, block)
+    blend = predictor.apply(loss, block, context)
     spread = disagreement(loss.prepare(block), blend, result.weights[predictor.columns])
     return np.clip(check_interval(result, level).around(blend, spread, level), *loss.clip or ())
 
@@ -79,10 +83,16 @@ def apply_to(result: Result, output: Output, X: Any) -> Any:
 
 
 def _on_table(result: Result, output: Output, X: Any, start: int = 0) -> Array:
-    return apply_to_cells(result, output, cells_of(X, result.schema, result.needed), start)
+    cells = cells_of(X, result.schema, result.needed)
+    found = apply_to_cells(result, output, cells, start)
+    if message := out_of_line(result, cells):
+        warn(message)
+    return found
 
 
-def apply_to_cells(result: Result, output: Output, cells: Any, start: int = 0) -> Array:
+def apply_to_cells(
+    result: Result, output: Output, cells: Any, start: int = 0, context: Floats | None = None
+) -> Array:
     """``output`` on the columns of the `needed` models, a checked block at a time."""
     schema, absent = result.schema, result.absent
     models = [schema.models[j] for j in result.needed]
@@ -95,6 +105,7 @@ def apply_to_cells(result: Result, output: Output, cells: Any, start: int = 0) -
         )
         if audit.record(model_checks(task, block, models), start + first).first is None:
             block = task.fill(block)[:, result.predictor.columns] if absent else block
-            pieces.append(output(result, block))
+            part = None if context is None else context[first : first + step]
+            pieces.append(output(result, block) if part is None else output(result, block, part))
     audit.refuse()
     return np.concatenate(pieces)

@@ -1,15 +1,16 @@
 """Fitted stages: how they score a batch, and the one predictor that they average to."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import BUCKETS
-from pacblend._losses import Range
-from pacblend._predictors import ClippedMean, Predictor, Weighted
+from pacblend._predictors import Predictor, Weighted
+from pacblend._stages.caps import Caps
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats, Ints
 
@@ -28,11 +29,10 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class ConvexStages:
+class Stages(ABC):
+    """One for each order and refit of a schedule."""
+
     schedule: Schedule
-    models: int
-    columns: Ints  # the models that ``weights`` is for
-    weights: Floats  # (orders, refits, columns)
 
     @cached_property
     def scored(self) -> Array:
@@ -41,6 +41,33 @@ class ConvexStages:
     def by_bucket(self, values: Floats) -> Floats:
         """(orders, refits, ...) to (BUCKETS, orders, ...). Unscored pairs get a stand-in."""
         return values[np.arange(len(values)), self.schedule.scoring_stage().T]
+
+    def pairs(self, counts: Floats) -> Floats:
+        """(orders, refits): how many units each stage scores."""
+        stage = self.schedule.scoring_stage()[:, None, :]
+        return (stage == np.arange(len(self.schedule.refits))[:, None]) @ counts
+
+    @property
+    def blends(self) -> Floats | None:
+        return None
+
+    @abstractmethod
+    def terms(self, bucketed: Bucketed) -> Floats: ...
+
+    @abstractmethod
+    def caps(self, caps: Caps) -> Floats:
+        """(orders, refits): each stage's largest value on a region."""
+
+    @abstractmethod
+    def predictor(self, counts: Floats) -> Predictor:
+        """The mean of the stages, each counted for the units that it scores."""
+
+
+@dataclass(frozen=True, eq=False)
+class ConvexStages(Stages):
+    models: int
+    columns: Ints  # the models that ``weights`` is for
+    weights: Floats  # (orders, refits, columns)
 
     @cached_property
     def _bucket_weights(self) -> Floats:
@@ -57,10 +84,14 @@ class ConvexStages:
             terms = terms[:, :, self.columns]
         return bucketed.blend(terms, self._bucket_weights)
 
-    def pairs(self, counts: Floats) -> Floats:
-        """(orders, refits): how many units each stage scores."""
-        stage = self.schedule.scoring_stage()[:, None, :]
-        return (stage == np.arange(len(self.schedule.refits))[:, None]) @ counts
+    def caps(self, caps: Caps) -> Floats:
+        return caps.blend(self.weights, self.columns)
+
+    def early(self, order: int, buckets: int) -> Self:
+        """Those of one order that saw no more than its first ``buckets``."""
+        schedule = self.schedule.early(order, buckets)
+        weights = self.weights[order : order + 1, : len(schedule.refits)]
+        return replace(self, schedule=schedule, weights=weights)
 
     def widened(self, values: Floats) -> Floats:
         """From ``columns`` to all the models."""
@@ -68,7 +99,7 @@ class ConvexStages:
         out[..., self.columns] = values
         return out
 
-    def predictor(self, counts: Floats) -> Predictor:
+    def predictor(self, counts: Floats) -> Weighted:
         total = np.tensordot(self.pairs(counts), self.weights, 2)
         weights = total if total.any() else np.ones(len(total))
         return Weighted(self.widened(weights / weights.sum()))
@@ -77,38 +108,6 @@ class ConvexStages:
         """(2, models): the 10th and 90th percentile of each weight over the stages that score."""
         used = self.weights[self.pairs(counts) > 0]
         return self.widened(np.quantile(used, [0.1, 0.9], axis=0)) if len(used) else None
-
-
-@dataclass(frozen=True, eq=False)
-class SignedStages(ConvexStages):
-    intercepts: Floats  # (orders, refits)
-    limits: Range | None  # None clips each row to its envelope
-    blends = None
-
-    def terms(self, bucketed: Bucketed) -> Floats:
-        prepared = bucketed.task.loss.prepare(
-            bucketed.batch.predictions[:, self.columns][bucketed.rows]
-        )
-        out, intercepts = (
-            np.empty((len(prepared), len(self.weights))),
-            self.by_bucket(self.intercepts),
-        )
-        for bucket, rows in bucketed.spans():
-            out[rows] = prepared[rows] @ self._bucket_weights[bucket].T + intercepts[bucket]
-        limits = self.limits or (prepared.min(axis=1)[:, None], prepared.max(axis=1)[:, None])
-        return bucketed.task.loss.compare(np.clip(out, *limits), bucketed.y)
-
-    def predictor(self, counts: Floats) -> Predictor:
-        pairs = self.pairs(counts)
-        if not pairs.any():
-            return super().predictor(counts)
-        return ClippedMean(
-            self.widened(self.weights[pairs > 0]),
-            self.intercepts[pairs > 0],
-            pairs[pairs > 0] / pairs.sum(),
-            limits=None if self.limits is None else np.array(self.limits),
-            envelope=self.widened(np.ones(len(self.columns))) if self.limits is None else None,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,4 +127,4 @@ class Shipped:
             return (flat @ self.predictor.weights).reshape(len(bucketed.terms), -1, 1)
         loss, batch = bucketed.task.loss, bucketed.batch
         blend = self.predictor.apply(loss, batch.predictions[:, self.predictor.columns])
-        return loss.compare(blend[:, None], batch.y)[bucketed.rows]
+        return loss.compare(loss.linked(blend)[:, None], batch.y)[bucketed.rows]

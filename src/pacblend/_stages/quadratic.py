@@ -12,13 +12,13 @@ from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._machine import shares
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
-from pacblend._stages.dust import allowance, without_dust
 from pacblend._stages.effective import effective_rows, equal_masses
+from pacblend._stages.pruning import allowance, pruned
 from pacblend._stages.schedule import CATCH_UP, Schedule
 from pacblend._types import Floats
 
 
-class Tuning(NamedTuple):
+class Constants(NamedTuple):
     """The constants that benchmarks/stage_search.py varies."""
 
     caution: float = 34.0
@@ -28,7 +28,7 @@ class Tuning(NamedTuple):
     aside: float = 0.6
 
 
-TUNING = Tuning()
+CONSTANTS = Constants()
 _HEAVIEST_TAILS = 5  # or one wild row would flatten the weights
 _STACKED_CELLS = 50_000  # larger stacks of Gram matrices fall out of the cache
 
@@ -42,24 +42,28 @@ class Seen(NamedTuple):
     swings: Floats  # (any number, models), from `bucket_swings`
 
 
-class Objective(NamedTuple):
+class Quadratic(NamedTuple):
     """θᵀ·matrix·θ + linear·θ"""
 
     matrix: Floats
     linear: Floats
 
 
-def aside_weight(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
+def aside_weight(
+    kept: Floats, aside: Floats, share: float, constants: Constants = CONSTANTS
+) -> Floats:
     """How much the unit set aside counts, given each model's total loss on it and on the rest.
 
     It shows which models can be wild. The cap stops a wild target from drowning the other rows.
     """
-    weight, least, floor = tuning.aside * share, kept.min(axis=-1), aside.min()
+    weight, least, floor = constants.aside * share, kept.min(axis=-1), aside.min()
     return np.divide(least, floor, out=np.full(least.shape, weight), where=weight * floor > least)
 
 
-def with_aside(kept: Floats, aside: Floats, share: float, tuning: Tuning = TUNING) -> Floats:
-    weight = aside_weight(_diagonal(kept), aside.diagonal(), share, tuning)
+def with_aside(
+    kept: Floats, aside: Floats, share: float, constants: Constants = CONSTANTS
+) -> Floats:
+    weight = aside_weight(_diagonal(kept), aside.diagonal(), share, constants)
     return kept + weight[..., None, None] * aside
 
 
@@ -70,26 +74,26 @@ def bucket_swings(totals: Floats, aside: Floats, weight: Floats) -> Floats:
     return np.concatenate([swings, np.sqrt(weight)[..., None, None] * aside], axis=-2)
 
 
-def own_risk_weight(rows: Any, share: float, tuning: Tuning = TUNING) -> Floats:
+def own_risk_weight(rows: Any, share: float, constants: Constants = CONSTANTS) -> Floats:
     """How much the models' own risks count beside the blend's."""
-    return tuning.caution / (1 + rows * share)
+    return constants.caution / (1 + rows * share)
 
 
-def objective(seen: Seen, past: Floats, tuning: Tuning = TUNING) -> Objective:
+def objective(seen: Seen, past: Floats, constants: Constants = CONSTANTS) -> Quadratic:
     """The penalised total loss. ``past`` is the mean of the order's earlier stages, or zeros."""
     rows, risks = np.maximum(seen.rows, 1)[..., None], _diagonal(seen.gram)
     least = risks.min(axis=-1, keepdims=True)
     with np.errstate(over="ignore"):  # a perfect model makes the penalties 0, whatever the centre
-        centre = np.exp((least - risks) / _positive(least) * (rows / tuning.softness))
+        centre = np.exp((least - risks) / _positive(least) * (rows / constants.softness))
     distances, tails = _around(centre / centre.sum(axis=-1, keepdims=True), seen, rows)
     left = _uncancelled(seen.gram, past, least)
 
-    ridge = tuning.ridge * seen.share * (1 + tails) * left * least / rows
+    ridge = constants.ridge * seen.share * (1 + tails) * left * least / rows
     matrix, diagonal = seen.gram.copy(), np.arange(risks.shape[-1])
     matrix[..., diagonal, diagonal] += ridge * (1 + 4 * past * (1 - past))
-    linear = own_risk_weight(rows, seen.share, tuning) * (risks - least)
-    linear += tuning.caution * least / rows * np.sqrt(distances / seen.share)
-    return Objective(matrix, left**4 * linear)
+    linear = own_risk_weight(rows, seen.share, constants) * (risks - least)
+    linear += constants.caution * least / rows * np.sqrt(distances / seen.share)
+    return Quadratic(matrix, left**4 * linear)
 
 
 def _around(centre: Floats, seen: Seen, rows: Floats) -> tuple[Floats, Floats]:
@@ -125,23 +129,21 @@ def gram_stage(
     past: Floats,
     settled: float,
     start: Floats | None = None,
-    tuning: Tuning = TUNING,
+    constants: Constants = CONSTANTS,
     stalls: Stalls | None = None,
 ) -> Floats:
     """The weights that best complete ``past``, which is a part ``settled`` of the order's mean."""
-    matrix, linear = objective(seen, past, tuning)
-    lean, least = tuning.catch_up * settled, _diagonal(seen.gram).min(axis=-1)
+    matrix, linear = objective(seen, past, constants)
+    lean, least = constants.catch_up * settled, _diagonal(seen.gram).min(axis=-1)
     linear = (linear + 2 * lean * _times(matrix, past)) / (1 - lean)
     weights, stalls = np.full(past.shape, 1 / past.shape[-1]), stalls or Stalls()
-    for own, count in np.ndenumerate(seen.rows):
+    for at, count in np.ndenumerate(seen.rows):
         if count:
-            found = minimise_quadratic(
-                matrix[own], linear[own], None if start is None else start[own]
-            )
-            weights[own] = stalls.weights_of(found, least[own])
+            found = minimise_quadratic(matrix[at], linear[at], None if start is None else start[at])
+            weights[at] = stalls.weights_of(found, least[at])
     total = np.clip(_loss(seen.gram, weights), 0, least[..., None])
     allowed = allowance(total, total / np.maximum(seen.rows, 1)[..., None])
-    return without_dust(weights, past, curvatures(matrix, weights), allowed)
+    return pruned(weights, past, curvatures(matrix, weights), allowed)
 
 
 def curvatures(matrix: Floats, weights: Floats) -> Floats:
@@ -154,7 +156,7 @@ def gram_stages(
     grams: Floats,
     counts: Floats,
     schedule: Schedule,
-    tuning: Tuning = TUNING,
+    constants: Constants = CONSTANTS,
     stalls: Stalls | None = None,
     masses: Floats | None = None,
 ) -> Floats:
@@ -167,14 +169,16 @@ def gram_stages(
     for stack in shares(
         list(schedule.orders), 1 + len(schedule.orders) * grams[0].size // _STACKED_CELLS
     ):
-        own = replace(schedule, orders=np.array(stack))
-        rows = effective_rows(counts[own.orders].cumsum(axis=1), masses[own.orders].cumsum(axis=1))
-        found.append(_stacked(grams, rows, own, tuning, stalls))
+        part = replace(schedule, orders=np.array(stack))
+        rows = effective_rows(
+            counts[part.orders].cumsum(axis=1), masses[part.orders].cumsum(axis=1)
+        )
+        found.append(_stacked(grams, rows, part, constants, stalls))
     return np.concatenate(found)
 
 
 def _stacked(
-    grams: Floats, rows: Floats, schedule: Schedule, tuning: Tuning, stalls: Stalls | None
+    grams: Floats, rows: Floats, schedule: Schedule, constants: Constants, stalls: Stalls | None
 ) -> Floats:
     orders, done, previous = schedule.orders, 0, None
     stages = np.empty((len(orders), len(schedule.refits), grams.shape[1]))
@@ -184,11 +188,11 @@ def _stacked(
         for total, buckets in zip(kept, orders[:, done:end].tolist(), strict=True):
             for bucket in buckets:
                 total += grams[bucket]
-        weight = aside_weight(_diagonal(kept), aside, end / BUCKETS, tuning)
+        weight = aside_weight(_diagonal(kept), aside, end / BUCKETS, constants)
         gram = kept + weight[:, None, None] * grams[ASIDE]
         swings = bucket_swings(totals[:, :end], aside, weight)
         seen = Seen(gram, rows[:, end - 1], end / BUCKETS, swings)
-        previous = gram_stage(seen, past, settled, previous, tuning, stalls)
+        previous = gram_stage(seen, past, settled, previous, constants, stalls)
         stages[:, stage], past, done = previous, settled * past + (1 - settled) * previous, end
     return stages
 

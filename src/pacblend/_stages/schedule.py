@@ -25,6 +25,17 @@ class Schedule:
         place = np.argsort(self.orders, axis=1)
         return np.searchsorted(self.refits, place, side="right") - 1
 
+    def last_in(self) -> Ints:
+        """For each bucket, the order in which it comes latest."""
+        return np.argsort(self.orders, axis=1).argmax(axis=0)
+
+    def place_of(self, order: Ints) -> int:
+        return int(np.flatnonzero((self.orders == order).all(axis=1))[0])
+
+    def early(self, order: int, buckets: int) -> "Schedule":
+        """One order, with the stages that see no more than its first ``buckets``."""
+        return Schedule(self.orders[[order]], self.refits[self.refits <= buckets])
+
     def settled(self) -> Floats:
         """For each stage: of the buckets scored up to its end, the share that earlier ones do."""
         scored = np.append(self.refits, BUCKETS) - self.refits[0]

@@ -9,8 +9,8 @@ from pacblend._losses import Loss
 from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.smooth import minimise_smooth
 from pacblend._solvers.stalls import Stalls
-from pacblend._stages.dust import allowance, without_dust
 from pacblend._stages.effective import mass_sums, to_effective
+from pacblend._stages.pruning import allowance, pruned
 from pacblend._stages.schedule import CATCH_UP, Schedule, default_schedule
 from pacblend._types import Floats, Ints
 
@@ -66,8 +66,8 @@ def _prefixes(buckets: list[Evidence], counts: Floats, refits: Ints) -> Iterator
     """The rows of the first k buckets, for each k in ``refits``, at their effective size."""
     *by_row, totals, disagreements = zip(*buckets[: refits[-1]], strict=True)
     terms, y, masses = map(np.concatenate, by_row)
-    by_bucket = [len(own.y) for own in buckets], counts, totals, disagreements
-    sums = (np.cumsum(own, axis=0)[refits - 1] for own in by_bucket)
+    by_bucket = [len(bucket.y) for bucket in buckets], counts, totals, disagreements
+    sums = (np.cumsum(values, axis=0)[refits - 1] for values in by_bucket)
     for end, units, total, disagreement in zip(*sums, strict=True):
         rows = Evidence(terms[:end], y[:end], masses[:end], total, disagreement)
         yield rows.scaled(to_effective(units, mass_sums(rows.masses)))
@@ -95,4 +95,4 @@ def _stage(
         return weights
     # A small weight can insure against a rare, large loss, which the curvature understates.
     allowed = allowance(best, problem.unit / 10)
-    return without_dust(weights, past, problem.curvatures(weights), allowed)
+    return pruned(weights, past, problem.curvatures(weights), allowed)

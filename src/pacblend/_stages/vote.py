@@ -8,8 +8,8 @@ import numpy as np
 
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
-from pacblend._stages.dust import allowance, without_dust
 from pacblend._stages.effective import equal_masses, to_effective
+from pacblend._stages.pruning import allowance, pruned
 from pacblend._stages.quadratic import curvatures
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Floats
@@ -48,4 +48,4 @@ def _stage(gram: Floats, rows: float, past: Floats, start: Floats | None, stalls
     matrix = gram + ridge * np.eye(voters)
     weights = stalls.weights_of(minimise_quadratic(matrix, start=start), errors.min())
     total = weights @ gram @ weights
-    return without_dust(weights, past, curvatures(matrix, weights), allowance(total, total / rows))
+    return pruned(weights, past, curvatures(matrix, weights), allowance(total, total / rows))

@@ -29,7 +29,7 @@ from pacblend._stages.quadratic import (
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats, Ints
 
-_ENTERING = 48  # models that may join a working set in one round
+ENTERING = 48  # models that may join a working set in one round
 _STAYING = 256  # of the models that carry weight, the heaviest stay in it
 _ROUNDS = 2
 
@@ -73,8 +73,8 @@ class _Sums(Pass):
         )
 
     def _add(self, sums: list[Floats]) -> None:
-        for own, more in zip(self.sums, sums, strict=False):
-            own += more
+        for total, more in zip(self.sums, sums, strict=False):
+            total += more
         self.sums = self.sums or sums
 
     def absorb(self, later: Self) -> None:
@@ -91,14 +91,14 @@ def _products(
     seen: Floats, sets: Sequence[WorkingSet], settled: float, terms: Floats, buckets: Ints
 ) -> list[Floats]:
     """Each order's Gram matrix times its mean weights, without the matrix."""
-    blends = np.array([terms[:, own.columns] @ own.mean(settled) for own in sets])
+    blends = np.array([terms[:, working.columns] @ working.mean(settled) for working in sets])
     return [(seen[:, buckets] * blends) @ terms]
 
 
 def _grams(seen: Floats, columns: Sequence[Ints], terms: Floats, buckets: Ints) -> list[Floats]:
     return [
-        gram((terms[:, own] * roots[:, None])[roots > 0, None])
-        for own, roots in zip(columns, np.sqrt(seen[:, buckets]), strict=True)
+        gram((terms[:, chosen] * roots[:, None])[roots > 0, None])
+        for chosen, roots in zip(columns, np.sqrt(seen[:, buckets]), strict=True)
     ]
 
 
@@ -127,25 +127,25 @@ class WideTable:
         diagonals = seen @ self.totals
         own_risks = own_risk_weight(rows, share)[:, None] * diagonals
         swings = [
-            bucket_swings(self.totals[:ASIDE][own], self.totals[ASIDE], weight)
-            for own, weight in zip(chosen, seen[:, ASIDE], strict=True)
+            bucket_swings(self.totals[:ASIDE][mask], self.totals[ASIDE], weight)
+            for mask, weight in zip(chosen, seen[:, ASIDE], strict=True)
         ]
         sets = sets or [
-            WorkingSet(own.argmin(keepdims=True), np.zeros(1), np.ones(1)) for own in diagonals
+            WorkingSet(risks.argmin(keepdims=True), np.zeros(1), np.ones(1)) for risks in diagonals
         ]
         for _ in range(_ROUNDS):
             products = self._pass(partial(_products, seen, sets, settled)).sums[0]
             grown = list(map(_grow, sets, 2 * products + own_risks))
-            grams = self._pass(partial(_grams, seen, [own.columns for own in grown])).sums
+            grams = self._pass(partial(_grams, seen, [working.columns for working in grown])).sums
             sets = [
-                self._solved(own, Seen(matrix, m, share, swing[:, own.columns]), settled)
-                for own, matrix, m, swing in zip(grown, grams, rows, swings, strict=True)
+                self._solved(working, Seen(matrix, m, share, swing[:, working.columns]), settled)
+                for working, matrix, m, swing in zip(grown, grams, rows, swings, strict=True)
             ]
         return sets
 
-    def _solved(self, own: WorkingSet, seen: Seen, settled: float) -> WorkingSet:
-        weights = gram_stage(seen, own.past, settled, own.weights, stalls=self._stalls)
-        return own._replace(weights=weights)
+    def _solved(self, working: WorkingSet, seen: Seen, settled: float) -> WorkingSet:
+        weights = gram_stage(seen, working.past, settled, working.weights, stalls=self._stalls)
+        return working._replace(weights=weights)
 
     def stages(self, schedule: Schedule) -> ConvexStages:
         places = np.argsort(schedule.orders, axis=1)
@@ -153,38 +153,37 @@ class WideTable:
         sets = None
         for refit, settled in zip(schedule.refits, schedule.settled(), strict=True):
             path.append(self._refit(places < refit, sets, settled))
-            sets = [own._replace(past=own.mean(settled)) for own in path[-1]]
-        used = [own.columns[own.weights > 0] for sets in path for own in sets]
+            sets = [working._replace(past=working.mean(settled)) for working in path[-1]]
+        used = [working.columns[working.weights > 0] for sets in path for working in sets]
         columns = np.unique(np.concatenate(used))
         weights = np.zeros((len(schedule.orders), len(schedule.refits), len(columns)))
         for stage, sets in enumerate(path):
-            for order, own in enumerate(sets):
-                held = own.weights > 0
-                at = np.searchsorted(columns, own.columns[held])
-                weights[order, stage, at] = own.weights[held]
+            for order, working in enumerate(sets):
+                held = working.weights > 0
+                at = np.searchsorted(columns, working.columns[held])
+                weights[order, stage, at] = working.weights[held]
         return ConvexStages(schedule, len(self._task.names), columns, weights)
 
-    def shortlist(self, size: int) -> tuple[Ints, Floats]:
-        """At least ``size`` promising models, judged on all the rows, and their Gram matrix."""
-        chosen = np.ones((1, BUCKETS), dtype=bool)
+    def shortlist(self, best: Ints, buckets: Array) -> tuple[Ints, Floats]:
+        """The ``best`` models and others that do well on these buckets, and their Gram matrix."""
+        chosen = buckets[None]
         (found,) = self._refit(chosen, self._refit(chosen, None, 0), 0)
         seen = self._seen(chosen)
-        best = np.argsort(seen[0] @ self.totals, kind="stable")[: max(size, _ENTERING)]
         columns = np.union1d(found.columns, best)
         return columns, self._pass(partial(_grams, seen, [columns])).sums[0]
 
 
-def _grow(own: WorkingSet, gradient: Floats) -> WorkingSet:
+def _grow(working: WorkingSet, gradient: Floats) -> WorkingSet:
     """Keep the heaviest models, and add those with the least gradient."""
-    heft = own.past + own.weights
+    heft = working.past + working.weights
     staying = np.argsort(-heft, kind="stable")[: min(_STAYING, np.count_nonzero(heft))]
-    staying = np.union1d(staying, own.weights.argmax())
-    gradient[own.columns[staying]] = np.inf
-    columns = np.union1d(own.columns[staying], np.argsort(gradient, kind="stable")[:_ENTERING])
+    staying = np.union1d(staying, working.weights.argmax())
+    gradient[working.columns[staying]] = np.inf
+    columns = np.union1d(working.columns[staying], np.argsort(gradient, kind="stable")[:ENTERING])
     both = np.zeros((2, len(columns)))
-    both[:, np.searchsorted(columns, own.columns[staying])] = (
-        own.past[staying],
-        own.weights[staying],
+    both[:, np.searchsorted(columns, working.columns[staying])] = (
+        working.past[staying],
+        working.weights[staying],
     )
     totals = both.sum(axis=1, keepdims=True)
     return WorkingSet(columns, *(both / np.where(totals > 0, totals, 1)))

@@ -1,15 +1,25 @@
 """Signed stages: a convex stage plus a ridge correction. See docs/theory/stages.md."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from pacblend._combiners.base import RowCombiner, Stage, Start
+from pacblend._data.task import Task
+from pacblend._engine.sample import Sample
+from pacblend._errors import InputError
+from pacblend._formula import Term
+from pacblend._losses import Loss
+from pacblend._predictors import ClippedMean, Predictor
+from pacblend._stages.caps import Caps
 from pacblend._stages.effective import mass_sums, to_effective
 from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats
 
 Bucket = tuple[Array, Floats, Floats]  # prepared predictions, targets, the rows' weights
 
+MOST_MODELS = 1000
 _PENALTIES = np.logspace(-2, 4, 13)  # on columns of unit size
 _TEMPERATURE = 6  # in units of one row's squared error
 _NO_CORRECTION = 3  # its prior mass, against 1 for each penalty
@@ -18,20 +28,67 @@ _BLOCK_CELLS = 2_000_000  # a design up to this size is built once, and a larger
 _BLOCK_ROWS = 2048  # their misses at every penalty stay in the cache
 
 
-def signed_stages(
-    buckets: Sequence[Bucket], counts: Floats, convex: Floats, schedule: Schedule
-) -> tuple[Floats, Floats]:
-    """Coefficients (orders, refits, models) and intercepts (orders, refits) of every stage."""
-    coefficients, intercepts = convex.copy(), np.zeros(convex.shape[:2])
-    for m, order in enumerate(schedule.orders):
-        predictions, y, shares = map(np.concatenate, zip(*(buckets[f] for f in order), strict=True))
-        ends = np.cumsum([len(buckets[f][1]) for f in order])[schedule.refits - 1]
-        for s, (end, refit) in enumerate(zip(ends, schedule.refits, strict=True)):
-            factor = to_effective(counts[order[:refit]].sum(), mass_sums(shares[:end]))
-            rows = predictions[:end], y[:end], factor * shares[:end]
-            if rows[2].sum() > 2.5:
-                coefficients[m, s], intercepts[m, s] = _corrected(rows, convex[m, s])
-    return coefficients, intercepts
+@dataclass(frozen=True, eq=False)
+class SignedStage(Stage):
+    """Free weights and an intercept, clipped to ``limits`` or else to the row's envelope."""
+
+    kind = "signed-stage"
+    coefficients: Floats
+    intercept: float
+    limits: Floats | None
+
+    def _clipped(self) -> ClippedMean:
+        line = self.coefficients[None], np.array([self.intercept]), np.ones(1)
+        return ClippedMean(*line, self.limits, np.ones(len(self.models)))
+
+    def predict(self, predictions: Array, context: Floats | None = None) -> Floats:
+        return self._clipped().predict(predictions)
+
+    def formula(self, models: list[list[Term]], context: list[Term]) -> list[Term]:
+        return self._clipped().formula(models, context)
+
+    def cap(self, caps: Caps) -> float:
+        return caps.envelope(slice(None)) if self.limits is None else caps.anywhere
+
+
+class Signed(RowCombiner):
+    name = "signed"
+    beyond_envelope = False
+    caps_by_model = False
+    every_row = True
+
+    def suits(self, loss: Loss) -> bool:
+        return loss.squared_residual
+
+    def suits_table(self, task: Task) -> bool:
+        if (models := len(task.names)) > MOST_MODELS:
+            raise InputError(
+                f"The signed blend takes at most {MOST_MODELS:,} models, not {models:,}. Use the "
+                "default method, which has no such limit."
+            )
+        return True
+
+    def schedule(self, plain: Schedule) -> Schedule:
+        return plain
+
+    def stage(self, rows: Sample, start: Start) -> SignedStage:
+        shares = to_effective(rows.units, mass_sums(rows.weights)) * rows.weights
+        found = start.latest, 0.0
+        if shares.sum() > 2.5:
+            found = _corrected((rows.predictions, rows.y, shares), start.latest)
+        # Only inside the envelope is a stage's loss sure to stay below the row's score.
+        limits = None if start.rows_aside else np.array(start.task.loss.clip)
+        return SignedStage(np.arange(len(start.latest)), *found, limits)
+
+    def mean(self, stages: Sequence[Stage], shares: Floats, plain: Floats, loss: Loss) -> Predictor:
+        signed = [stage for stage in stages if isinstance(stage, SignedStage)]
+        models, limits = signed[0].models, signed[0].limits
+        coefficients, envelope = np.zeros((len(signed), len(plain))), np.zeros(len(plain))
+        coefficients[:, models], envelope[models] = [stage.coefficients for stage in signed], 1
+        intercepts = np.array([stage.intercept for stage in signed])
+        return ClippedMean(
+            coefficients, intercepts, shares, limits, envelope if limits is None else None
+        )
 
 
 class _Design:

@@ -5,12 +5,12 @@ import pytest
 
 from pacblend import BlendRegressor
 from pacblend._stages import quadratic, smooth
-from pacblend._stages.dust import without_dust
+from pacblend._stages.pruning import pruned
 
 
 def dropped(weights, past=0.0, curvatures=1.0, allowed=1.0):
     weights = np.array(weights)
-    found = without_dust(weights, past + 0 * weights, curvatures + 0 * weights, allowed)
+    found = pruned(weights, past + 0 * weights, curvatures + 0 * weights, allowed)
     assert found.sum() == pytest.approx(1)
     return np.flatnonzero(found == 0).tolist()
 
@@ -37,10 +37,10 @@ def test_copies_stay_together():
     assert dropped([0.97, 0.01, 0.01 + 1e-12, 0.01 - 1e-12], allowed=0.025**2) == []
 
 
-def with_and_without_dust(monkeypatch, loss, predictions, y):
+def with_and_pruned(monkeypatch, loss, predictions, y):
     clean = BlendRegressor(loss=loss).fit(predictions, y).weights_
     for module in (quadratic, smooth):
-        monkeypatch.setattr(module, "without_dust", lambda weights, *_: weights)
+        monkeypatch.setattr(module, "pruned", lambda weights, *_: weights)
     return BlendRegressor(loss=loss).fit(predictions, y).weights_, clean
 
 
@@ -50,7 +50,7 @@ def test_fewer_models_are_shipped_and_none_is_dust(monkeypatch, loss):
     truth = 3 * rng.normal(size=600)
     predictions = truth[:, None] + rng.normal(size=(600, 60)) * np.linspace(0.2, 1, 60)
     y = truth + rng.normal(size=600)
-    dusty, clean = (w[w > 0] for w in with_and_without_dust(monkeypatch, loss, predictions, y))
+    dusty, clean = (w[w > 0] for w in with_and_pruned(monkeypatch, loss, predictions, y))
     assert len(clean) < len(dusty)
     assert clean.min() > 2e-4
 
@@ -60,6 +60,6 @@ def test_many_small_weights_that_matter_together_stay(monkeypatch, loss):
     rng, sizes = np.random.default_rng(0), np.r_[0.15, np.ones(40)]
     y = rng.normal(size=3000)
     predictions = y[:, None] + rng.normal(size=(3000, 41)) * sizes
-    dusty, clean = with_and_without_dust(monkeypatch, loss, predictions, y)
+    dusty, clean = with_and_pruned(monkeypatch, loss, predictions, y)
     assert clean[1:].sum() > 0.3
     assert np.square(clean * sizes).sum() < 1.01 * np.square(dusty * sizes).sum()

@@ -13,7 +13,7 @@ def allowance(total: Floats | float, chance_fit: Floats | float) -> Floats:
     return np.maximum(_CHANCE_FITS * chance_fit, _NEGLIGIBLE * total)
 
 
-def without_dust(weights: Floats, past: Floats, curvatures: Floats, allowed: Floats) -> Floats:
+def pruned(weights: Floats, past: Floats, curvatures: Floats, allowed: Floats) -> Floats:
     """Drop the lightest weights of models that the order has not used before, and rescale.
 
     A step t from the optimal ``weights`` towards model j raises the objective by about
