@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writing a file so that neither a failure nor another run loses what it held."""
 
 import os
 import secrets
@@ -35,3 +35,20 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):  # it has taken the target's place, or was never made
             draft.unlink()
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Runs take turns on a state. The lock is a file of its own, since a write replaces that."""
+    if path is None:
+        yield
+        return
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot keep the state in {path}: it is not a file.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: No such file or directory.")
+    with FileLock(f"{target}.lock"):
+        yield

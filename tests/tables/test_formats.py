@@ -1,6 +1,7 @@
 """Feather, JSON lines, NumPy's files, and text whose separator is hard to see."""
 
 import gzip
+import json
 import pickle
 import uuid
 from pathlib import Path
@@ -192,3 +193,22 @@ def test_an_index_that_pandas_stores_as_a_range(write):
     write(FRAME.set_axis(pd.RangeIndex(100, 160, 2, name="id")), path)
     assert opened(path).read([], ["id"])["id"].tolist() == list(range(100, 160, 2))
     assert opened(path).choose(["y"]).used == ["a", "b"]
+
+
+@pytest.mark.parametrize("pattern", ["r[1]/*/summary/oof_preds.npy", "r*/*/summary/oof_*.npy"])
+def test_a_pattern_for_files_that_differ_in_a_higher_folder(cli, pattern):
+    FRAME[["y"]].to_csv("train.csv", index=False)
+    for model, name in ("ridge", "a"), ("forest", "b"):
+        (folder := Path("r[1]", model, "summary")).mkdir(parents=True)
+        for rows in "oof", "test":
+            np.save(folder / f"{rows}_preds.npy", FRAME["y"] + FRAME[name] / 10 - 10)
+    fitted = cli("fit", "train.csv", pattern, "--target", "y", "--out", "b.json", "--json")
+    assert list(json.loads(fitted[1])["weights"]) == ["forest/summary", "ridge/summary"]
+    assert len(cli("predict", "b.json", pattern.replace("oof", "test"))[1].splitlines()) == 31
+    assert "No file matches gone*.npy" in cli("predict", "b.json", "gone*.npy")[2]
+
+
+def test_a_header_keeps_its_line_break(table_of):
+    table = table_of('y,"model\na"\n1,2.5\n')
+    assert table.names == ["y", "model\na"]
+    assert table.read(["model a"])["model a"] == 2.5

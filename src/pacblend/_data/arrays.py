@@ -56,16 +56,57 @@ def with_text_names(table: Any) -> Any:
 
 
 def plain(values: Any) -> Any:
-    """With masked cells made missing. A query that is yet to run is refused."""
+    """With cells stored plainly, and masked ones missing. A query that is yet to run is refused."""
     if hasattr(type(values), "collect"):
         raise InputError(
             f"A {type(values).__name__} may give its rows in another order each time it runs. "
             "Call collect() once, and take the predictions and the target from the result."
         )
+    if type(values).__module__.startswith("pyarrow"):
+        return _plain_arrow(values)
+    if hasattr(values, "iloc") and not is_lazy(values):
+        return _plain_pandas(values)
     if not np.ma.is_masked(values):
         return values
     cells = values.data if values.dtype.kind in "iufb" else values.data.astype(object)
     return np.where(np.ma.getmaskarray(values), np.nan, cells)
+
+
+def _plain_type(kind: Any) -> Any:
+    """The Arrow type of the values in a dictionary. A column of nulls is one of missing numbers."""
+    import pyarrow as pa
+
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.float64() if pa.types.is_null(kind) else kind
+
+
+def _plain_arrow(values: Any) -> Any:
+    import pyarrow as pa
+
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.cast(_plain_type(values.type))
+    if isinstance(values, pa.Table | pa.RecordBatch):
+        return pa.table(list(map(_plain_arrow, values.columns)), names=values.column_names)
+    return values
+
+
+def _plain_pandas(values: Any) -> Any:
+    import pandas as pd
+
+    def plain_type(kind: Any) -> Any:
+        if isinstance(kind, pd.ArrowDtype):
+            return pd.ArrowDtype(_plain_type(kind.pyarrow_dtype))
+        return kind.subtype if isinstance(kind, pd.SparseDtype) else kind
+
+    kinds = list(values.dtypes) if values.ndim == 2 else [values.dtype]
+    if all(plain_type(kind) == kind for kind in set(kinds)):
+        return values
+    if values.ndim == 2:
+        columns = [_plain_pandas(column) for _, column in values.items()]
+        return pd.concat(columns, axis=1).set_axis(values.columns, axis=1)
+    if isinstance(values.dtype, pd.SparseDtype):  # its gaps may not fit its subtype
+        return values.sparse.to_dense()
+    return values.astype(plain_type(values.dtype))
 
 
 def aligned(X: Any, **columns: Any) -> list[Any]:
@@ -98,16 +139,20 @@ def _is_default(index: Any) -> bool:
 
 
 def _following(leaders: list[tuple[str, Any]], name: str, values: Any) -> Any:
-    own = values.index
-    if any(own.equals(index) for _, index in leaders):
+    theirs = values.index
+    if any(theirs.equals(index) for _, index in leaders):
         return values
     for leader, index in leaders:
-        if len(own) != len(index):  # refused later, with the counts
+        if len(theirs) != len(index):  # refused later, with the counts
             continue
-        named = not _is_default(own) and not _is_default(index)
-        same = own.nlevels == index.nlevels and own.isin(index).all() and index.isin(own).all()
-        if same and named and own.is_unique:
-            return values.iloc[own.get_indexer(index)]
+        named = not _is_default(theirs) and not _is_default(index)
+        same = (
+            theirs.nlevels == index.nlevels
+            and theirs.isin(index).all()
+            and index.isin(theirs).all()
+        )
+        if same and named and theirs.is_unique:
+            return values.iloc[theirs.get_indexer(index)]
         if same:
             doubt = "labels repeat" if named else "one of them may only count its rows"
             raise InputError(
@@ -135,7 +180,7 @@ def as_array(table: Any, labels: bool = False) -> Array:
 
 def frame_columns(table: Any, names: Sequence[str], labels: bool = False) -> Array | Columns:
     """These columns of a frame, in this order. A long frame is left where it is."""
-    frame = nw.from_native(table, eager_only=True)
+    frame = nw.from_native(table := plain(table), eager_only=True)
     present = set(frame.columns)
     if missing := [name for name in names if name not in present]:
         raise InputError(
@@ -144,6 +189,10 @@ def frame_columns(table: Any, names: Sequence[str], labels: bool = False) -> Arr
     if labels:
         return np.array([frame[name].to_numpy() for name in names], dtype=object).T
     schema = frame.schema
+    # Polars has a type of its own for a column of nulls.
+    if empty := [n for n in names if schema[n] == nw.Unknown and frame[n].is_null().all()]:
+        frame = frame.with_columns(nw.lit(np.nan).alias(name) for name in empty)
+        table, schema = frame.to_native(), frame.schema
     if text := [
         n for n in names if not (schema[n].is_numeric() or schema[n] in (nw.Boolean, nw.Object))
     ]:

@@ -11,6 +11,7 @@ _PREDICTIONS = (
     r"(oof|test|val|train)?(y[-_]?)?(oofs?|preds?|predictions?|predicted|hat|probs?|probas?"
     r"|probabilit(y|ies))|out[-_ ]of[-_ ]folds?|subs?|submissions?"
 )
+_MOST_FOLDERS = 5  # how far up two files may differ
 _ROWS = r"train|test|val|valid|validation|holdout"
 
 
@@ -54,4 +55,6 @@ def model_names(path: str) -> list[str]:
         short.append(f"{without_role(folder) or folder}/{short[0]}")
     elif PurePath(path).parent.name == folder:  # lgbm/oof.npy
         short = [without_role(folder)]
-    return list(dict.fromkeys(filter(None, [*short, stem, f"{folder}/{stem}"])))
+    steps = list(filter(None, map(without_role, [*Path(path).absolute().parent.parts[1:], stem])))
+    longer = ["/".join(steps[-count:]) for count in range(2, _MOST_FOLDERS + 2)]
+    return list(dict.fromkeys(filter(None, [*short, stem, f"{folder}/{stem}", *longer])))

@@ -86,7 +86,7 @@ def name_columns(header: Row, body: Sequence[Row], place: str) -> dict[str, int]
     check_width(len(header), place)
     if not names_columns(header, body):
         raise InputError(no_header(place))
-    names = [tidy_name(cell) or f"Unnamed: {j}" for j, cell in enumerate(header)]
+    names = [unicodedata.normalize("NFC", cell) or f"Unnamed: {j}" for j, cell in enumerate(header)]
     check_distinct(names, place)
     return {
         name: j
@@ -123,10 +123,6 @@ def no_header(place: str) -> str:
 def unnamed_columns(path: str, count: int) -> list[str]:
     """Names as an array's columns get them in Python. A single one is named after its file."""
     return model_names(path)[:1] if count == 1 else [f"x{j}" for j in range(count)]
-
-
-def tidy_name(cell: str) -> str:
-    return unicodedata.normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", cell.strip()))
 
 
 def check_width(columns: int, place: str) -> None:
