@@ -392,3 +392,10 @@ def test_an_open_quote_in_an_unused_column_swallows_no_rows(refusal_of, opened):
 def test_a_space_before_a_quoted_separator(table_of):
     table = table_of('y, who, a\n1, "Lee, ""Ann""", 2.5\n2, "Bo, ", 3.5\n')
     assert table.read(["a"], ["who"])["who"].tolist() == ['Lee, "Ann"', "Bo,"]
+
+
+def test_a_process_may_end_in_the_middle_of_a_file(tmp_path):
+    (tmp_path / "t.csv.xz").write_bytes(lzma.compress(b"y,a\n" + b"1,2.5\n" * 3_000_000, preset=0))
+    code = """from pacblend._tables import ReadOptions, open_table
+next(batches := open_table(["t.csv.xz"], ReadOptions()).batches(["a"]))"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)

@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
@@ -31,9 +30,10 @@ from pacblend._tables.source import Chunk, Request, Source, sample_rows
 from pacblend._tables.spelling import has_byte, texts, to_numpy
 from pacblend._tables.text import (
     QUOTED,
+    damaged,
     find_encoding,
     find_separator,
-    opened,
+    native_stream,
     records,
     wrong_encoding,
 )
@@ -55,7 +55,7 @@ class DelimitedSource(Source):
         self._separator = find_separator(file, self._encoding, options.separator)
         mark = re.escape(self._separator)
         self._quoted = re.compile(rf"(?<![^{mark}])(?:(?!{mark}) )*+({QUOTED})")
-        self._blank = re.compile(rf'(?:{_SPACE}|{mark}|"")*+[\r\n]*+')
+        self._blank = _blank(self._separator)
         lines, head = zip(*self._head(), strict=True)
         rows = self._cells(head)
         for line, row in zip(lines, rows, strict=True):
@@ -133,15 +133,13 @@ class DelimitedSource(Source):
             rows.update(zip(positions, map(list, zip(*columns, strict=True)), strict=True))
         return [rows[i] for i in range(len(written))]
 
-    def _options(self, width: int, block: int, skip: int = 0, on_ragged: Any = None) -> list[Any]:
+    def _options(self, width: int, block: int, skip: int = 0) -> list[Any]:
         names = list(map(str, range(width)))
         return [
             pyarrow.csv.ReadOptions(
                 column_names=names, skip_rows=skip, block_size=block, use_threads=False
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._separator, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
+            _parsing(self._separator),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 check_utf8=False,  # a column that is not used may hold anything
@@ -154,28 +152,23 @@ class DelimitedSource(Source):
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """Every column of the rows that are not blank."""
-
-        def on_ragged(row: Any) -> str:
-            return "skip" if self._is_blank(row.text) else "error"
-
         block = max(BLOCK_BYTES, 4 * self._head_size, min(_BYTES_PER_COLUMN * self._width, 2**27))
         block = min(block, 20 * self.files[0].size + 4 * self._head_size + 2**16)
-        with opened(self.files[0], self._encoding) as stream:
-            skip = self._first_line - 1
-            if self._padded:  # typed by hand, so short
-                rows = "".join(self._unpadded(record) for _, record in self._rows())
-                stream, skip = pa.py_buffer(rows.encode()), 0
-            try:
-                options = self._options(self._width, block, skip, on_ragged)
-                with closing(pyarrow.csv.open_csv(stream, *options)) as reader:
-                    for batch in reader:
-                        self._check_quotes(batch)
-                        if len(batch := self._without_blanks(batch)):
-                            yield batch
-            except pa.ArrowInvalid as error:
-                raise self._ragged_row() or InputError(
-                    f"Cannot read {self.name}: {error}"
-                ) from None
+        if self._padded:  # typed by hand, so short
+            copy = pa.BufferOutputStream()
+            copy.writelines(self._unpadded(record).encode() for _, record in self._rows())
+            stream, skip = copy.getvalue(), 0
+        else:
+            stream, skip = native_stream(self.files[0], self._encoding), self._first_line - 1
+        try:
+            for batch in pyarrow.csv.open_csv(stream, *self._options(self._width, block, skip)):
+                self._check_quotes(batch)
+                if len(batch := self._without_blanks(batch)):
+                    yield batch
+        except pa.ArrowInvalid as error:
+            raise self._ragged_row() or InputError(f"Cannot read {self.name}: {error}") from None
+        except OSError as error:
+            raise damaged(self.files[0], error) from error
 
     def _check_quotes(self, batch: pa.RecordBatch) -> None:
         """A line break in a cell may be real, or an open quote may have swallowed rows."""
@@ -252,6 +245,20 @@ class DelimitedSource(Source):
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {next(islice(self._rows(), row, None), (0,))[0]:,}"
+
+
+def _blank(separator: str) -> re.Pattern[str]:
+    return re.compile(rf'(?:{_SPACE}|{re.escape(separator)}|"")*+[\r\n]*+')
+
+
+@cache  # so that the handler is never released on one of pyarrow's threads
+def _parsing(separator: str) -> pyarrow.csv.ParseOptions:
+    is_blank = _blank(separator).fullmatch
+    return pyarrow.csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
+    )
 
 
 def _as_bytes(cells: pa.Array) -> list[bytes]:

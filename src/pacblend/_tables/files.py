@@ -27,18 +27,19 @@ class File:
         if name == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise InputError('"-" means standard input, but nothing is piped in.')
-            return cls._spooled("standard input", sys.stdin.buffer)
+            return cls.spooled("standard input", sys.stdin.buffer)
         path = path or Path(name).absolute()
         try:
             with path.open("rb") as stream:
                 return (
-                    cls(name, path, _stamp(path)) if path.is_file() else cls._spooled(name, stream)
+                    cls(name, path, _stamp(path)) if path.is_file() else cls.spooled(name, stream)
                 )
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from error
 
     @classmethod
-    def _spooled(cls, name: str, stream: BinaryIO) -> "File":
+    def spooled(cls, name: str, stream: BinaryIO) -> "File":
+        """A temporary copy of the stream, which lasts as long as the process."""
         descriptor, copy = tempfile.mkstemp(prefix="pacblend-")
         path = Path(copy)
         atexit.register(path.unlink, missing_ok=True)

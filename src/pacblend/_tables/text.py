@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -50,9 +50,29 @@ def opened(file: File, encoding: str = "utf-8") -> Iterator[Any]:
     except UnicodeError as error:
         raise wrong_encoding(file.name, encoding) from error
     except _DAMAGE as error:
-        raise InputError(
-            f"Cannot read {file.name}: it is damaged or cut short ({error})."
-        ) from error
+        raise damaged(file, error) from error
+
+
+def damaged(file: File, error: Exception) -> InputError:
+    return InputError(f"Cannot read {file.name}: it is damaged or cut short ({error}).")
+
+
+def native_stream(file: File, encoding: str) -> pa.NativeFile:
+    """The same bytes, for a reader that reads ahead on a thread, and so must own its stream.
+
+    If that thread calls Python while Python exits, the process aborts. So whatever only Python
+    can decode is first copied to a temporary file.
+    """
+    suffix = PurePath(file.name).suffix.lower()
+    if encoding != "utf-8" or suffix in (".zip", ".xz"):
+        return pa.OSFile(str(_decoded(file, encoding).path))
+    return pa.input_stream(str(file.path), CODECS.get(suffix))
+
+
+@cache
+def _decoded(file: File, encoding: str) -> File:
+    with opened(file, encoding) as stream:
+        return File.spooled(file.name, stream)
 
 
 def _only_member(archive: zipfile.ZipFile, name: str) -> Any:
