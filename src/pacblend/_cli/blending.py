@@ -1,6 +1,7 @@
 """What fit, certify and compare share: from flags to an input and settings, and showing a blend."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pacblend._cli.flags import TableOptions
@@ -8,7 +9,6 @@ from pacblend._cli.output import say, say_json, say_note
 from pacblend._cli.verdict import say_verdict
 from pacblend._data.files import InFiles
 from pacblend._data.guessing import default_loss
-from pacblend._data.per_row import FOLDS, GROUPS, WEIGHTS
 from pacblend._errors import InputError
 from pacblend._estimators.choosing import blend_class
 from pacblend._fitting.settings import Settings
@@ -23,13 +23,16 @@ _FLAGS = {"y_range": "--range", "random_state": "--seed"}
 
 
 def open_input(
-    paths: Sequence[str], flags: TableOptions, reading: ReadOptions, **more: Any
+    paths: Sequence[str],
+    flags: TableOptions,
+    reading: ReadOptions,
+    context: Sequence[str] | None = None,
+    **more: Any,
 ) -> InFiles:
     if not paths:
         raise InputError("Name the table: a CSV, Parquet or xlsx file, or - for standard input.")
     table = open_table(paths, reading, flags.id, target=flags.target, classes=flags.classes)
-    per_row = {GROUPS: flags.group, FOLDS: flags.fold, WEIGHTS: flags.weight}
-    return InFiles(table, flags.target, flags.models, flags.ignore, per_row, **more)
+    return InFiles(table, replace(flags.roles(), context=tuple(context or ())), **more)
 
 
 def settings_for(inputs: InFiles, flags: TableOptions, **more: Any) -> Settings:
@@ -46,14 +49,14 @@ def settings_for(inputs: InFiles, flags: TableOptions, **more: Any) -> Settings:
     return Settings.of(defaults | given | {"loss": loss.name} | more)
 
 
-def deliver(result: Result, out: str | None, json: bool) -> None:
+def deliver(result: Result, out: str | None, json: bool, details: bool) -> None:
     """Save the blend if asked, and print it."""
     if out is not None:
         save_result(result, out)
     if json:
         say_json(summary(result))
         return
-    say_verdict(blend_verdict(result))
+    say_verdict(blend_verdict(result), details)
     if out is not None:
         say()
         say(f"Saved to {out}.")

@@ -22,6 +22,7 @@ def certify(
     trust_folds: bool = False,
     baseline: str | None = None,
     out: str | None = None,
+    details: bool = False,
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -42,11 +43,14 @@ def certify(
         With --fresh, certify the gain over this model.
     out
         Save exactly the predictor that is certified here, as JSON.
+    details
+        Print every figure, assumption and note.
     json
         Print the result as one JSON object.
     """
     from pacblend._cli.blending import deliver, open_input, settings_for
     from pacblend._cli.weights_file import read_weights
+    from pacblend._data.files import InFiles
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting.given import certify_given
 
@@ -56,24 +60,24 @@ def certify(
         flags = _as_saved(flags, origin)
     inputs = open_input(tables, flags, reading, baseline=baseline)
     if isinstance(given, dict):
-        own = (
+        needed = (
             list(origin.models) if origin is not None and origin.parameters.get("absent") else None
         )
         given, intercept = _matched(given, inputs.table, fresh)
     else:
         given, intercept = _respelled(given, inputs.table), 0.0
-        own = list(given.schema.columns) if given.absent or not given.weighted else None
-    if own is not None:  # the predictor reads every one of its models, and no other
-        if flags.models and set(flags.models) != set(own):
+        needed = list(given.schema.columns) if given.absent or not given.weighted else None
+    if needed is not None:  # the predictor reads every one of its models, and no other
+        if flags.models and set(flags.models) != set(needed):
             raise InputError("This blend needs exactly its own models, so leave out --models.")
-        inputs.models = own
+        inputs = InFiles(inputs.table, replace(inputs.given, models=tuple(needed)), baseline)
     settings = settings_for(inputs, flags)
     with inputs.table.located():
         data = make_dataset(
             inputs, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
         )
         result = certify_given(data, settings, given, fresh, intercept, origin=origin)
-    deliver(result, out, json)
+    deliver(result, out, json, details)
 
 
 def _matched(
@@ -86,41 +90,32 @@ def _matched(
         if name.lower().strip("()") == "intercept" and name not in table.names:
             intercept = weight
         elif weight or not fresh:
-            own = name if name in prefixes else table.column(name)
-            if own in matched:
-                raise InputError(f"The weights name the column {own!r} twice.")
-            matched[own] = weight
+            column = name if name in prefixes else table.column(name)
+            if column in matched:
+                raise InputError(f"The weights name the column {column!r} twice.")
+            matched[column] = weight
     return matched, intercept
 
 
 def _respelled(saved: "Result", table: "Table") -> "Result":
     """The same blend, with its columns named as the table names them."""
-    from pacblend._data.schema import split_class_columns
-    from pacblend._tables.new_rows import model_columns
-
     schema = saved.schema
-    present = [*filter(table.find, schema.columns), *schema.columns_of(saved.needed)]
-    if not schema.named or set(present) <= set(table.names):
+    if not schema.named:
         return saved
-    wanted = list(dict.fromkeys(present))
-    spelling = dict(zip(wanted, model_columns(table, wanted, schema.columns), strict=True))
-    columns = tuple(spelling.get(name, name) for name in schema.columns)
-    models = columns if schema.per_model == 1 else tuple(split_class_columns(columns) or ())
-    if len(models) != len(schema.models):
-        return saved
-    return replace(saved, schema=replace(schema, models=models, columns=columns))
+    spelling = schema.bind(table, required=False).columns | schema.bind(table, saved.needed).columns
+    return replace(saved, schema=schema.renamed(spelling))
 
 
 def _as_saved(flags: TableOptions, origin: "Origin") -> TableOptions:
     """The flags, with what they leave open taken from the earlier fit."""
-    own = origin.completing(flags.parameters() | ({"loss": flags.loss} if flags.loss else {}))
-    classes = own.get("classes")
+    saved = origin.completing(flags.parameters() | ({"loss": flags.loss} if flags.loss else {}))
+    classes = saved.get("classes")
     return replace(
         flags,
-        loss=own["loss"],
-        range=own.get("y_range"),
-        quantile=own.get("quantile"),
-        smoothing=own.get("smoothing"),
+        loss=saved["loss"],
+        range=saved.get("y_range"),
+        quantile=saved.get("quantile"),
+        smoothing=saved.get("smoothing"),
         classes=None if classes is None else list(classes),
-        absent=own.get("absent"),
+        absent=saved.get("absent"),
     )

@@ -17,6 +17,7 @@ def fit(
     max_models: int | None = None,
     baseline: str | None = None,
     metric: Names = None,
+    context: Names = None,
     threshold: str | None = None,
     by: str | None = None,
     holdout: float | None = None,
@@ -27,6 +28,7 @@ def fit(
     scheduler: str | None = None,
     out: str | None = None,
     report: str | None = None,
+    details: bool = False,
     json: bool = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -45,6 +47,8 @@ def fit(
     metric
         Also compare the blend with its rival by these: mae, rmse, r2; or auc, average-precision,
         log-loss, accuracy, f1.
+    context
+        Let the weights depend on these columns, such as a region or a horizon.
     threshold
         For two classes: the probability above which the second is predicted, or f1 or accuracy for
         the one that is best for that metric.
@@ -67,17 +71,20 @@ def fit(
         Save the blend here, as JSON.
     report
         Write the result here as one HTML page, to share.
+    details
+        Print every figure, assumption and note.
     json
         Print the result as one JSON object.
     """
     from pacblend._cli.blending import deliver, open_input, settings_for
-    from pacblend._cli.questions import as_used, keep_out, questions_for, threshold_for
+    from pacblend._cli.questions import questions_for, threshold_for
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
     check_outputs([out, report], tables)
-    inputs = open_input(tables, flags, reading, baseline=baseline, on_cluster=bool(scheduler))
-    keep_out(inputs, by)
+    inputs = open_input(
+        tables, flags, reading, context, baseline=baseline, segments=by, on_cluster=bool(scheduler)
+    )
     chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
     settings = settings_for(inputs, flags, **chosen, **threshold_for(threshold))
     with inputs.table.located():
@@ -90,13 +97,13 @@ def fit(
         )
         source, asked = data.source, questions_for(inputs, data, metric, by)
         with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-            result = fitting.fit(as_used(data, asked), settings, asked)
+            result = fitting.fit(data, settings, asked)
     if report is not None:
         from pacblend._cli.report import write_report
         from pacblend._report.blend_page import blend_page
 
         write_report(report, blend_page(result), inputs.table, settings.seed)
-    deliver(result, out, json)
+    deliver(result, out, json, details)
 
 
 @contextmanager

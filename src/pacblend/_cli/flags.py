@@ -1,9 +1,12 @@
 """Flags that several commands share."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from pacblend._data.roles import Roles
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -67,6 +70,13 @@ class TableOptions:
     models: Names = None
     ignore: Names = None
     seed: int = 0
+
+    def roles(self) -> "Roles":
+        from pacblend._data.roles import Roles
+
+        models, ignored = tuple(self.models or ()), tuple(self.ignore or ())
+        per_row = {"group": self.group, "fold": self.fold, "weight": self.weight}
+        return Roles(self.target, models, ignored=ignored, **per_row)  # type: ignore[arg-type]
 
     def parameters(self) -> dict[str, Any]:
         """The estimator parameters that were given, bar the loss."""

@@ -15,6 +15,7 @@ def predict(
     keep: Names = None,
     interval: float | None = None,
     submission: str | None = None,
+    no_check: bool = False,
     out: str | None = None,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
@@ -34,12 +35,14 @@ def predict(
         Add an approximate interval that should hold this share of the targets, such as 0.9.
     submission
         A competition's sample submission. The output takes its columns, ids and order.
+    no_check
+        Predict even if a model is grossly out of line with the others, as on another scale.
     out
         Write CSV, TSV, Parquet or Feather here. By default CSV goes to standard output.
     """
-    from pacblend._cli.predicting import Predicting, saved_model
-    from pacblend._tables import open_table
-    from pacblend._tables.submission import Submission
+    from pacblend._cli.predicting import NewRows, open_new_rows
+    from pacblend._estimators.loading import load
+    from pacblend._result.result import HoldsResult, result_of
     from pacblend._tables.writing import check_writable, write_table
 
     if not tables:
@@ -49,25 +52,25 @@ def predict(
         raise InputError(f"A submission has just the sample's columns, so leave out {flag}.")
     check_outputs([out], [blend, *tables, *filter(None, [submission])])
     check_writable(out)
-    model = saved_model(blend)
-    if type(model.fitted).__name__ == "OnlineBlend":  # to import the class would load numba
+    model = load(blend)
+    if type(model).__name__ == "OnlineBlend":  # to import the class would load numba
         from pacblend._cli.tracking import predict_online
 
         if submission or id or interval is not None:
             raise InputError("--id, --submission and --interval are for a blend that fit saved.")
-        predict_online(model.fitted, tables, keep or [], out, reading)
+        predict_online(model, tables, keep or [], out, reading)
         return
-    table = open_table(tables, reading, id, classes=model.classes)
-    job = Predicting(model, table, interval)
-    for remark in job.remarks:
+    fitted = [result_of(model)] if isinstance(model, HoldsResult) else [model]
+    table = open_new_rows(fitted, tables, reading, id)
+    rows = NewRows(fitted, table, checked=not no_check)
+    if interval is not None:
+        rows.allow_interval(interval)
+    for remark in rows.remarks:
         say_note(remark)
     with progress(table.rows, out is not None) as advance:
         if submission is None:
-            write_table(out, job.keyed(keep or [], advance))
+            write_table(out, rows.keyed(keep or [], interval, advance))
             return
-        sample = Submission(submission, reading, model.target, model.classes)
-        sample.match(table, job.columns)
-        filled = sample.filled(job.whole(sample.needs_probabilities, advance))
-    for remark in sample.remarks:
+        remarks = rows.submit(submission, reading, out, advance)
+    for remark in remarks:
         say_note(remark)
-    write_table(out, [filled], verbatim=True)

@@ -122,19 +122,20 @@ def _fit(
 ) -> Regression:
     import numpy as np
 
-    target = table.resolve(target)
+    from pacblend._data.roles import Roles, find_roles
+
+    given = Roles(target, tuple(features or ()), ignored=tuple(ignore))
     try:
-        choice = table.choose([target], features, ignore, features=True)
+        roles = find_roles(table, given, "features").require_models(table.name)
     except InputError as error:
         raise InputError(str(error).replace("--models", "--features")) from error
-    columns = table.read([target, *choice.used])
+    target = str(roles.target)
+    columns = table.read([target, *roles.models])
     y = columns.pop(target).astype(float)
-    X = np.array([columns.pop(name) for name in choice.used], dtype=float).T
+    X = np.array([columns.pop(name) for name in roles.models], dtype=float).T
     fitted = model.fit(X, y).predict(X)
-    model.feature_names_in_ = np.array(choice.used, dtype=object)
-    left_out = {
-        name: why.replace("--models", "--features") for name, why in choice.left_out.items()
-    }
+    model.feature_names_in_ = np.array(roles.models, dtype=object)
+    left_out = {name: why.replace("--models", "--features") for name, why in roles.reasons.items()}
     return Regression(model, table, target, left_out, y, fitted)
 
 

@@ -6,6 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from pacblend._columns import Reason
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.loading import load
@@ -97,8 +99,8 @@ def _pairs(content: Any, path: str) -> Pairs:
 
 def _from_table(path: str) -> Pairs:
     table = open_table([path], ReadOptions())
-    choice = table.choose([])
-    numbers, names = choice.used, [name for name, why in choice.left_out.items() if "text" in why]
+    roles = find_roles(table, Roles(), "features").require_models(table.name, None)
+    numbers, names = list(roles.models), roles.having(Reason.TEXT)
     names = list(filter(_NAME.fullmatch, table.names)) or names
     if len(table.names) == 2 and len(numbers) == 1:
         names = [name for name in table.names if name not in numbers]

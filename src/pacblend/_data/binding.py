@@ -15,7 +15,7 @@ from pacblend._text import counted, listed
 if TYPE_CHECKING:
     from pacblend._data.schema import Schema
 
-_BY_POSITION = "The blend was fitted on columns without names, so they are matched by position."
+_BY_POSITION = "The fit saw columns without names, so they are matched by position."
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,15 @@ def bind(
 
 
 def wrong_width(schema: "Schema", table: str, columns: int) -> InputError:
-    """It begins as scikit-learn's checks ask."""
-    return InputError(
-        f"{table} has {columns} features, but {schema.estimator} is expecting "
-        f"{len(schema.columns)} features as input: the predictions of "
-        f"{counted(len(schema.models), 'model')}, in the order of the fit. Without names, they "
-        f"are matched by position: give just those, or name them {listed(schema.columns, 3)}."
+    if table != "X":
+        return InputError(
+            f"The fit saw {len(schema.columns):,} columns without names, and {table} has "
+            f"{columns:,}. Give just those, in order, or name them x0, x1 and so on."
+        )
+    return InputError(  # it begins as scikit-learn's checks ask
+        f"X has {columns} features, but {schema.estimator} is expecting {len(schema.columns)} "
+        f"features as input: the predictions of {counted(len(schema.models), 'model')}, in the "
+        "order that fit saw."
     )
 
 
@@ -67,10 +70,11 @@ def _predictions(
                 f"The columns are numbered {listed(header.names)}, out of order, and the fit saw "
                 "no names. Put them in the order that fit saw, and pass an array."
             )
-        if len(header.names) == len(numbers) and not reserved:
+        if len(header.names) == len(numbers) and not (reserved or schema.context):
             return list(header.names)
-    holds = "labels" if schema.votes else "numbers"
-    return list(find_roles(header, Roles(others=tuple(reserved)), holds).models)  # type: ignore[arg-type]
+    context = [name for variable in schema.context if (name := header.find(variable.name))]
+    given = Roles(others=tuple(dict.fromkeys([*reserved, *context])))
+    return list(find_roles(header, given, "labels" if schema.votes else "quantiles").models)
 
 
 def _by_name(

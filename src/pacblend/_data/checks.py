@@ -28,14 +28,8 @@ class Check(NamedTuple):
 def target_checks(task: Task, y: Array) -> Iterator[Check]:
     column = y[:, None]
     yield from _number_checks([task.target], column)
-    if task.loss.positive:
-        cause = f"the target {{}} is negative, which the {task.loss.name} loss does not allow"
-        yield Check(cause, [task.target], column, column < 0)
-    if task.loss.clip is not None:
-        low, high = task.loss.clip
-        cause = f"the target {{}} is outside the declared range [{low:.15g}, {high:.15g}]"
-        remedy = "The range is a promise about every row: widen it, or declare none"
-        yield Check(f"{cause}. {remedy}", [task.target], column, (column < low) | (column > high))
+    for cause, failed in task.loss.bad_targets(column):
+        yield Check(cause, [task.target], column, failed)
 
 
 def prediction_checks(task: Task, predictions: Array, models: Sequence[str]) -> Iterator[Check]:
@@ -49,9 +43,13 @@ def prediction_checks(task: Task, predictions: Array, models: Sequence[str]) -> 
         return
     cause = (
         "the score {} is outside [0, 1], so it is no probability. If this is no model, leave it "
-        "out (--ignore); for a regression, use --loss squared (BlendRegressor)"
+        "out (--ignore); for a regression, use --loss squared (BlendRegressor). The default method "
+        "also takes margins and ranks for two classes, if --models names them"
     )
-    yield Check(cause, names, cells, outside_unit(cells))
+    outside = outside_unit(cells)
+    if task.scores:
+        outside[:, np.isin(names, [task.names[j] for j in task.scores])] = False
+    yield Check(cause, names, cells, outside)
     if predictions.ndim == 3:
         totals = predictions.sum(axis=2)
         off = np.abs(totals - 1) > sum_tolerance(len(task.classes))

@@ -1,4 +1,4 @@
-"""A table that has passed the door: its rows, what they mean, and how they were drawn."""
+"""A table that is ready to fit: its rows, what they mean, and how they were drawn."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -8,7 +8,7 @@ from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
 from pacblend._types import Array, Ints
 
-Drawn = Literal["independent", "out-of-fold", "folds", "time"]
+Drawn = Literal["independent", "out-of-fold", "folds", "time", "dependent"]
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,12 @@ class Sampling:
     trusted: bool = False  # the user has confirmed what a certificate on folds assumes
     suspected: str | None = None  # why rows that nobody called out of fold are taken to be
     weighted: bool = False
+    obstacle: str | None = None  # what shows that no argument can certify these rows
 
     @property
     def kind(self) -> Drawn:
+        if self.obstacle:
+            return "dependent"
         if self.trusted:
             return "folds"
         if self.out_of_fold:
@@ -34,12 +37,13 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Noticed:
-    """What the door saw of a table, and its user should be told."""
+    """What was seen of a table while reading it, and its user should be told."""
 
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     remarks: tuple[str, ...] = ()  # how it was read
     doubts: tuple[str, ...] = ()  # signs that a certificate's assumptions fail
     far: tuple[str, ...] = ()  # columns that are far from the target on most rows of a sample
+    assumed: tuple[str, ...] = ()  # what was taken from the table, and the user may overrule
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from pacblend._data.checks import outside_unit
 from pacblend._data.labels import label_key
 from pacblend._data.schema import shares_labels, split_class_columns
 from pacblend._errors import warn
+from pacblend._missing import NULL_TEXTS
 from pacblend._types import Array
 
 
@@ -40,7 +41,7 @@ def _recognised(glimpse: Glimpse) -> str:
     if y is not None and (y[np.isfinite(y)] % 1).any():
         return "squared"
     labels = np.unique(labels.astype(str))
-    keys = set(map(label_key, labels)) - {"", "nan"}
+    keys = set(map(label_key, labels)) - set(NULL_TEXTS)
     by_model = split_class_columns(names or [""], class_separator(names, lambda: glimpse))
     if (by_model and shares_labels(by_model, labels)) or getattr(cells, "ndim", 0) == 3:
         return "brier"
@@ -55,7 +56,7 @@ def _recognised(glimpse: Glimpse) -> str:
         return "brier" if keys <= {"0", "1"} or keys in ({"-1", "1"}, {"1", "2"}) else "squared"
     if keys != {"0", "1"}:
         return "squared"
-    if shares.max() > 0.5:  # logits, percentages or a column that is no model: reading names it
+    if shares.max() > 0.25:  # margins, percentages, or a column that is no model
         return "brier"
     which = "some predictions" if names is None else f"some values of {names[shares.argmax()]!r}"
     warn(
@@ -75,7 +76,7 @@ def class_separator(names: Sequence[str] | None, look: Callable[[], Glimpse]) ->
         return ":"
     for separator in "_.- ":
         by_model = split_class_columns(names, separator)
-        if by_model and len({frozenset(own) for own in by_model.values()}) == 1:
+        if by_model and len({frozenset(columns) for columns in by_model.values()}) == 1:
             glimpse = look()
             labels = np.unique(glimpse.labels.astype(str))
             if shares_labels(by_model, labels) and _sum_to_one(by_model, glimpse):
@@ -88,6 +89,8 @@ def _sum_to_one(by_model: dict[str, dict[str, str]], glimpse: Glimpse) -> bool:
     if cells is None or cells.shape[1] != len(names):
         return False
     place = {name: j for j, name in enumerate(names)}
-    totals = cells[:, [[place[name] for name in own.values()] for own in by_model.values()]].sum(2)
+    totals = cells[
+        :, [[place[name] for name in columns.values()] for columns in by_model.values()]
+    ].sum(2)
     known = totals[np.isfinite(totals)]
     return bool(known.size and np.mean(np.abs(known - 1) < 0.02) > 0.9)

@@ -27,6 +27,8 @@ class Header:
     rivals: Mapping[str, Sequence[str]] = {}
     originals: Mapping[str, str] = {}
     beside: Mapping[str, str] = {}
+    model_files: Sequence[str] = ()  # the columns that are named after a file of predictions
+    labels_are_text = False  # so that an array's classes are in the order 0, 1, 10, 11, 2
 
     @staticmethod
     def of(table: Any) -> "Header":
@@ -54,6 +56,8 @@ class _OfFiles(Header):
         self.find, self.column = table.find, table.column
         self.marked, self.nameless, self.rivals = source.marked, source.nameless, source.rivals
         self.originals, self.beside = source.originals, source.beside
+        self.model_files = getattr(source, "model_files", ())
+        self.labels_are_text = getattr(source, "labels_are_text", False)
 
     @cached_property
     def first_cells(self) -> Mapping[str, Sequence[str]]:  # type: ignore[override]
@@ -92,7 +96,7 @@ class _OfFrame(Header):
 
 def first_cells(values: Any, columns: int) -> list[str]:
     """Those of an array that goes with a table of so many columns."""
-    return _as_text(np.asarray(values)[: _sample_rows(columns)].ravel().tolist())
+    return _as_text(np.atleast_1d(np.asarray(values))[: _sample_rows(columns)].ravel().tolist())
 
 
 def _as_text(cells: list[Any]) -> list[str]:

@@ -1,14 +1,15 @@
 """Arrays and frames as an input, and finding a fitted blend's columns among new rows."""
 
 import re
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pacblend._columns import AN_ID, non_model_reason
+from pacblend._columns import Reason, key_reason, non_model_reason
+from pacblend._data import context as contexts
 from pacblend._data.arrays import (
     aligned,
     as_array,
@@ -21,98 +22,156 @@ from pacblend._data.arrays import (
     vector,
     with_text_names,
 )
+from pacblend._data.binding import wrong_width
+from pacblend._data.context import Variable
 from pacblend._data.dataset import Noticed
 from pacblend._data.guessing import Glimpse
-from pacblend._data.inputs import Input, InputRows, Intent, Shape, baseline_position
+from pacblend._data.header import is_frame
+from pacblend._data.inputs import Input, InputRows, Intent, Shape, T, baseline_position
 from pacblend._data.labels import label_key
-from pacblend._data.noticing import repeated_ids
-from pacblend._data.per_row import GROUPS
+from pacblend._data.repeats import ROW_NUMBERS
+from pacblend._data.roles import Roles, find_roles
 from pacblend._data.schema import Schema, labels_like
 from pacblend._data.sources import ArraySource
 from pacblend._errors import InputError, warn
-from pacblend._text import counted, listed
+from pacblend._text import listed
 from pacblend._types import Array, Ints
 
+if TYPE_CHECKING:
+    from pacblend._tables.choosing import Holds
 
-def input_of(X: Any, y: Any, baseline: Any = None, **per_row: Any) -> "InMemory":
+_INDEX = "the index"
+
+
+def input_of(X: Any, y: Any, baseline: Any = None, **more: Any) -> "InMemory":
     """Whatever was passed to ``fit``."""
     if not is_lazy(X):
-        return InMemory(X, y, baseline, **per_row)
+        return InMemory(X, y, baseline, **more)
     from pacblend._data.lazy import OnDask
 
-    return OnDask(X, y, baseline, **per_row)
+    return OnDask(X, y, baseline, **more)
 
 
 class InMemory(Input):
-    def __init__(self, X: Any, y: Any, baseline: Any = None, **per_row: Any) -> None:
-        X, per_row = plain(X), {role: own for role, own in per_row.items() if own is not None}
+    naming_groups = "Pass those ids as groups="
+    leaving_out = "pass groups=range(len(y))"
+
+    def __init__(
+        self, X: Any, y: Any, baseline: Any = None, context: Any = None, **per_row: Any
+    ) -> None:
+        X, per_row = plain(X), {role: given for role, given in per_row.items() if given is not None}
         self.y, self.baseline, *given = aligned(X, y=y, baseline=baseline, **per_row)
         self.per_row, self.numbered = dict(zip(per_row, given, strict=True)), is_numbered(X)
         self.X = X if self.numbered else with_text_names(X)
+        self.given_context = context
+        self._roles: dict[str, Roles] = {}
 
     @cached_property
-    def left_out(self) -> dict[str, str]:
-        marked = filter(non_model_reason, column_names(self.X) or ())
-        reasons = {name: non_model_reason(name, _fractional(self.column(name))) for name in marked}
-        return {name: reason for name, reason in reasons.items() if reason}
+    def context_columns(self) -> dict[str, Array]:
+        return contexts.columns_in(self.X, self.given_context)
+
+    def roles(self, holds: "Holds") -> Roles:
+        if (names := column_names(self.X)) is None:
+            return Roles()
+        if holds not in self._roles:
+            given = Roles(context=tuple(name for name in self.context_columns if name in names))
+            self._roles[holds] = find_roles(self.X, given, holds, y=self.y)
+        return self._roles[holds]
+
+    def named_models(self, roles: Roles) -> None:
+        return None
+
+    def shape(self, holds: "Holds") -> Shape:
+        if column_names(self.X) is None:
+            return Shape(None, self._array(holds == "labels").shape)
+        models = self.roles(holds).require_models("X", None).models
+        return Shape(models, (0, len(models)))
+
+    def _array(self, votes: bool) -> Any:
+        self.X = as_array(self.X, votes)
+        return self.X
+
+    def context(self) -> tuple[Variable, ...]:
+        columns = self.context_columns
+        contexts.refuse_dates([name for name, v in columns.items() if v.dtype.kind in "mM"])
+        names = [n for n, v in columns.items() if contexts.is_category(n, v.dtype.kind in "iuf")]
+        levels = self.scan(names, contexts.levels_of) if names else ()
+        return contexts.variables(list(columns), levels)
 
     @cached_property
-    def names(self) -> list[str] | None:
-        names = column_names(self.X)
-        return None if names is None else [name for name in names if name not in self.left_out]
+    def _levels(self) -> dict[str, Any]:
+        """Those of a pandas index, of X or else of y, that may identify rows."""
+        holder = next((v for v in (self.X, self.y) if hasattr(v, "iloc")), None)
+        if holder is None or (holder.index.nlevels == 1 and holder.index.is_unique):
+            return {}
+        levels = map(holder.index.get_level_values, range(holder.index.nlevels))
+        return {
+            str(level.name or f"level {k} of {_INDEX}" * bool(k) or _INDEX): level
+            for k, level in enumerate(levels)
+            if level.dtype.kind not in "mM" and "period" not in str(level.dtype)
+        }
+
+    def ids(self, roles: Roles) -> tuple[list[str], list[str]]:
+        ids, row_numbers = roles.having(Reason.ID), roles.having(*ROW_NUMBERS)
+        for name, level in self._levels.items():
+            reason = non_model_reason(name) or key_reason(name)
+            if level.name is None:  # text in a MultiIndex is often the keys that concat adds
+                is_id = level.dtype.kind not in "iuf" and len(self._levels) == 1
+            else:
+                is_id = reason in (Reason.ID, None)
+            if name not in self.context_columns:
+                (ids if is_id else row_numbers).append(name)
+        return ids, row_numbers
 
     def column(self, name: str) -> Array:
-        """A column of the frame, or a level of its index."""
+        """A column of the context or of the frame, or a level of its index."""
+        if name in self.context_columns:
+            return self.context_columns[name]
         if name not in (column_names(self.X) or ()):
-            return np.asarray(self.X.index.get_level_values(name))
+            return np.asarray(self._levels[name])
         return nw.from_native(self.X, eager_only=True)[name].to_numpy()
 
-    def shape(self, votes: bool) -> Shape:
-        if self.names is None:
-            self.X = as_array(self.X, votes)
-            return Shape(None, self.X.shape)
-        if not self.names:
-            raise InputError(
-                f"The columns {listed(self.left_out)} are all named like ids or indexes, not "
-                "models."
-            )
-        return Shape(self.names, (0, len(self.names)))
+    def scan(self, names: Sequence[str], summarise: Callable[[dict[str, Array]], T]) -> Iterable[T]:
+        return [summarise({name: self.column(name) for name in names})]
 
-    def noticed(self, votes: bool) -> Noticed:
-        if self.left_out:
-            warn(f"Left out {listed(self.left_out)}: named like an id, a fold or an index.")
-        index = getattr(self.X, "index", None)
-        levels = getattr(index, "names", None) or [getattr(index, "name", None)]
-        ids = [name for name, reason in self.left_out.items() if reason == AN_ID]
-        ids += [
-            name for name in levels if isinstance(name, str) and non_model_reason(name) == AN_ID
-        ]
-        looked_at = {} if GROUPS in self.per_row else {name: self.column(name) for name in ids}
-        return Noticed(self.left_out, doubts=repeated_ids(looked_at))
+    def whole(self, names: Sequence[str], need: str) -> dict[str, Array]:
+        return {name: self.column(name) for name in names} | {self.target: np.ravel(self.y)}
+
+    def first_rows(self, name: str) -> Array:
+        return self.column(name)
+
+    def tell(self, noticed: Noticed) -> None:
+        if left_out := list(noticed.left_out.items()):
+            shown = "; ".join(f"{name!r} ({why})" for name, why in left_out[:6])
+            more = f"; and {len(left_out) - 6:,} more" if len(left_out) > 6 else ""
+            warn(f"Left out {shown}{more}.")
+        for sentence in noticed.assumed:
+            warn(sentence)
 
     def _cells(self, votes: bool) -> Any:
-        if self.names is None:
+        if column_names(self.X) is None:
             return as_array(self.X, votes)
-        return frame_columns(self.X, self.names, votes)
+        return frame_columns(self.X, self.roles("labels" if votes else "numbers").models, votes)
 
     def glimpse(self) -> Glimpse:
+        names = self.roles("numbers").models or self.roles("labels").models or None
         try:
             cells = np.asarray(self._cells(votes=False))
         except ValueError:
             cells = None
         labels = vector(self.y, None, "y")
         y = labels.astype(np.float64) if np.array(labels.tolist()).dtype.kind in "iufb" else None
-        return Glimpse(self.names, labels, y, cells)
+        return Glimpse(names, labels, y, cells if cells is not None and cells.size else None)
 
     def labels(self, votes: bool) -> Array:
-        labels = self._distinct(votes=False)
+        labels = self.distinct_labels(votes=False)
         if not votes:
             return labels
-        cast = self._distinct(votes)
+        cast = self.distinct_labels(votes)
         return labels_like(labels, list({*map(label_key, labels), *map(label_key, cast)}))
 
-    def _distinct(self, votes: bool) -> Array:
-        """The labels of the voters, or else of the target."""
+    def distinct_labels(self, votes: bool) -> Array:
+        """Those of the voters, or else of the target."""
         return distinct_labels(self._cells(votes) if votes else vector(self.y, None, "y"))
 
     def read(self, schema: Schema, intent: Intent) -> InputRows:
@@ -124,13 +183,10 @@ class InMemory(Input):
         elif self.baseline is not None:
             name = str(getattr(self.baseline, "name", None) or "baseline")
             rival = rival_cells(self.baseline, schema, len(y))
-        source = ArraySource(schema.batch(0, cells, y, rival, intent.absent))
+        context = contexts.context_of(schema, self.X, self.context_columns or None)
+        source = ArraySource(schema.batch(0, cells, y, rival, intent.absent, context))
         per_row = {role: vector(given, len(y), role) for role, given in self.per_row.items()}
         return InputRows(source, position, name, per_row)
-
-
-def _fractional(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
 
 
 def rival_cells(baseline: Any, schema: Schema, rows: int) -> Array:
@@ -165,40 +221,16 @@ def _by_class(frame: Any, schema: Schema) -> Any:
 def cells_of(X: Any, schema: Schema, models: Ints) -> Any:
     """The columns of these models: by name if both tables have names, or else by position."""
     X = plain(X)
-    if (names := names_in(X, schema)) is not None:
-        own = replace(schema, columns=names).columns_of(models)
-        return frame_columns(with_text_names(X), own, schema.votes)
+    if is_frame(X):
+        columns = schema.bind(X, models).columns
+        return frame_columns(with_text_names(X), list(columns.values()), schema.votes)
     cells = as_array(X, schema.votes)
     cube = cells.ndim == 3 and cells.shape[1:] == (len(schema.models), schema.per_model)
     if not cube and (cells.ndim == 3 or cells.shape[1] != len(schema.columns)):
-        raise InputError(
-            f"X has {cells[0].size} features, but {schema.estimator} is expecting "
-            f"{len(schema.columns)} features as input: the predictions of "
-            f"{counted(len(schema.models), 'model')}, in the order that fit saw."
-        )
+        raise wrong_width(schema, "X", cells[0].size)
     if schema.per_model > 1:
         cells = cells.reshape(len(cells), -1, schema.per_model)
     return _Chosen(cells, models) if len(models) < len(schema.models) else cells
-
-
-def names_in(X: Any, schema: Schema) -> tuple[str, ...] | None:
-    """What a frame calls the schema's columns, or None if only their positions can tell."""
-    names = column_names(with_text_names(X))
-    if names is None:
-        return None
-    if set(schema.columns) <= set(names) or (schema.named and not is_numbered(X)):
-        return schema.columns
-    if schema.named or (is_numbered(X) and len(names) == len(schema.columns)):
-        return None
-    numbers = tuple(map(str, range(len(schema.columns))))
-    if schema.numbered and (column_names(X) is None or set(names) >= set(numbers)):
-        return numbers
-    if column_names(X) is None and set(names) == set(numbers):
-        raise InputError(
-            f"The columns are numbered {listed(names)}, out of order, and the fit saw no names. "
-            "Put them in the order that fit saw, and pass an array."
-        )
-    return None
 
 
 class _Chosen:

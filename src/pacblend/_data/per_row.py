@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacblend._columns import A_FOLD, non_model_reason
-from pacblend._data.arrays import gather_groups, is_missing, numbers
+from pacblend._columns import Reason
+from pacblend._data.arrays import gather_groups, group_codes, is_missing, numbers
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
+from pacblend._data.roles import Roles
 from pacblend._data.schema import label_key
 from pacblend._errors import InputError, RowError
-from pacblend._spellings import look_alikes
+from pacblend._spellings import alike_key, look_alikes, spelt_alike
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
@@ -22,14 +23,14 @@ _OOF = re.compile(r"(?i:(?<![a-z])(oofs?|out.?of.?fold)(?![a-z]))|(?<=[a-z])(Oof
 
 
 def with_per_row(data: Dataset, given: Mapping[str, Array], columns: Mapping[str, str]) -> Dataset:
-    """``columns`` names where each came from, for messages. Groups go last, as they move rows."""
+    """With any weights and folds. ``columns`` names where each came from, for messages."""
     if WEIGHTS in given:
         weights = checked_weights(given[WEIGHTS], columns.get(WEIGHTS, WEIGHTS))
         sampling = replace(data.sampling, weighted=True)
         data = replace(data.with_rows(replace(data.rows, weights=weights)), sampling=sampling)
     if FOLDS in given:
         data = _with_folds(data, given[FOLDS], columns.get(FOLDS, FOLDS))
-    return _grouped(data, given[GROUPS]) if GROUPS in given else data
+    return data
 
 
 def checked_weights(values: Array, name: str = WEIGHTS) -> Floats:
@@ -68,30 +69,41 @@ def _with_folds(data: Dataset, labels: Array, name: str) -> Dataset:
         spelled.searchsorted(labels)
     ]
     sampling = replace(data.sampling, out_of_fold=True, folds=tuple(folds))
-    data = _doubting(data, np.array(folds), "folds")
+    if alike := look_alikes(folds, "folds"):  # a fold that is counted twice voids a certificate
+        raise InputError(f"In {name!r}, {alike}")
     return replace(data.with_rows(replace(data.rows, folds=codes)), sampling=sampling)
 
 
-def _grouped(data: Dataset, groups: Array) -> Dataset:
+def with_groups(data: Dataset, groups: Array | None) -> Dataset:
+    """With each group's rows side by side."""
+    if groups is None:
+        return data
     order, sizes = gather_groups(groups)
-    refuse_bad_cells(data.source, data.task)  # while the rows still have their own numbers
+    distinct = groups[order[sizes.cumsum() - 1]]
+    if distinct.dtype.kind in "OU" and (alike := spelt_alike(map(str, distinct))):
+        order, sizes = gather_groups(merged_spellings(groups))
+        said = (
+            f"{listed(alike)} differ only in spelling, so those that are alike count as one group."
+        )
+        data = replace(data, noticed=replace(data.noticed, assumed=(*data.noticed.assumed, said)))
+    # While the rows still have their own numbers, for the message.
+    refuse_bad_cells(data.source, data.task)
     data = replace(data, sampling=replace(data.sampling, unit="group"), order=order)
-    data = _doubting(data, groups[order[sizes.cumsum() - 1]], "groups")
     return data.with_rows(replace(data.rows.rows(order), sizes=sizes))
 
 
-def _doubting(data: Dataset, distinct: Array, noun: str) -> Dataset:
-    """A group or fold that is counted twice voids a certificate."""
-    if distinct.dtype.kind not in "OU" or not (alike := look_alikes(map(str, distinct), noun)):
-        return data
-    doubts = (*data.noticed.doubts, f"{alike} The certificate relies on that.")
-    return replace(data, noticed=replace(data.noticed, doubts=doubts))
+def merged_spellings(groups: Array) -> Array:
+    """A group that is counted twice voids a certificate, while two that count as one do not."""
+    if groups.dtype.kind not in "OU":
+        return groups
+    _, first, rows = np.unique(group_codes(groups), return_index=True, return_inverse=True)
+    keys = [alike_key(str(group)) for group in groups[first]]
+    return np.unique(keys, return_inverse=True)[1][rows]
 
 
-def sign_of_folds(left_out: Mapping[str, str], names: Iterable[str]) -> str | None:
+def sign_of_folds(roles: Roles, names: Iterable[str]) -> str | None:
     """What suggests cross-validation, among a table's unused columns and its other names."""
-    unasked = (name for name, why in left_out.items() if "--ignore" not in why)
-    if columns := [name for name in unasked if non_model_reason(name) == A_FOLD]:
+    if columns := roles.having(Reason.FOLD):
         return f"the table has the fold column {listed(columns)}"
     if marked := list(filter(_OOF.search, names)):
         return f"{listed(marked, 2)} is named as out of fold"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _SINGLE = ("target", "id", "group", "fold", "time", "due", "horizon", "weight", "level")
 _SEVERAL = ("series", "context", "others")
+_BY_WHOLE_NUMBERS = (Reason.CODES, Reason.COUNTER, Reason.INCREASING)
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def find_roles(
     from pacblend._tables.choosing import non_models
 
     header = Header.of(table)
-    roles = _respelled(given, header)
-    _refuse_clashes(roles, header.name)
+    roles = spelled_roles(given, header)
     taken = set(roles.reserved)
     free = [name for name in header.names if name not in taken]
     left_out = dict.fromkeys(set(free) - set(roles.models or free), Reason.UNNAMED)
@@ -88,14 +88,18 @@ def find_roles(
         targets.insert(0, first_cells(y, len(header.names)))
     # Even beside named models, an id or a date tells how the rows were drawn.
     guessed = non_models(header, taken, {roles.id, *header.keys}, targets, holds)
-    chosen = {*roles.models, *known}
+    # Ranks or counts in a model's own file may look like codes or ids.
+    in_files = [name for name in header.model_files if guessed.get(name) in _BY_WHOLE_NUMBERS]
+    chosen = {*roles.models, *known, *in_files}
     left_out |= {name: reason for name, reason in guessed.items() if name not in chosen}
     left_out |= dict.fromkeys(roles.ignored, Reason.IGNORED)
     models = tuple(name for name in roles.models or free if name not in left_out)
     return replace(roles, models=models, left_out={n: left_out[n] for n in free if n in left_out})
 
 
-def _respelled(given: Roles, header: Header) -> Roles:
+def spelled_roles(given: Roles, header: Header) -> Roles:
+    """The same roles under the table's names. An unknown name, or a clash, is refused."""
+
     def columns(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column for name in names for column in header.columns_of(name)))
 
@@ -104,7 +108,8 @@ def _respelled(given: Roles, header: Header) -> Roles:
         r: header.column(name) for r, name in named.items() if name is not None
     }
     found |= {role: columns(getattr(given, role)) for role in (*_SEVERAL, "models", "ignored")}
-    return replace(given, **found)
+    _refuse_clashes(roles := replace(given, **found), header.name)
+    return roles
 
 
 def _refuse_clashes(roles: Roles, table: str) -> None:

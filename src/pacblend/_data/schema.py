@@ -1,8 +1,8 @@
 """How a table's columns and labels map to the models and class numbers that the core works with."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pacblend._data.arrays import numbers
 from pacblend._data.binding import Binding, bind
 from pacblend._data.checks import Audit, model_checks
+from pacblend._data.context import Variable
 from pacblend._data.labels import NULL_SPELLINGS, is_missing, is_null, label_key
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
@@ -29,10 +30,12 @@ class Schema:
     votes: bool = False  # whether the cells are labels
     target: str = "y"
     numbered: bool = False  # whether it came from a frame with the columns 0, 1, 2 and so on
+    context: tuple[Variable, ...] = ()
+    scores: tuple[int, ...] = ()  # the models that give margins or ranks, not probabilities
 
     @property
     def per_model(self) -> int:
-        return len(self.columns) // len(self.models)
+        return len(self.columns) // len(self.models) if self.models else 1
 
     @property
     def class_axis(self) -> tuple[str, ...]:
@@ -53,6 +56,36 @@ class Schema:
     def columns_of(self, models: Ints) -> list[str]:
         return [self.columns[m * self.per_model + k] for m in models for k in range(self.per_model)]
 
+    def narrowed(self, models: Ints) -> "Schema":
+        """That of a table with only these models."""
+        return replace(
+            self,
+            models=tuple(self.models[j] for j in models),
+            columns=tuple(self.columns_of(models)),
+            scores=tuple(k for k, j in enumerate(models) if j in self.scores),
+        )
+
+    def renamed(self, spellings: Mapping[str, str]) -> "Schema":
+        """The same, with its columns and models named as another table names them."""
+        columns = tuple(spellings.get(name, name) for name in self.columns)
+        models = columns if self.per_model == 1 else tuple(split_class_columns(columns) or ())
+        same = len(models) == len(self.models) and columns != self.columns
+        return replace(self, columns=columns, models=models if same else self.models)
+
+    def task_for(self, loss: Loss, models: Ints | None = None, absent: bool = False) -> Task:
+        """What checks and scores the predictions of these models, or of all."""
+        schema = self if models is None else self.narrowed(models)
+        return Task(
+            loss,
+            schema.models,
+            target=self.target,
+            classes=self.class_axis,
+            absent=absent,
+            labels=() if self.classes is None else tuple(map(str, self.classes)),
+            categorical=tuple(variable.levels is not None for variable in self.context),
+            scores=schema.scores,
+        )
+
     def bind(
         self,
         table: Any,
@@ -68,7 +101,13 @@ class Schema:
         return bind(self, table, wanted, reserved, required)
 
     def batch(
-        self, start: int, cells: Any, y: Array, rival: Any = None, absent: bool = False
+        self,
+        start: int,
+        cells: Any,
+        y: Array,
+        rival: Any = None,
+        absent: bool = False,
+        context: Floats | None = None,
     ) -> Batch:
         """Rows as the core takes them. ``rival`` holds a baseline that is not among the models."""
         if rival is not None:
@@ -78,6 +117,7 @@ class Schema:
             self.predictions(cells, self.models, start, absent),
             self.targets(y, start),
             rival,
+            context=context,
         )
 
     def predictions(
@@ -157,7 +197,7 @@ def split_class_columns(
         for name in names:
             model, _, label = split(name, separator)
             models.setdefault(model, {})[label_key(label)] = name
-        labels = {label for own in models.values() for label in own}
+        labels = {label for columns in models.values() for label in columns}
         if len(labels) > 1 and len(models) < len(names):
             found.append((len(labels) * len(models) - len(names), models))
     return min(found, key=lambda option: option[0])[1] if found else None
@@ -201,39 +241,42 @@ def classification_schema(
 
 
 def shares_labels(by_model: dict[str, dict[str, str]], seen: Array) -> bool:
-    named = {key.casefold() for own in by_model.values() for key in own}
+    named = {key.casefold() for columns in by_model.values() for key in columns}
     return any(label_key(label).casefold() in named for label in seen)
 
 
 def _respelled(by_model: dict[str, dict[str, str]], labels: Array) -> dict[str, dict[str, str]]:
     """Classes in the labels' own letter case, unless case is what tells any two apart."""
-    named, keys = {key for own in by_model.values() for key in own}, set(map(label_key, labels))
+    named, keys = (
+        {key for columns in by_model.values() for key in columns},
+        set(map(label_key, labels)),
+    )
     if any(len({key.casefold() for key in group}) < len(group) for group in (named, keys)):
         return by_model
     spelling = {key.casefold(): key for key in keys}
     return {
-        model: {spelling.get(key.casefold(), key): column for key, column in own.items()}
-        for model, own in by_model.items()
+        model: {spelling.get(key.casefold(), key): column for key, column in columns.items()}
+        for model, columns in by_model.items()
     }
 
 
 def _per_class_schema(
     by_model: dict[str, dict[str, str]], seen: Array, classes: Array | None
 ) -> Schema:
-    keys = list(dict.fromkeys(key for own in by_model.values() for key in own))
+    keys = list(dict.fromkeys(key for columns in by_model.values() for key in columns))
     if classes is None:
         classes = labels_like(seen, keys)
     elif extra := set(keys) - set(map(label_key, classes)):
         raise InputError(
             f"The columns name the class {listed(sorted(extra))}, which classes lacks."
         )
-    for model, own in by_model.items():
-        if missing := [label for label in classes if label_key(label) not in own]:
+    for model, columns in by_model.items():
+        if missing := [label for label in classes if label_key(label) not in columns]:
             raise InputError(
                 f"The model {model!r} has no column for the class {listed(missing)}. If it never "
                 f"predicts that class, add the column '{model}:{missing[0]}' with zeros."
             )
-    columns = tuple(own[label_key(label)] for own in by_model.values() for label in classes)
+    columns = tuple(columns[label_key(label)] for columns in by_model.values() for label in classes)
     return Schema(tuple(by_model), columns, True, classes)
 
 

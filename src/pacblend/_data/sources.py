@@ -48,6 +48,7 @@ class Batch:
     sizes: Ints | None = None  # with groups: the rows in each; a group's rows are adjacent
     weights: Floats | None = None  # how much each row counts
     folds: Array | None = None  # each row's fold of cross-validation, counted from 0
+    context: Floats | None = None  # (rows, variables): numbers, categories' codes, or NaN
 
     @property
     def units(self) -> int:
@@ -79,8 +80,10 @@ class Batch:
 
     def rows(self, rows: Array | slice) -> "Batch":
         """A new table of these rows, with no groups."""
-        own = {name: getattr(self, name) for name in ("baseline", "weights", "folds")}
-        more = {name: values[rows] for name, values in own.items() if values is not None}
+        carried = {
+            name: getattr(self, name) for name in ("baseline", "weights", "folds", "context")
+        }
+        more = {name: values[rows] for name, values in carried.items() if values is not None}
         return Batch(0, self.predictions[rows], self.y[rows], **more)
 
     def select(self, chosen: Array) -> "Batch":

@@ -26,6 +26,8 @@ class Task:
     absent: bool = False  # whether a missing prediction becomes the row's mean of the others
     compiled: bool = False
     labels: tuple[str, ...] = ()  # a classifier's classes, of two as well
+    categorical: tuple[bool, ...] = ()  # for each variable of context
+    scores: tuple[int, ...] = ()  # the models that give margins or ranks, not probabilities
 
     @property
     def free_terms(self) -> int:

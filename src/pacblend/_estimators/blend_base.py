@@ -49,6 +49,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         trust_folds: bool = False,
         out_of_fold: bool = False,
         time_ordered: bool = False,
+        context: Any = None,
     ) -> Self:
         """Choose a blend and certify it on the same rows.
 
@@ -77,9 +78,14 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             The predictions are out of fold, with unknown folds: give weights and an estimate only.
         time_ordered : bool, default=False
             The rows are a time series: give weights and an estimate only, and do not shuffle them.
+        context : frame, array of shape (n, variables), or names of X's columns, optional
+            A few columns, such as a region or a horizon, on which the weights may depend. Text and
+            categorical columns are categories, and the rest numbers. `predict` needs them too.
         """
         settings = self._settings()
-        inputs = input_of(X, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight)
+        inputs = input_of(
+            X, y, baseline, context=context, groups=groups, folds=folds, sample_weight=sample_weight
+        )
         data = make_dataset(
             inputs,
             settings.intent(),

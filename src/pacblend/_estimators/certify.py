@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pacblend._data.arrays import is_lazy, with_text_names
+from pacblend._data.arrays import column_names, is_lazy, with_text_names
+from pacblend._data.header import is_frame
 from pacblend._data.inputs import make_dataset
-from pacblend._data.memory import InMemory, cells_of, names_in
+from pacblend._data.memory import InMemory, cells_of
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.choosing import blend_class, blend_holding
@@ -132,11 +133,11 @@ def certify(
 def _named_alike(inputs: InMemory, fitted: Result) -> tuple[InMemory, Result]:
     """The table and the blend, with the columns matched just as ``predict`` matches them."""
     X, schema = inputs.X, fitted.schema
-    if inputs.names is not None and not schema.named:
+    if column_names(X) is not None and not schema.named:
         X = np.asarray(cells_of(X, schema, np.arange(len(schema.models))))
-    elif inputs.names is None and schema.named and names_in(X, schema):
-        X = with_text_names(X)
-    elif inputs.names is None and schema.named:
+    elif schema.named and is_frame(X) and not (binding := schema.bind(X, fitted.needed)).models:
+        X, fitted = with_text_names(X), replace(fitted, schema=schema.renamed(binding.columns))
+    elif schema.named:
         names = tuple(f"x{j}" for j in range(len(schema.models)))
         fitted = replace(fitted, schema=replace(schema, models=names, named=False))
     if X is not inputs.X:

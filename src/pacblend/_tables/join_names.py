@@ -17,6 +17,7 @@ class JoinedNames:
     aliases: dict[str, str] = field(default_factory=dict)
     rivals: dict[str, list[str]] = field(default_factory=dict)  # the files that share an alias
     beside: dict[str, Reason] = field(default_factory=dict)  # why a column is no model
+    models: list[str] = field(default_factory=list)  # those that are named after their file
 
 
 def lay_out(files: Sequence[ModelFile], id_given: bool) -> JoinedNames:
@@ -34,6 +35,8 @@ def lay_out(files: Sequence[ModelFile], id_given: bool) -> JoinedNames:
             layout.homes[name] = (k, column)
             if reason := names.why_no_model(k, column):
                 layout.beside[name] = reason
+            elif names.is_model(k, column):
+                layout.models.append(name)
         for alias, column in ({column: column for column in renamed} | file.aliases()).items():
             layout.aliases.setdefault(alias, renamed[column])
             offers.setdefault(alias, []).append(file.source.path)
@@ -110,6 +113,9 @@ class _Namer:
             return column
         clashes = self._is_shared(column) or folded(column) in self._taken
         return f"{stem}.{column}" if clashes else column
+
+    def is_model(self, k: int, column: str) -> bool:
+        return column in self._models[k]
 
     def why_no_model(self, k: int, column: str) -> Reason | None:
         file, model = self._files[k], self._models[k]

@@ -17,6 +17,7 @@ from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
 from pacblend._tables.numbers import Notation
 from pacblend._tables.source import Chunk, Request, Source
+from pacblend._tables.spelling import is_text
 from pacblend._tables.table import Table, TableBatch
 from pacblend._text import counted, listed
 from pacblend._types import Array
@@ -38,6 +39,7 @@ class JoinedSource(Source):
         self._tables = [Table(source, classes=classes) for source in self._sources]
         self._read: dict[tuple[str, bool], tuple[Array, bool]] = {}
         self.remarks: list[str] = []
+        self.labels_are_text = False
         first, *others = self._sources
         keys = [find_keys(first, other, id, target) for other in others]
         self.keys = list(dict.fromkeys(name for own in keys for name in own.values()))
@@ -53,6 +55,7 @@ class JoinedSource(Source):
         layout = lay_out(files, id is not None)
         self._homes, self.names = layout.homes, list(layout.homes)
         self.aliases, self.rivals, self.beside = layout.aliases, layout.rivals, layout.beside
+        self.model_files = layout.models
         self.originals = {name: column for name, (_, column) in self._homes.items()}
         self.marked = {
             name: self._sources[k].marked[column]
@@ -111,6 +114,10 @@ class JoinedSource(Source):
             in_names = [column for file in several for column in file.shares]
             self._tables[0].declare([*in_names, *(re.split(r"[_.:]", c)[-1] for c in in_names)])
             classes = sorted_labels(np.unique(self._tables[0].read([], [target])[target]))
+            # Stored as text, they reached the models as text, and scikit-learn sorts them so.
+            stored = not self._sources[0].edited and sorted(classes) != classes
+            if stored and is_text(self._tables[0].cells([target])[target].type):
+                classes, self.labels_are_text = sorted(classes), True
         if not 2 <= len(classes) <= _MOST_CLASSES:
             return
         for file in several:

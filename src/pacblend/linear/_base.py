@@ -1,6 +1,6 @@
 """What the linear estimators share: reading frames, and predicting."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -9,10 +9,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pacblend._data.arrays import aligned, column_names, is_numbered, plain, with_text_names
+from pacblend._data.header import is_frame
+from pacblend._data.schema import one_column_each
 from pacblend._errors import InputError
 from pacblend._pickles import Portable
 from pacblend._statements import Theorem
-from pacblend._text import counted, listed
+from pacblend._text import listed
 from pacblend._types import Floats
 from pacblend.linear import _checks
 
@@ -67,18 +69,9 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
         ndarray of shape (n_samples,)
         """
         check_is_fitted(self)
-        X = plain(X)
-        if hasattr(self, "feature_names_in_"):
-            X = _by_name(X, self.feature_names_in_)
-        elif _renumbered(X):
-            raise InputError(
-                f"The columns are numbered {listed(X.columns)}, out of order, and the fit "
-                "saw no names. Put them in the order that fit saw, and pass an array."
-            )
-        names = column_names(X)
-        if names is not None:
-            names = list(getattr(self, "feature_names_in_", names))
-            X = _select(X, names)
+        X, names = plain(X), None
+        if is_frame(X):
+            X, names = self._columns_of(X)
         features = _checks.matrix(X, "X", names)
         if features.shape[1] != self.n_features_in_:
             raise InputError(
@@ -87,29 +80,26 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
             )
         return features @ self.coef_ + self.intercept_
 
+    def _columns_of(self, frame: Any) -> tuple[Any, list[str]]:
+        """The features in the order of the fit, and their names."""
+        schema = one_column_each(getattr(self, "feature_names_in_", None), self.n_features_in_)
+        X = with_text_names(frame)
+        names = column_names(X) or []
+        if len(names) == self.n_features_in_ or (schema.named and not is_numbered(frame)):
+            names = list(schema.bind(frame).columns.values())
+        elif schema.named and set(schema.columns) <= set(names):
+            names = list(schema.columns)
+        return _select(X, names), names
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², with a pandas target or weights matched to X's rows by their index."""
         y, weights = map(plain, aligned(X, y=y, sample_weight=sample_weight))
         return float(super().score(X, y, weights))
 
 
-def _by_name(table: Any, names: Iterable[str]) -> Any:
-    """With text for column names, unless they only count the columns and the fit's did not."""
-    named = with_text_names(table)
-    return table if is_numbered(table) and not set(names) <= set(named.columns) else named
-
-
-def _renumbered(table: Any) -> bool:
-    """Whether a frame has the columns 0, 1, 2 and so on, in another order."""
-    labels = list(table.columns) if hasattr(table, "iloc") and table.ndim == 2 else []
-    return bool(labels) and set(labels) == set(range(len(labels))) and not is_numbered(table)
-
-
 def _select(table: Any, names: Sequence[str]) -> Any:
     frame = nw.from_native(table, eager_only=True)
     kinds = frame.schema
-    if missing := [name for name in names if name not in kinds]:
-        raise InputError(f"X lacks {counted(len(missing), 'column')}: {listed(missing)}.")
     others = (nw.Boolean, nw.Object)
     if text := [name for name in names if not (kinds[name].is_numeric() or kinds[name] in others)]:
         raise InputError(
