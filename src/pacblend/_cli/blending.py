@@ -13,6 +13,7 @@ from pacblend._errors import InputError
 from pacblend._estimators.choosing import blend_class
 from pacblend._fitting.settings import Settings
 from pacblend._losses import loss_named
+from pacblend._metrics import with_loss
 from pacblend._result.document import save_result
 from pacblend._result.result import Result
 from pacblend._result.summary import summary
@@ -38,8 +39,9 @@ def open_input(
 def settings_for(inputs: InFiles, flags: TableOptions, **more: Any) -> Settings:
     """A guess at the task is announced, before anything can be refused for it."""
     given = flags.parameters()
-    loss = loss_named(flags.loss or default_loss(given, inputs.glimpse))
-    if flags.loss is None and loss.classifies:
+    usual = flags.loss or default_loss(given, inputs.glimpse)
+    loss = loss_named(with_loss({"loss": flags.loss, "metric": more.get("metric")}, usual)["loss"])
+    if flags.loss is None and loss.classifies and not more.get("metric"):
         kind = "labels to vote on" if loss.votes else "class probabilities"
         say_note(f"The table looks like {kind}, so the loss is {loss.name}; --loss overrides that.")
     defaults = blend_class(loss.name)().get_params()

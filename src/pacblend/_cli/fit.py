@@ -86,7 +86,7 @@ def fit(
         tables, flags, reading, context, baseline=baseline, segments=by, on_cluster=bool(scheduler)
     )
     chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
-    settings = settings_for(inputs, flags, **chosen, **threshold_for(threshold))
+    settings = settings_for(inputs, flags, metric=metric, **chosen, **threshold_for(threshold))
     with inputs.table.located():
         data = make_dataset(
             inputs,

@@ -1,5 +1,6 @@
 """What a sample of the rows shows: scores, ranks, rows in time, and signs of a mistake."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -111,7 +112,8 @@ def _check_class_order(
     classes: Sequence[str], models: Sequence[str], cube: Floats, y: Floats
 ) -> None:
     """Labels 0 to 11 sort in one way as numbers and in another as text, and arrays do not say."""
-    if not all(label.lstrip("-").isdigit() for label in classes):
+    are_numbers = all(re.fullmatch(r"-?\d+", label) for label in classes)
+    if not are_numbers or sorted(classes) == sorted(classes, key=int):
         return
     for order in sorted(classes), sorted(classes, key=int):
         places = np.array([order.index(label) for label in classes])[y.astype(np.intp)]

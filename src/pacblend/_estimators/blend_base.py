@@ -14,7 +14,7 @@ from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.settings import PROGRESSIVE, Settings
 from pacblend._migrations import from_format_1_estimator
 from pacblend._pickles import Portable, default_parameters
-from pacblend._result.applying import cv_predictions
+from pacblend._result.applying import Output, apply_to, cv_predictions
 from pacblend._result.document import from_document, to_document
 from pacblend._result.result import HoldsResult, Result, result_of
 from pacblend._result.verdict import blend_verdict
@@ -34,7 +34,7 @@ def _is_sequential(blend: "Blend") -> bool:
 
 class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
     method: Any
-    loss: str
+    loss: str | None
     absent: str | None
 
     def fit(
@@ -117,6 +117,9 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
 
     def _settings(self) -> Settings:
         return Settings.of(self.get_params(deep=False), is_classifier(self))
+
+    def _applied(self, output: Output, X: Any, context: Any) -> Any:
+        return apply_to(result_of(self), output, X, *[context] * (context is not None))
 
     def _show(self, result: Result) -> Self:
         """The result is kept apart from the parameters, which may be changed afterwards."""

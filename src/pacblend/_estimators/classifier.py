@@ -6,8 +6,7 @@ from sklearn.base import ClassifierMixin
 
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.scoring import PairedScore
-from pacblend._result.applying import apply_to, predictions, probabilities
-from pacblend._result.result import result_of
+from pacblend._result.applying import predictions, probabilities
 from pacblend._types import Array, Floats
 
 
@@ -21,10 +20,14 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
 
     Parameters
     ----------
-    loss : {"brier", "log", "vote"}, default="brier"
+    loss : {"brier", "log", "vote"}, optional
+        By default the metric's own loss, or else "brier".
         The Brier score is (p − y)² for two classes, and is summed over the classes for more.
         "vote" is a weighted majority vote: its certificate bounds the error rate by the tandem
         bound.
+    metric : str, function or list of them, optional
+        What the blend is for: "auc", "average-precision", "log-loss", "brier", "accuracy", "f1",
+        "mcc", "kappa", or a function of the targets and the predictions.
     smoothing : float, default=0.001
         Under log loss, the share of each model's probability that is spread evenly over the
         classes, in `predict_proba` too. It caps the loss at log(classes / smoothing).
@@ -56,18 +59,17 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
     ['yes']
     """
 
-    threshold: float | str | None = None  # the first release's pickles have none
-
     def __init__(
         self,
         method: Any = "progressive",
-        loss: str = "brier",
+        loss: str | None = None,
         coverage: float | None = None,
         delta: float = 0.05,
         max_models: int | None = None,
         shuffle: bool = True,
         random_state: Any = 0,
         *,
+        metric: Any = None,
         smoothing: float = 1e-3,
         classes: Any = None,
         threshold: float | str | None = None,
@@ -77,6 +79,7 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
     ) -> None:
         self.method = method
         self.loss = loss
+        self.metric = metric
         self.coverage = coverage
         self.delta = delta
         self.max_models = max_models
@@ -89,13 +92,13 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
         self.absent = absent
         self.n_jobs = n_jobs
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, context: Any = None) -> Array:
         """The likeliest class, the one that the threshold picks, or the vote's winner."""
-        return apply_to(result_of(self), predictions, X)
+        return self._applied(predictions, X, context)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, context: Any = None) -> Floats:
         """Each class's probability, or its share of the vote, in the order of ``classes_``."""
-        return apply_to(result_of(self), probabilities, X)
+        return self._applied(probabilities, X, context)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

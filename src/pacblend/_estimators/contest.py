@@ -24,6 +24,7 @@ from pacblend._estimators.choosing import blend_class, blend_holding
 from pacblend._estimators.cross_validation import CrossValidation
 from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import PROGRESSIVE, Settings
+from pacblend._metrics import with_loss
 from pacblend._result.comparison import Comparison, MethodScore
 from pacblend._result.result import Result
 from pacblend._statements import Certificate
@@ -99,7 +100,8 @@ def compare(
         raise InputError("A comparison needs every row in memory. Compute the table, or a sample.")
     contest = Contest.of(methods, folds, pay)
     inputs = InMemory(predictions, y, groups=groups)
-    loss = loss or default_loss(parameters, inputs.glimpse)
+    usual = loss or default_loss(parameters, inputs.glimpse)
+    loss = with_loss(parameters | {"loss": loss}, usual)["loss"]
     defaults = blend_class(loss)().get_params()
     if odd := set(parameters) - (set(defaults) - {"method"}):
         raise InputError(f"compare takes no {listed(sorted(odd))} under the {loss} loss.")

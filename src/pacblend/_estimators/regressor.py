@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.scoring import PairedScore
-from pacblend._result.applying import apply_to, check_interval, intervals, predictions
+from pacblend._result.applying import check_interval, intervals, predictions
 from pacblend._result.result import result_of
 from pacblend._types import Floats
 
@@ -24,7 +24,12 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     method : str or pacblend.rules.Rule, default="progressive"
         "progressive" gives convex weights and the tightest certificate. "signed" allows free
         weights and an intercept. The names in ``pacblend.rules.RULES`` are the classical rules.
-    loss : {"squared", "absolute", "pinball", "poisson"}, default="squared"
+    loss : {"squared", "absolute", "pinball", "poisson", "squared-log", "percentage"}, optional
+        What is fitted and certified. By default the metric's own loss, or else "squared".
+    metric : str, function or list of them, optional
+        What the blend is for: "rmse", "mae", "r2", "rmsle", "mape", "kappa", or a function of the
+        targets and the predictions. The first picks the loss and the rival, and is what the verdict
+        judges. The others are reported.
     y_range : (float, float), optional
         A promise that every target, new ones included, lies in this range. Predictions are clipped
         to it, and the certificate covers every new row. Without it, the certificate covers all but
@@ -89,7 +94,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     def __init__(
         self,
         method: Any = "progressive",
-        loss: str = "squared",
+        loss: str | None = None,
         y_range: tuple[float, float] | None = None,
         coverage: float | None = None,
         delta: float = 0.05,
@@ -97,6 +102,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         shuffle: bool = True,
         random_state: Any = 0,
         *,
+        metric: Any = None,
         quantile: float = 0.5,
         holdout: float | None = None,
         absent: str | None = None,
@@ -104,6 +110,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     ) -> None:
         self.method = method
         self.loss = loss
+        self.metric = metric
         self.y_range = y_range
         self.coverage = coverage
         self.delta = delta
@@ -115,18 +122,21 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         self.absent = absent
         self.n_jobs = n_jobs
 
-    def predict(self, X: Any) -> Floats:
-        """The blend's prediction. A frame needs only the columns in ``used_models_``."""
-        return apply_to(result_of(self), predictions, X)
+    def predict(self, X: Any, context: Any = None) -> Floats:
+        """The blend's prediction. A frame needs only the columns in ``used_models_``.
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        ``context`` is as for ``fit``, and may be left out if X has its columns.
+        """
+        return self._applied(predictions, X, context)
+
+    def predict_interval(self, X: Any, level: float = 0.9, context: Any = None) -> Floats:
         """The ends, as (rows, 2), of an interval that holds about this share of new targets.
 
         It is approximate, not a certificate. It is wider for rows like those on which the blend
         erred more, and the share is an average over rows, not a promise for each.
         """
         check_interval(result_of(self), level)
-        return apply_to(result_of(self), partial(intervals, level), X)
+        return self._applied(partial(intervals, level), X, context)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

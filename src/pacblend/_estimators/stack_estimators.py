@@ -17,7 +17,6 @@ from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
 from pacblend._estimators.scoring import PairedScore
 from pacblend._estimators.stack_base import Stack
-from pacblend._losses import loss_named
 from pacblend._result.applying import predictions, probabilities
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
@@ -41,7 +40,7 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
         it tends to predict best, but its certificate is about as tight as one fold's.
     holdout : float, default=0.3
         The share of the rows, or groups, that the models do not train on.
-    method, loss, y_range, coverage, delta, max_models, quantile
+    method, loss, metric, y_range, coverage, delta, max_models, quantile
         As in `BlendRegressor`. With K folds, ``max_models`` applies to each fold.
     n_jobs : int, optional
         How many models to fit, or ask, at once.
@@ -87,7 +86,8 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
         cv: str | int = "holdout",
         holdout: float = 0.3,
         method: Any = "progressive",
-        loss: str = "squared",
+        loss: str | None = None,
+        metric: Any = None,
         y_range: tuple[float, float] | None = None,
         coverage: float | None = None,
         delta: float = 0.05,
@@ -102,6 +102,7 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
         self.holdout = holdout
         self.method = method
         self.loss = loss
+        self.metric = metric
         self.y_range = y_range
         self.coverage = coverage
         self.delta = delta
@@ -140,7 +141,7 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
 
     Parameters
     ----------
-    loss, smoothing
+    loss, metric, smoothing
         As in `BlendClassifier`. "brier" and "log" blend each model's ``predict_proba``; "vote"
         needs only ``predict``.
     classes : sequence, optional
@@ -174,7 +175,8 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         cv: str | int = "holdout",
         holdout: float = 0.3,
         method: Any = "progressive",
-        loss: str = "brier",
+        loss: str | None = None,
+        metric: Any = None,
         coverage: float | None = None,
         delta: float = 0.05,
         max_models: int | None = None,
@@ -189,6 +191,7 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         self.holdout = holdout
         self.method = method
         self.loss = loss
+        self.metric = metric
         self.coverage = coverage
         self.delta = delta
         self.max_models = max_models
@@ -208,7 +211,7 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         return self._blended(X, probabilities)
 
     def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
-        votes, names = loss_named(self.loss).votes, list(models)
+        votes, names = self.loss == "vote", list(models)
         if not votes and (mute := [n for n in names if not hasattr(models[n], "predict_proba")]):
             raise InputError(
                 f"The model {listed(mute)} has no predict_proba. Wrap it in "
