@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.metaestimators import available_if
 
+from pacblend._combiners import METHODS
 from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory, input_of
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, fit_more
-from pacblend._fitting.settings import PROGRESSIVE, Settings
+from pacblend._fitting.settings import Settings
 from pacblend._migrations import from_format_1_estimator
 from pacblend._pickles import Portable, default_parameters
 from pacblend._result.applying import Output, apply_to, cv_predictions
@@ -22,9 +23,11 @@ from pacblend._saved import Saveable
 from pacblend._views.notebook import Summarised
 from pacblend._views.verdict import Verdict
 
+_LOSS_LEFT_OPEN = "default_loss"  # among a result's parameters, whose "loss" is the one in use
+
 
 def _is_sequential(blend: "Blend") -> bool:
-    if isinstance(blend.method, str) and blend.method in PROGRESSIVE:
+    if isinstance(blend.method, str) and blend.method in METHODS:
         return False
     from pacblend.rules import RULES, SequentialRule
 
@@ -116,7 +119,16 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         return self._show(fit_more(data, settings, past.learner))
 
     def _settings(self) -> Settings:
-        return Settings.of(self.get_params(deep=False), is_classifier(self))
+        left_open = {_LOSS_LEFT_OPEN: True} if self.loss is None else {}
+        return Settings.of(self.get_params(deep=False) | left_open, is_classifier(self))
+
+    @classmethod
+    def _holding(cls, result: Result) -> Self:
+        """With the parameters as they were given to the fit."""
+        given = dict(result.parameters)
+        if given.pop(_LOSS_LEFT_OPEN, False):
+            given["loss"] = None
+        return cls(**given)._show(result)
 
     def _applied(self, output: Output, X: Any, context: Any) -> Any:
         return apply_to(result_of(self), output, X, *[context] * (context is not None))
@@ -153,8 +165,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
 
     @classmethod
     def _from_document(cls, saved: dict[str, Any]) -> Self:
-        result = from_document(saved)
-        return cls(**result.parameters)._show(result)
+        return cls._holding(from_document(saved))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (saved := from_format_1_estimator(state)) is not None:

@@ -13,4 +13,4 @@ def blend_class(loss: str) -> type[Blend]:
 
 def blend_holding(result: Result) -> Blend:
     """The fitted estimator whose attributes show this result."""
-    return blend_class(result.loss.name)(**result.parameters)._show(result)
+    return blend_class(result.loss.name)._holding(result)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pacblend._combiners import METHODS
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
@@ -23,7 +24,7 @@ from pacblend._estimate.questions import NO_MORE
 from pacblend._estimators.choosing import blend_class, blend_holding
 from pacblend._estimators.cross_validation import CrossValidation
 from pacblend._fitting.fit import fit
-from pacblend._fitting.settings import PROGRESSIVE, Settings
+from pacblend._fitting.settings import Settings
 from pacblend._metrics import with_loss
 from pacblend._result.comparison import Comparison, MethodScore
 from pacblend._result.result import Result
@@ -138,7 +139,7 @@ class Contest:
             raise InputError(f"folds must be a whole number of at least 2, not {folds!r}.")
         if isinstance(methods, str | Rule) or (methods is not None and not len(methods)):
             raise InputError(f"methods must list one or more methods, not {methods!r}.")
-        asked = [*PROGRESSIVE, *RULES] if methods is None else methods
+        asked = [*METHODS, *RULES] if methods is None else methods
         return cls({_label(m): m for m in asked}, methods is not None, int(folds), pay)
 
     def run(
@@ -249,7 +250,7 @@ class Contest:
 
 def _label(method: Method) -> str:
     """A method's name, or its parameters too if they are not the defaults."""
-    if isinstance(method, str) and method in PROGRESSIVE:
+    if isinstance(method, str) and method in METHODS:
         return method
     rule = resolve(method)
     return rule.name if rule.name in RULES and rule == resolve(rule.name) else repr(rule)
