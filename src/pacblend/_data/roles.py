@@ -36,6 +36,7 @@ class Roles:
     others: tuple[str, ...] = ()  # in use in some other way, as a further target is
     ignored: tuple[str, ...] = ()
     left_out: dict[str, Reason] = field(default_factory=dict)  # every column without a role
+    named: bool = False  # whether the user listed the models
 
     @property
     def reserved(self) -> list[str]:
@@ -46,8 +47,11 @@ class Roles:
 
     @property
     def reasons(self) -> dict[str, str]:
-        """``left_out``, in words."""
-        return {name: str(reason) for name, reason in self.left_out.items()}
+        """``left_out``, in words. If the models were listed, that is reason enough."""
+        return {
+            name: str(Reason.UNNAMED if self.named and reason != Reason.IGNORED else reason)
+            for name, reason in self.left_out.items()
+        }
 
     def having(self, *reasons: Reason) -> list[str]:
         """The columns that are left out for one of these reasons."""
@@ -94,7 +98,8 @@ def find_roles(
     left_out |= {name: reason for name, reason in guessed.items() if name not in chosen}
     left_out |= dict.fromkeys(roles.ignored, Reason.IGNORED)
     models = tuple(name for name in roles.models or free if name not in left_out)
-    return replace(roles, models=models, left_out={n: left_out[n] for n in free if n in left_out})
+    in_order = {name: left_out[name] for name in free if name in left_out}
+    return replace(roles, models=models, left_out=in_order, named=bool(roles.models))
 
 
 def spelled_roles(given: Roles, header: Header) -> Roles:

@@ -71,7 +71,7 @@ def left_out_columns(
     text_ok: bool,
     features: bool,
 ) -> dict[str, str]:
-    holds: Holds = "features" if features else "labels" if text_ok else "numbers"
+    holds: Holds = "features" if features else "labels" if text_ok else "quantiles"
     targets = [source.first_cells[name] for name in taken]
     return {k: str(v) for k, v in non_models(source, taken, ids, targets, holds).items()}
 
@@ -119,7 +119,7 @@ def _named_key(name: str, cells: Cells, targets: Sequence[Cells], holds: Holds) 
     votes = holds == "labels" or len(name) == 1  # models are often called a, b, ... h
     if votes and _are_votes(cells, targets):
         return None
-    return None if _follow(cells, targets) else reason
+    return None if follows(cells, targets) else reason
 
 
 def reason_from_cells(
@@ -137,7 +137,7 @@ def reason_from_cells(
     ):
         return Reason.DATES
     if are_numbers:
-        if _integers(present) and are_dates(present, name) and not _follow(cells, targets):
+        if _integers(present) and are_dates(present, name) and not follows(cells, targets):
             return Reason.DATES
         whole = len(present) == len(cells)
         return _numbering(present, targets, holds == "features") if whole else None
@@ -166,7 +166,7 @@ def _are_codes(cells: Cells, targets: Sequence[Cells]) -> bool:
     if whole is None or y is None or not len(y) == len(whole) >= _FEWEST_ROWS or not any(whole):
         return False
     values, known = np.array(whole, dtype=np.float64), y[np.isfinite(y)]
-    if not len(known) or _follow(cells, targets):
+    if not len(known) or follows(cells, targets):
         return False
     distinct = len(set(whole))
     if 1 < distinct <= len(whole) / 3 and whole[distinct:] == whole[:-distinct]:
@@ -195,7 +195,7 @@ def _companions(
         found = dict.fromkeys(bands if len(bands) < len(models) else (), Reason.BAND)
     stems = {_CENTRE.sub("", name) for name in models}
     for parts in filter(None, map(_PARAMETER.fullmatch, models)):
-        if parts[1] in stems and not _follow(sample[parts[0]], targets):
+        if parts[1] in stems and not follows(sample[parts[0]], targets):
             found[parts[0]] = Reason.PARAMETER
     return found
 
@@ -204,7 +204,7 @@ def _are_quantities(cells: Cells, targets: Sequence[Cells]) -> bool:
     """Whether numbers under a name such as lgbm_up_to_date are something else than dates."""
     if is_fractional(cells):
         return not _mostly(cells, lambda cell: bool(_EPOCH.fullmatch(cell)))
-    return bool(_integers(cells)) and _follow(cells, targets)
+    return bool(_integers(cells)) and follows(cells, targets)
 
 
 def _wrap_quantities(cells: Cells, targets: Sequence[Cells]) -> bool:
@@ -214,7 +214,7 @@ def _wrap_quantities(cells: Cells, targets: Sequence[Cells]) -> bool:
         return False
     varied = is_fractional(numbers) and len(set(numbers)) > max(10, len(numbers) / 2)
     bracketed = cells[0].endswith(("]", ")")) and is_fractional(numbers)
-    return varied or bracketed or _follow(numbers, targets)
+    return varied or bracketed or follows(numbers, targets)
 
 
 def _are_floats(cells: Cells) -> bool:
@@ -236,7 +236,7 @@ def _numbering(cells: Cells, targets: Sequence[Cells], features: bool) -> Reason
         return None
     if any(cell.startswith("0") and cell.isdigit() and len(cell) > 1 for cell in cells):
         return Reason.PADDED
-    if _follow(cells, targets) or (features and min(values) > 1):
+    if follows(cells, targets) or (features and min(values) > 1):
         return None  # a year or a population may well be a feature
     steps = {after - before for before, after in pairwise(values)}
     if steps == {1} or (len(values) >= 10 and max(values) - min(values) + 1 == len(values)):
@@ -262,7 +262,7 @@ def _numbers(cells: Cells) -> Floats | None:
         return None
 
 
-def _follow(cells: Cells, targets: Sequence[Cells]) -> bool:
+def follows(cells: Cells, targets: Sequence[Cells]) -> bool:
     """Whether the cells beat a target's mean, as a model's do even in a table sorted by target."""
     values = _numbers(cells)
     for y in map(_numbers, targets):
