@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from pacblend import BlendRegressor, PacblendWarning
 from pacblend._data.inputs import Intent, make_dataset
 from pacblend._data.memory import InMemory
-from pacblend._data.splitting import fold_labels, held_out, table_seed
+from pacblend._data.splitting import Splitter, held_out, table_seed
 from pacblend._losses import Squared
 
 
@@ -48,7 +48,7 @@ def test_features_enter_the_seed_in_any_container():
 def test_a_time_series_is_cut_into_runs():
     data = dataset(*table(10), time_ordered=True)
     assert held_out(data, 0.3).tolist() == [False] * 7 + [True] * 3
-    assert fold_labels(data, 5).tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    assert Splitter.of(data).folds(5).tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
     days, shops = (dataset(*table(12), g, time_ordered=True) for g in np.divmod(np.arange(12), 3))
     assert held_out(days, 0.25).tolist() == [False, False, False, True]
     with pytest.warns(PacblendWarning, match="overlap in time"):

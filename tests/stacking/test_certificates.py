@@ -10,12 +10,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 from pacblend import CertifiedStackingRegressor
 from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
-from pacblend._certify.progressive import run
+from pacblend._certify.progressive import fit_and_score
 from pacblend._certify.region import Claim
+from pacblend._combiners import Recipe
 from pacblend._data.sources import ArraySource, Batch
 from pacblend._data.task import Task
 from pacblend._engine.hashing import bucket_labels
 from pacblend._losses import Squared
+from pacblend._stages.support import Limit
 from pacblend.bounds._wealth import default_stakes
 
 
@@ -27,7 +29,8 @@ def tables(sizes):
 
 def runs_of(folds, loss, claim, size=None):
     task = Task(loss, tuple("abcd"))
-    return [run(ArraySource(Batch(0, *fold)), task, claim, max_models=size) for fold in folds]
+    recipe = Recipe(limit=size and Limit(size))
+    return [fit_and_score(ArraySource(Batch(0, *fold)), task, claim, recipe) for fold in folds]
 
 
 @pytest.mark.parametrize("size", [4, 2])

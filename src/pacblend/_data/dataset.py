@@ -22,6 +22,7 @@ class Sampling:
     trusted: bool = False  # the user has confirmed what a certificate on folds assumes
     suspected: str | None = None  # why rows that nobody called out of fold are taken to be
     weighted: bool = False
+    group: str | None = None  # the name of the column of groups, if it has one
     obstacle: str | None = None  # what shows that no argument can certify these rows
 
     @property

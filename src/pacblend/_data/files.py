@@ -144,7 +144,7 @@ class InFiles(Input):
         self._header = Header.of(table)
         self.given = given = spelled_roles(given, self._header)
         self.segments = None if segments is None else table.column(segments)
-        self.target = str(given.target)
+        self.target, self.group_name = str(given.target), given.group
         named = {GROUPS: given.group, FOLDS: given.fold, WEIGHTS: given.weight}
         self.per_row = {role: name for role, name in named.items() if name is not None}
         self._roles: dict[str, Roles] = {}

@@ -64,6 +64,7 @@ class Input(ABC):
 
     target = "y"
     numbered = False
+    group_name: str | None = None  # of the groups that were given, if they have one
     per_row: Mapping[str, Any]  # by role: what was given as groups, folds or row weights
     #: How the user names the groups, and leaves a column out.
     naming_groups: str
@@ -160,13 +161,14 @@ def make_dataset(
     if not (out_of_fold or time_ordered or FOLDS in inputs.per_row):
         suspected = sign_of_folds(roles, [*inputs.origins(), *schema.models])
         sampling = replace(sampling, out_of_fold=bool(suspected), suspected=suspected)
-    grouped = None if time_ordered or GROUPS in inputs.per_row else _groups(inputs, roles)
+    grouped = None if time_ordered or GROUPS in inputs.per_row else repeated_ids(inputs, roles)
     noticed = _noticed(inputs, roles, grouped)
     inputs.tell(noticed)
     if grouped is not None:
         intent = replace(intent, in_memory=intent.in_memory or _grouping([grouped[0]]))
     data, groups = _read(inputs, intent, schema, sampling, noticed)
-    groups = groups if grouped is None else grouped[1]
+    name, groups = grouped or (inputs.group_name, groups)
+    data = replace(data, sampling=replace(data.sampling, group=name))
     return with_groups(inspected(data, inputs, intent, groups is not None), groups)
 
 
@@ -197,16 +199,21 @@ def _schema(inputs: Input, intent: Intent) -> Schema:
             votes=votes,
             separator=separator,
         )
-    schema, context = make(names, shape), inputs.context()
-    if context and (votes or not intent.corrects):
+    schema = replace(make(names, shape), target=inputs.target, numbered=inputs.numbered)
+    return with_context(schema, inputs, intent)
+
+
+def with_context(schema: Schema, inputs: Input, intent: Intent) -> Schema:
+    context = inputs.context()
+    if context and (intent.loss.votes or not intent.corrects):
         raise InputError(
             "Context is for the default method, 'auto', and not for a vote: other blends have one "
             "set of weights for all rows."
         )
-    return replace(schema, target=inputs.target, numbered=inputs.numbered, context=context)
+    return replace(schema, context=context)
 
 
-def _groups(inputs: Input, roles: Roles) -> tuple[str, Ints] | None:
+def repeated_ids(inputs: Input, roles: Roles) -> tuple[str, Ints] | None:
     """The column of ids that repeat, if there is one, and each row's group."""
     ids, row_numbers = inputs.ids(roles)
     repeats = roles.having(Reason.REPEAT)
@@ -230,15 +237,18 @@ def _grouping(names: Sequence[str]) -> str:
     return f"The ids in {listed(names)} repeat, so they make groups. A fit with groups"
 
 
+def grouping_told(inputs: Input, name: str, groups: Ints) -> str:
+    return (
+        f"The ids in {name!r} repeat, so the rows count as {counted(groups.max() + 1, 'group')}. "
+        f"If they are independent after all, {inputs.leaving_out}."
+    )
+
+
 def _noticed(inputs: Input, roles: Roles, grouped: tuple[str, Ints] | None) -> Noticed:
     left_out, assumed = inputs.left_out(roles), []
     if grouped is not None:
-        name, groups = grouped[0], counted(grouped[1].max() + 1, "group")
-        left_out.pop(name, None)
-        assumed.append(
-            f"The ids in {name!r} repeat, so the rows count as {groups}. "
-            f"If they are independent after all, {inputs.leaving_out}."
-        )
+        left_out.pop(grouped[0], None)
+        assumed.append(grouping_told(inputs, *grouped))
     if (weights := roles.having(Reason.WEIGHTS)) and WEIGHTS not in inputs.per_row:
         assumed.append(
             f"{listed(weights)} is taken for no model, and every row counts the same. To weight "

@@ -29,6 +29,7 @@ from pacblend._data.guessing import Glimpse
 from pacblend._data.header import is_frame
 from pacblend._data.inputs import Input, InputRows, Intent, Shape, T, baseline_position
 from pacblend._data.labels import label_key
+from pacblend._data.per_row import GROUPS
 from pacblend._data.repeats import ROW_NUMBERS
 from pacblend._data.roles import Roles, find_roles
 from pacblend._data.schema import Schema, labels_like
@@ -64,6 +65,8 @@ class InMemory(Input):
         self.per_row, self.numbered = dict(zip(per_row, given, strict=True)), is_numbered(X)
         self.X = X if self.numbered else with_text_names(X)
         self.given_context = context
+        name = getattr(per_row.get(GROUPS), "name", None)
+        self.group_name = name if isinstance(name, str) else None
         self._roles: dict[str, Roles] = {}
 
     @cached_property

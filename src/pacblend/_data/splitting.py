@@ -6,7 +6,9 @@ table. One table always gets one split, in any units, and different tables get u
 """
 
 import hashlib
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -70,23 +72,38 @@ def _standardised(column: Array) -> Floats:
     return np.where(known, (values - values[known].mean()) / values[known].std(), 0)
 
 
-def unit_ranks(data: Dataset) -> Ints:
-    """A place for each unit: its own in a time series, or else a random one."""
-    rows = data.rows
-    if data.sampling.time_ordered:
-        return np.arange(rows.units)
-    # A row's total over the models does not depend on the order of the columns.
-    totals = [
-        np.nansum(np.asarray(piece.predictions), axis=1, dtype=np.float64)
-        for piece in rows.pieces(max(1, 1_000_000 // rows.width))
-    ]
-    marks = np.concatenate(totals).reshape(len(rows.y), -1)[:, 0]
-    return np.random.default_rng(table_seed(data.task.seed, rows.y, marks)).permutation(rows.units)
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Holdouts and folds of whole units, from a place for each. Never stratified."""
 
+    places: Ints
 
-def fold_labels(data: Dataset, folds: int) -> Ints:
-    """Each unit's fold, of folds of equal size. A time series is cut into runs."""
-    return unit_ranks(data) * min(folds, data.rows.units) // data.rows.units
+    @classmethod
+    def at_random(cls, units: int, seed: int | Sequence[int]) -> Self:
+        return cls(np.random.default_rng(seed).permutation(units))
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """A time series keeps its order."""
+        rows = data.rows
+        if data.sampling.time_ordered:
+            return cls(np.arange(rows.units))
+        # A row's total over the models does not depend on the order of the columns.
+        totals = [
+            np.nansum(np.asarray(piece.predictions), axis=1, dtype=np.float64)
+            for piece in rows.pieces(max(1, 1_000_000 // rows.width))
+        ]
+        marks = np.concatenate(totals).reshape(len(rows.y), -1)[:, 0]
+        return cls.at_random(rows.units, table_seed(data.task.seed, rows.y, marks))
+
+    def folds(self, count: int, in_runs: bool = True) -> Ints:
+        """Each unit's fold, of folds of equal size: runs of places, or else dealt out in turn."""
+        units = len(self.places)
+        return self.places * min(count, units) // units if in_runs else self.places % count
+
+    def first(self, count: int) -> Array:
+        """A mask of so many units."""
+        return self.places < count
 
 
 def held_out(data: Dataset, share: float) -> Array:
@@ -98,7 +115,7 @@ def held_out(data: Dataset, share: float) -> Array:
             f"A holdout of {share} of {counted(units, data.sampling.unit)} (n_samples={units}) "
             "leaves one side empty."
         )
-    held = unit_ranks(data) >= units - count
+    held = ~Splitter.of(data).first(units - count)
     if data.sampling.time_ordered and data.order is not None:
         later = np.repeat(held, data.rows.sizes)  # type: ignore[arg-type]
         if data.order[later].min() < data.order[~later].max():

@@ -14,8 +14,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from pacblend._data.arrays import gather_groups
+from pacblend._data.splitting import Splitter
 from pacblend._errors import InputError, RowError, warn
-from pacblend._estimators.training import fit_keywords, trained
+from pacblend._estimators.training import trained
 from pacblend._text import counted, listed
 from pacblend._types import Array, Ints
 
@@ -31,10 +32,11 @@ class Split(NamedTuple):
     held: Ints
 
 
-class Fitted(NamedTuple):
+class Trained(NamedTuple):
     model: Any
     predictions: Array  # on the held rows
     seconds: float
+    weighted: bool  # whether any row weights reached it
 
 
 def named_models(estimators: Any, reserved: Sequence[str]) -> dict[str, Any]:
@@ -58,8 +60,8 @@ def named_models(estimators: Any, reserved: Sequence[str]) -> dict[str, Any]:
     raise InputError("Every model is set to 'drop'. Keep at least one.")
 
 
-def check_trainable(models: Mapping[str, Any], weighted: bool) -> None:
-    """Refuse, or warn of, what the models cannot be given."""
+def check_trainable(models: Mapping[str, Any]) -> None:
+    """Refuse what the models cannot be given."""
     tagged = {name: model for name, model in models.items() if isinstance(model, BaseEstimator)}
     if square := [name for name, model in tagged.items() if get_tags(model).input_tags.pairwise]:
         raise InputError(
@@ -67,8 +69,11 @@ def check_trainable(models: Mapping[str, Any], weighted: bool) -> None:
             "are training rows too. Fit it on some rows yourself, and pass the others' kernel "
             "against those to a stack with cv='prefit'."
         )
-    deaf = [name for name, model in models.items() if not any(fit_keywords(model, "sample_weight"))]
-    if weighted and deaf:
+
+
+def check_weighted(fitted: Sequence[Mapping[str, Trained]]) -> None:
+    """Warn of models that row weights did not reach."""
+    if deaf := {name: None for fold in fitted for name, one in fold.items() if not one.weighted}:
         warn(
             f"The model {listed(deaf)} takes no sample_weight, so it is trained without the "
             "weights. The blend and its certificate still use them."
@@ -103,14 +108,14 @@ def split_rows(
     if units < parts:
         found = counted(units, "row" if groups is None else "group")
         raise InputError(f"{found} (n_samples={rows}) cannot be split into {parts} parts.")
-    ranks = np.empty(rows, dtype=np.intp)
-    ranks[order] = np.repeat(np.random.default_rng([seed, 2]).permutation(units), sizes)
+    splitter, unit_of = Splitter.at_random(units, [seed, 2]), np.empty(rows, dtype=np.intp)
+    unit_of[order] = np.repeat(np.arange(units), sizes)
     if isinstance(cv, str):
-        masks = [ranks < min(max(round(holdout * units), 1), units - 1)]
+        masks = [splitter.first(min(max(round(holdout * units), 1), units - 1))[unit_of]]
     else:
-        masks = [ranks % cv == fold for fold in range(cv)]
+        masks = [splitter.folds(cv, in_runs=False)[unit_of] == fold for fold in range(cv)]
     # Training rows go in random order, so that not even the table's order tells of held rows.
-    shuffled = np.argsort(ranks, kind="stable")
+    shuffled = np.argsort(splitter.places[unit_of], kind="stable")
     return [Split(shuffled[~held[shuffled]], np.flatnonzero(held)) for held in masks]
 
 
@@ -165,7 +170,7 @@ def fit_models(
     ask: Ask,
     n_jobs: int | None,
     verbose: bool,
-) -> list[dict[str, Fitted]]:
+) -> list[dict[str, Trained]]:
     """Each split's models, as fitted on its training rows. ``per_row`` goes to those that ask."""
     tasks = [(fold, name) for fold in range(len(splits)) for name in models[fold]]
     places = [f" in fold {k + 1} of {len(splits)}" * (len(splits) > 1) for k in range(len(splits))]
@@ -177,7 +182,7 @@ def fit_models(
         )
         for fold, name in tasks
     )
-    fitted: list[dict[str, Fitted]] = [{} for _ in splits]
+    fitted: list[dict[str, Trained]] = [{} for _ in splits]
     for done, ((fold, name), result) in enumerate(zip(tasks, results, strict=True), 1):
         fitted[fold][name] = result
         if verbose:
@@ -195,13 +200,16 @@ def _fit_model(
     split: Split,
     ask: Ask,
     place: str,
-) -> Fitted:
-    start, rows = time.perf_counter(), split.training
+) -> Trained:
+    start, rows, weighted = time.perf_counter(), split.training, True
     if rows is None:
         with blamed(name, "be copied, so that a later refit cannot change the stack"):
             model = deepcopy(model)
     else:
         features, X = take_rows(X, rows), take_rows(X, split.held)
         with blamed(name, f"fit{place}"):
-            model = trained(model, features, y[rows], {k: v[rows] for k, v in per_row.items()})
-    return Fitted(model, predictions_of(name, model, X, ask), time.perf_counter() - start)
+            given = {role: values[rows] for role, values in per_row.items()}
+            model, weighted = trained(model, features, y[rows], given)
+    return Trained(
+        model, predictions_of(name, model, X, ask), time.perf_counter() - start, weighted
+    )

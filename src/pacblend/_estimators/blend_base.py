@@ -147,6 +147,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             self.threshold_ = result.threshold
         self.model_names_, self.used_models_ = result.names, result.names[result.needed]
         self.weights_ = result.weights.copy() if result.weighted else None
+        self.corrected_ = bool(result.correction and result.correction.shipped)
         self.intercept_, self.estimate_ = result.intercept, result.estimate
         self.improvement_, self.cv_predictions_ = result.improvement, cv_predictions(result)
         self.certificate_, self.gain_ = result.certificate, result.gain

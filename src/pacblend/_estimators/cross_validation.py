@@ -9,13 +9,13 @@ import numpy as np
 
 from pacblend._certify.fresh import row_losses
 from pacblend._data.dataset import Dataset
-from pacblend._data.splitting import fold_labels
+from pacblend._data.splitting import Splitter
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, problem_of, refit
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._predictors import Predictor
-from pacblend._types import Floats
+from pacblend._types import Floats, Ints
 from pacblend.rules import Problem
 
 
@@ -28,6 +28,10 @@ class _Training(Problem):
     @cached_property
     def _errors(self) -> Floats:
         return sum(total() for total in self.totals) / self.n  # type: ignore[return-value]
+
+
+def fold_labels(data: Dataset, folds: int) -> Ints:
+    return Splitter.of(data).folds(folds)
 
 
 class CrossValidation:
@@ -66,7 +70,7 @@ class CrossValidation:
         problem = problem_of(training, self.settings)
         if self.folds * problem.d > problem.n:  # the folds' matrices would outweigh the table
             return problem
-        given = {own.name: getattr(problem, own.name) for own in fields(problem)}
+        given = {field.name: getattr(problem, field.name) for field in fields(problem)}
         return _Training(**given, totals=self._totals[:fold] + self._totals[fold + 1 :])
 
     def _total(self, fold: int) -> Floats:

@@ -57,6 +57,8 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     ----------
     weights_ : ndarray of shape (models,) or None
         None where the predictor is not a weighted sum, as for "signed".
+    corrected_ : bool
+        Whether `predict` adds a correction to the weighted sum, as "auto" does where that pays.
     intercept_ : float or None
     model_names_, used_models_ : ndarray of str
         All the models, in the order of ``weights_``, and those that `predict` reads.

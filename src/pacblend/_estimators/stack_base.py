@@ -14,16 +14,27 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pacblend._arguments import share
 from pacblend._certify.region import Claim
 from pacblend._data.arrays import aligned, gather_groups, vector
-from pacblend._data.inputs import baseline_position, make_dataset
+from pacblend._data.checks import Audit, target_checks
+from pacblend._data.context import check_rows, context_of
+from pacblend._data.header import is_frame
+from pacblend._data.inputs import (
+    Intent,
+    baseline_position,
+    grouping_told,
+    make_dataset,
+    repeated_ids,
+    with_context,
+)
 from pacblend._data.memory import InMemory, rival_cells
-from pacblend._data.per_row import GROUPS, WEIGHTS, checked_weights
+from pacblend._data.per_row import GROUPS, WEIGHTS, checked_weights, merged_spellings
 from pacblend._data.schema import Schema
 from pacblend._data.splitting import table_seed
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._estimators.base_models import (
     Ask,
     Split,
     check_trainable,
+    check_weighted,
     count_rows,
     fit_models,
     name_pairs,
@@ -44,10 +55,19 @@ from pacblend._result.applying import Output, apply_to_cells
 from pacblend._result.result import Result, result_of
 from pacblend._types import Array, Floats, Ints
 
+_FEWEST_GROUPS = 20  # with fewer, holding whole ones out would starve the models unasked
 _NOT_CONVEX = (
     "There is no certificate, because this method's predictor is not a convex blend. To get one, "
     "make the fitted stack the one model of a stack with cv='prefit', and fit that on new rows."
 )
+
+
+class _Features(InMemory):
+    """What a stack reads of X itself: ids and context. The models may take any container."""
+
+    def __init__(self, X: Any, y: Any, context: Any) -> None:
+        named_once = is_frame(X) and len(set(map(str, X.columns))) == len(X.columns)
+        super().__init__(X if named_once else np.empty((count_rows(X), 0)), y, context=context)
 
 
 class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
@@ -60,8 +80,8 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
     _blend_class: type[Blend]
 
     @abstractmethod
-    def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
-        """The layout of the models' predictions. It refuses targets that cannot be used."""
+    def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:
+        """The layout of the models' predictions."""
 
     @abstractmethod
     def _asker(self, schema: Schema) -> Ask:
@@ -72,7 +92,14 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         return models
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, baseline: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        baseline: Any = None,
+        sample_weight: Any = None,
+        context: Any = None,
     ) -> Self:
         """Fit the models unless they are fitted already, then blend them and certify the blend.
 
@@ -83,64 +110,91 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         y : array of shape (n,)
         groups : array of shape (n,), optional
             Each row's customer, patient or the like. No group is split, and the risk is the mean
-            loss of a new group.
+            loss of a new group. By default, an id that repeats in X or in its index.
         baseline : str, fitted estimator or array, optional
             The model to beat, chosen in advance: one of the stack's by name (not with K folds), or
             a model that was fitted on other rows, or that model's predictions. Sets ``gain_``.
         sample_weight : array of shape (n,), optional
             How much each row counts, in the blend and in every model that takes such weights.
+        context : names of X's columns, frame or array, optional
+            As for `BlendRegressor.fit`: a few columns on which the weights may depend.
         """
         models = named_models(self.estimators, list(self.get_params(deep=False)))
         settings = self._settings()
         self._check_mode(settings, baseline)
         if self.cv != "prefit":
-            check_trainable(models, weighted=sample_weight is not None)
+            check_trainable(models)
         (X,) = indexable(X)
         validate_data(self, X, skip_check_array=True)
         y, baseline, groups, sample_weight = aligned(
             X, y=y, baseline=baseline, groups=groups, sample_weight=sample_weight
         )
+        features, intent = _Features(X, y, context), settings.intent()
         y, per_row = vector(y, count_rows(X), "y"), {}
+        groups, said = (groups, []) if groups is not None else self._repeated_ids(features)
         if groups is not None:
-            groups = per_row[GROUPS] = vector(groups, len(y), GROUPS)
+            groups = vector(groups, len(y), GROUPS)
+            gather_groups(groups)  # which refuses a missing one
+            groups = per_row[GROUPS] = merged_spellings(groups)
         if sample_weight is not None:
             per_row[WEIGHTS] = checked_weights(vector(sample_weight, len(y), WEIGHTS))
         holdout, seed = share("holdout", self.holdout), table_seed(settings.seed, y, X)
         splits = split_rows(len(y), groups, self.cv, holdout, seed)
-        schema = self._make_schema(models, y)
+        schema = with_context(self._make_schema(models, y, intent), features, intent)
+        check_rows(features.context_columns, len(y))
+        task = schema.task_for(schema.sized(settings.loss))
+        Audit(task).record(target_checks(task, schema.targets(y))).refuse()
         ensemble = _ensemble(settings, schema.sized(settings.loss), splits, per_row)
         rival = _rival(baseline, schema, X, self._asker(schema))
 
-        own = [models if s.training is None else self._for(models, y[s.training]) for s in splits]
+        trainees = [
+            models if s.training is None else self._for(models, y[s.training]) for s in splits
+        ]
         fitted = fit_models(
-            own, X, y, per_row, splits, self._asker(schema), self.n_jobs, self.verbose
+            trainees, X, y, per_row, splits, self._asker(schema), self.n_jobs, self.verbose
         )
+        check_weighted(fitted)
         blends = []
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
             held = {role: values[split.held] for role, values in per_row.items()}
-            inputs = InMemory(cells, y[split.held], _at(rival, split.held), **held)
+            held_context = {name: v[split.held] for name, v in features.context_columns.items()}
+            inputs = InMemory(cells, y[split.held], _at(rival, split.held), held_context, **held)
             with numbered_as(split.held):
-                data = make_dataset(inputs, settings.intent(), schema=schema)
+                data = make_dataset(inputs, intent, schema=schema)
                 result = fit(data, settings) if ensemble is None else ensemble.fit(data)
             blends.append(blend_holding(result))
 
         self.blends_, self.held_out_ = blends, [s.held for s in splits]
         self._models = [{name: r.model for name, r in results.items()} for results in fitted]
         self._store(_alone(result) if ensemble is None else ensemble.averaged())
+        self.notes_ += said
         return self
+
+    def _repeated_ids(self, features: InMemory) -> tuple[Ints | None, list[str]]:
+        """Each row's group, if an id repeats, and what was said of that."""
+        if (found := repeated_ids(features, features.roles("features"))) is None:
+            return None, []
+        name, groups = found
+        if self.cv != "prefit" and groups.max() + 1 < _FEWEST_GROUPS:
+            raise InputError(
+                f"The ids in {name!r} repeat, with only {groups.max() + 1} values. If new rows "
+                f"will have other ids, pass these as groups=. If not, {features.leaving_out}."
+            )
+        warn(said := grouping_told(features, name, groups))
+        return groups, [said]
 
     def _settings(self) -> Settings:
         """Those of the blend of the models' predictions."""
-        own, defaults = self.get_params(deep=False), self._blend_class().get_params()
-        shared = {name: own[name] for name in own.keys() & defaults.keys() - {"holdout"}}
+        given, defaults = self.get_params(deep=False), self._blend_class().get_params()
+        shared = {name: given[name] for name in given.keys() & defaults.keys() - {"holdout"}}
         return Settings.of(defaults | shared, is_classifier(self))
 
     def _check_mode(self, settings: Settings, baseline: Any) -> None:
         if baseline is not None and (settings.rule is not None or settings.loss.votes):
             raise InputError(
                 "A vote or a classical rule has no certified gain on the rows that fit it. Use the "
-                "progressive blend under another loss, or fit without baseline=."
+                "default method under another loss, or fit without baseline=."
             )
         if isinstance(self.cv, str) and self.cv in ("holdout", "prefit"):
             return
@@ -152,7 +206,7 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
             )
         if settings.rule is not None:
             raise InputError(
-                f"Fold ensembles take the progressive or signed blend, not {settings.name!r}."
+                f"Fold ensembles take the auto, progressive or signed blend, not {settings.name!r}."
             )
         if isinstance(baseline, str | Integral):
             raise InputError(
@@ -171,7 +225,7 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         self.shares_, self.certificate_, self.gain_, self.improvement_, self.notes_ = whole
         self.estimate_ = float(self._average("estimate_"))
         copies = [[models[name] for models in self._models] for name in names]
-        self.estimators_ = copies if len(self._models) > 1 else [own[0] for own in copies]
+        self.estimators_ = copies if len(self._models) > 1 else [each[0] for each in copies]
         self.named_estimators_ = Bunch(**dict(zip(names, self.estimators_, strict=True)))
         self.warnings_ = list(dict.fromkeys(w for blend in self.blends_ for w in blend.warnings_))
         self.model_names_ = first.model_names_
@@ -179,23 +233,26 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         self.used_models_ = np.array([name for name in names if name in used], dtype=object)
         weighted = all(blend.weights_ is not None for blend in self.blends_)
         self.weights_ = self._average("weights_") if weighted else None
+        self.corrected_ = any(blend.corrected_ for blend in self.blends_)
         if self._schema.classes is not None:
             self.classes_, self.accuracy_ = self._schema.classes, float(self._average("accuracy_"))
 
     def _average(self, attribute: str) -> Any:
         return self.shares_ @ np.array([getattr(blend, attribute) for blend in self.blends_])
 
-    def _blended(self, X: Any, output: Output) -> Floats:
+    def _blended(self, X: Any, output: Output, context: Any) -> Floats:
         """The shares' average of this output of each blend. Unused models are never asked."""
         check_is_fitted(self, "blends_")
         (X,) = indexable(X)
         ask, total = self._asker(self._schema), 0.0
+        reads = any(result_of(blend).predictor.reads_context for blend in self.blends_)
+        encoded = context_of(self._schema, X, context) if reads else None
         for blend, models, part in zip(self.blends_, self._models, self.shares_, strict=True):
             columns = Parallel(self.n_jobs, prefer="threads")(
                 delayed(predictions_of)(name, models[name], X, ask) for name in blend.used_models_
             )
             cells = np.column_stack(columns) if columns else np.empty((count_rows(X), 0))
-            total = total + part * apply_to_cells(result_of(blend), output, cells)
+            total = total + part * apply_to_cells(result_of(blend), output, cells, context=encoded)
         return np.asarray(total)
 
     @property
@@ -230,8 +287,8 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = all(own.allow_nan for own in self._model_tags())
-        tags.input_tags.sparse = all(own.sparse for own in self._model_tags())
+        tags.input_tags.allow_nan = all(one.allow_nan for one in self._model_tags())
+        tags.input_tags.sparse = all(one.sparse for one in self._model_tags())
         return tags
 
 

@@ -8,17 +8,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import column_or_1d
 
-from pacblend._arguments import declared_range
-from pacblend._data.arrays import distinct_labels, numbers
+from pacblend._data.arrays import distinct_labels
+from pacblend._data.inputs import Intent
 from pacblend._data.schema import Schema, label_key, labels_like, one_column_each
-from pacblend._errors import InputError, RowError, warn
+from pacblend._errors import InputError, warn
 from pacblend._estimators.base_models import Ask, blamed
 from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
 from pacblend._estimators.scoring import PairedScore
 from pacblend._estimators.stack_base import Stack
 from pacblend._result.applying import predictions, probabilities
-from pacblend._text import counted, listed
+from pacblend._text import listed
 from pacblend._types import Array, Floats
 
 
@@ -51,7 +51,9 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
 
     Attributes
     ----------
-    weights_, model_names_, used_models_, estimate_, improvement_, certificate_, gain_, notes_
+    model_names_, used_models_, estimate_, improvement_, certificate_, gain_, notes_
+        As in `BlendRegressor`.
+    weights_, corrected_
         As in `BlendRegressor`. With K folds, a model's weight is the total over its K copies.
     estimators_ : list
         The stack's own copies of the fitted models; do not refit them. With K folds, each entry is
@@ -112,20 +114,15 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
         self.verbose = verbose
         self.random_state = random_state
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, context: Any = None) -> Floats:
         """The certified blend's prediction. Models of weight 0 are not run."""
-        return self._blended(X, predictions)
+        return self._blended(X, predictions, context)
 
-    def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
+    def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:
         if wrong := [
             n for n, m in models.items() if hasattr(m, "__sklearn_tags__") and is_classifier(m)
         ]:
             raise InputError(f"{listed(wrong)} is a classifier. Use CertifiedStackingClassifier.")
-        targets, y_range = numbers(y, "The target"), declared_range(self.y_range)
-        _refuse_targets(~np.isfinite(targets), "is missing (NaN) or infinite")
-        if y_range is not None:
-            outside = (targets < y_range[0]) | (targets > y_range[1])
-            _refuse_targets(outside, f"lies outside the declared range {y_range}")
         return one_column_each(list(models), len(models))
 
     def _asker(self, schema: Schema) -> Ask:
@@ -143,7 +140,8 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
     ----------
     loss, metric, smoothing
         As in `BlendClassifier`. "brier" and "log" blend each model's ``predict_proba``; "vote"
-        needs only ``predict``.
+        needs only ``predict``. For two classes, the default method calibrates a model that has
+        only ``decision_function``.
     classes : sequence, optional
         Every label that can occur, new rows included. By default they are the labels in ``y`` or,
         with ``cv="prefit"``, the models' own. Declare them if one may be too rare to appear.
@@ -201,30 +199,31 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         self.verbose = verbose
         self.random_state = random_state
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, context: Any = None) -> Array:
         """The most probable class, or the vote's winner, as an original label."""
-        winners = self.predict_proba(X).argmax(axis=1)
+        winners = self.predict_proba(X, context).argmax(axis=1)
         return self.classes_[winners]
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, context: Any = None) -> Floats:
         """Each class's probability, or its share of the vote. Models of weight 0 are not run."""
-        return self._blended(X, probabilities)
+        return self._blended(X, probabilities, context)
 
-    def _make_schema(self, models: dict[str, Any], y: Array) -> Schema:
-        votes, names = self.loss == "vote", list(models)
-        if not votes and (mute := [n for n in names if not hasattr(models[n], "predict_proba")]):
+    def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:
+        votes, names = intent.loss.votes, list(models)
+        classes = self._classes(models, distinct_labels(y))
+        mute = [] if votes else [n for n in names if not hasattr(models[n], "predict_proba")]
+        calibrates = intent.corrects and len(classes) == 2
+        margins = [n for n in mute if calibrates and hasattr(models[n], "decision_function")]
+        if refused := [name for name in mute if name not in margins]:
             raise InputError(
-                f"The model {listed(mute)} has no predict_proba. Wrap it in "
+                f"The model {listed(refused)} has no predict_proba. Wrap it in "
                 "CalibratedClassifierCV, or blend labels with loss='vote'."
             )
-        classes = self._classes(models, distinct_labels(y))
         if votes or len(classes) == 2:
-            schema = one_column_each(names, len(names), classes=classes, votes=votes)
-        else:
-            columns = tuple(f"{name}:{label}" for name in names for label in classes)
-            schema = Schema(tuple(names), columns, True, classes)
-        schema.targets(y)
-        return schema
+            scores = tuple(map(names.index, mute))
+            return one_column_each(names, len(names), classes=classes, votes=votes, scores=scores)
+        columns = tuple(f"{name}:{label}" for name in names for label in classes)
+        return Schema(tuple(names), columns, True, classes)
 
     def _for(self, models: dict[str, Any], targets: Array) -> dict[str, Any]:
         if len(seen := distinct_labels(targets)) > 1:
@@ -253,12 +252,6 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         return _labels if schema.votes else partial(_probabilities, classes=schema.classes)
 
 
-def _refuse_targets(bad: Array, fault: str) -> None:
-    if bad.any():
-        cause = f"the target {fault}. It affects {counted(int(bad.sum()), 'row')}."
-        raise RowError(cause, int(bad.argmax()), "y")
-
-
 def _common_classes(models: dict[str, Any]) -> list[str]:
     """The classes of models that are fitted already, which must agree."""
     known = {}
@@ -266,10 +259,10 @@ def _common_classes(models: dict[str, Any]) -> list[str]:
         with blamed(name, "give its classes, as a fitted classifier does"):
             known[name] = set(map(label_key, model.classes_))
     everything = set().union(*known.values())
-    for name, own in known.items():
-        if own != everything:
+    for name, labels in known.items():
+        if labels != everything:
             raise InputError(
-                f"The model {name!r} does not know the class {listed(sorted(everything - own))}. "
+                f"The model {name!r} does not know the class {listed(sorted(everything - labels))}. "
                 "If it is to give that class the probability 0, name all the classes with classes=."
             )
     return sorted(everything)
@@ -284,7 +277,13 @@ def _values(model: Any, X: Any) -> Floats:
 
 
 def _probabilities(model: Any, X: Any, classes: Array) -> Floats:
-    """A model's probabilities in the order of ``classes``; of two classes, the second's."""
+    """A model's probabilities in the order of ``classes``; of two classes, the second's.
+
+    One that has only margins gives those, with the sign that favours the second class.
+    """
+    if not hasattr(model, "predict_proba"):
+        sign = 1 if label_key(model.classes_[1]) == label_key(classes[1]) else -1
+        return sign * np.asarray(column_or_1d(model.decision_function(X)), dtype=np.float64)
     given = np.asarray(model.predict_proba(X))
     places = {label_key(label): place for place, label in enumerate(classes)}
     if strange := [label for label in model.classes_ if label_key(label) not in places]:
