@@ -12,7 +12,7 @@ from pacblend import CertifiedStackingRegressor
 from pacblend._certify.fold_ensembles import fold_claim, fold_shares, fold_statements
 from pacblend._certify.progressive import fit_and_score
 from pacblend._certify.region import Claim
-from pacblend._combiners import Recipe
+from pacblend._certify.staged import Recipe
 from pacblend._data.sources import ArraySource, Batch
 from pacblend._data.task import Task
 from pacblend._engine.hashing import bucket_labels

@@ -261,8 +261,9 @@ def _common_classes(models: dict[str, Any]) -> list[str]:
     everything = set().union(*known.values())
     for name, labels in known.items():
         if labels != everything:
+            unknown = listed(sorted(everything - labels))
             raise InputError(
-                f"The model {name!r} does not know the class {listed(sorted(everything - labels))}. "
+                f"The model {name!r} does not know the class {unknown}. "
                 "If it is to give that class the probability 0, name all the classes with classes=."
             )
     return sorted(everything)
