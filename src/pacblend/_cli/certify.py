@@ -1,9 +1,15 @@
 """pacblend certify"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from pacblend._cli.flags import TableFlags, TableOptions
+from pacblend._cli.flags import (
+    MOST,
+    OUTPUT,
+    ROWS,
+    TableFlags,
+    TableOptions,
+)
 from pacblend._cli.output import check_outputs
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
@@ -17,13 +23,13 @@ if TYPE_CHECKING:
 def certify(
     *tables: str,
     flags: TableFlags,
-    weights: str,
-    fresh: bool = False,
-    trust_folds: bool = False,
-    baseline: str | None = None,
-    out: str | None = None,
-    details: bool = False,
-    json: bool = False,
+    weights: Annotated[str, MOST],
+    fresh: Annotated[bool, MOST] = False,
+    trust_folds: Annotated[bool, ROWS] = False,
+    baseline: Annotated[str | None, MOST] = None,
+    out: Annotated[str | None, MOST] = None,
+    details: Annotated[bool, OUTPUT] = False,
+    json: Annotated[bool, OUTPUT] = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
     """Certify weights from any tool, on the rows that chose them or on new ones.
@@ -48,7 +54,7 @@ def certify(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import deliver, open_input, settings_for
+    from pacblend._cli.blending import deliver, open_inputs, settings_for
     from pacblend._cli.weights_file import read_weights
     from pacblend._data.files import InFiles
     from pacblend._data.inputs import make_dataset
@@ -58,7 +64,7 @@ def certify(
     given, origin = read_weights(weights)
     if origin is not None:
         flags = _as_saved(flags, origin)
-    inputs = open_input(tables, flags, reading, baseline=baseline)
+    (inputs,) = open_inputs(tables, flags, reading, baseline=baseline)
     if isinstance(given, dict):
         needed = (
             list(origin.models) if origin is not None and origin.parameters.get("absent") else None
@@ -77,7 +83,7 @@ def certify(
             inputs, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
         )
         result = certify_given(data, settings, given, fresh, intercept, origin=origin)
-    deliver(result, out, json, details)
+    deliver([result], flags.delta, out, json, details)
 
 
 def _matched(

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pacblend._cli.flags import Names, TableFlags
+from pacblend._cli.flags import CLAIM, LARGE, MOST, OUTPUT, ROWS, Names, TableFlags
 from pacblend._cli.output import check_outputs, say, say_json, say_note, say_table
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._text import counted, listed
@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 def compare(
     *tables: str,
     flags: TableFlags,
-    methods: Names = None,
-    folds: int = 5,
-    pay: bool = False,
-    holdout: float | None = None,
-    out_of_fold: bool = False,
-    time_ordered: bool = False,
-    threads: int | None = None,
-    out: str | None = None,
-    plot: str | None = None,
-    report: str | None = None,
-    json: bool = False,
+    methods: Annotated[Names, MOST] = None,
+    folds: Annotated[int, CLAIM] = 5,
+    pay: Annotated[bool, MOST] = False,
+    holdout: Annotated[float | None, CLAIM] = None,
+    out_of_fold: Annotated[bool, ROWS] = False,
+    time_ordered: Annotated[bool, ROWS] = False,
+    threads: Annotated[int | None, LARGE] = None,
+    out: Annotated[str | None, MOST] = None,
+    plot: Annotated[str | None, OUTPUT] = None,
+    report: Annotated[str | None, MOST] = None,
+    json: Annotated[bool, OUTPUT] = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
     """Run every method on a table: its cross-validated loss, certificate, models and time.
@@ -61,7 +61,7 @@ def compare(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import open_input, settings_for
+    from pacblend._cli.blending import open_inputs, settings_for
     from pacblend._data.inputs import make_dataset
     from pacblend._estimators.contest import Contest
 
@@ -71,7 +71,7 @@ def compare(
 
         plot_format(plot)
     contest = Contest.of(methods, folds, pay or out is not None)
-    inputs = open_input(tables, flags, reading)
+    (inputs,) = open_inputs(tables, flags, reading)
     settings = settings_for(
         inputs, flags, holdout=holdout, shuffle=not time_ordered, n_jobs=threads
     )

@@ -1,35 +1,45 @@
 """pacblend fit"""
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
-from pacblend._cli.flags import Names, TableFlags
+from pacblend._arguments import share
+from pacblend._cli.flags import BLEND, CLAIM, LARGE, MOST, OUTPUT, ROWS, FitFlags, Names
 from pacblend._cli.output import check_outputs
 from pacblend._cli.progress import progress
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
 
+if TYPE_CHECKING:
+    from pacblend._result.result import Result
+    from pacblend._tables import Table
+
+_TABLE_SUFFIX = re.compile(r"(?i)\.([ct]sv|parquet|feather|jsonl|xlsx|npy)(\.\w+)?$")
+
 
 def fit(
     *tables: str,
-    flags: TableFlags,
-    method: str = "progressive",
-    max_models: int | None = None,
-    baseline: str | None = None,
-    metric: Names = None,
-    context: Names = None,
-    threshold: str | None = None,
-    by: str | None = None,
-    holdout: float | None = None,
-    out_of_fold: bool = False,
-    trust_folds: bool = False,
-    time_ordered: bool = False,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    out: str | None = None,
-    report: str | None = None,
-    details: bool = False,
-    json: bool = False,
+    flags: FitFlags,
+    method: Annotated[str, BLEND] = "progressive",
+    max_models: Annotated[int | None, BLEND] = None,
+    baseline: Annotated[str | None, MOST] = None,
+    metric: Annotated[Names, MOST] = None,
+    context: Annotated[Names, BLEND] = None,
+    threshold: Annotated[str | None, BLEND] = None,
+    by: Annotated[str | None, OUTPUT] = None,
+    holdout: Annotated[float | None, CLAIM] = None,
+    out_of_fold: Annotated[bool, ROWS] = False,
+    trust_folds: Annotated[bool, ROWS] = False,
+    time_ordered: Annotated[bool, ROWS] = False,
+    threads: Annotated[int | None, LARGE] = None,
+    scheduler: Annotated[str | None, LARGE] = None,
+    out: Annotated[str | None, MOST] = None,
+    report: Annotated[str | None, MOST] = None,
+    details: Annotated[bool, OUTPUT] = False,
+    json: Annotated[bool, OUTPUT] = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
     """Choose a blend from a table of predictions, tell whether it is better, and certify it.
@@ -45,8 +55,8 @@ def fit(
     baseline
         The model to beat. Name it in --ignore too, to keep it out of the blend.
     metric
-        Also compare the blend with its rival by these: mae, rmse, r2; or auc, average-precision,
-        log-loss, accuracy, f1.
+        What the blend is for: rmse, mae, r2, rmsle, mape; or auc, average-precision, log-loss,
+        accuracy, f1, mcc, kappa. The first is fitted for and judged, and any others are reported.
     context
         Let the weights depend on these columns, such as a region or a horizon.
     threshold
@@ -76,34 +86,60 @@ def fit(
     json
         Print the result as one JSON object.
     """
-    from pacblend._cli.blending import deliver, open_input, settings_for
+    from pacblend._cli.blending import deliver, open_inputs, settings_for
     from pacblend._cli.questions import questions_for, threshold_for
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
+    tables, targets = _tables_and_targets(tables, flags.target)
     check_outputs([out, report], tables)
-    inputs = open_input(
-        tables, flags, reading, context, baseline=baseline, segments=by, on_cluster=bool(scheduler)
-    )
+    each = flags.for_target(targets[0], share("delta", flags.delta) / len(targets))
+    beside = {"baseline": baseline, "segments": by, "on_cluster": bool(scheduler)}
+    every = open_inputs(tables, each, reading, targets, context, **beside)
     chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
-    settings = settings_for(inputs, flags, metric=metric, **chosen, **threshold_for(threshold))
-    with inputs.table.located():
-        data = make_dataset(
-            inputs,
-            settings.intent(),
-            out_of_fold=out_of_fold,
-            time_ordered=time_ordered,
-            trust_folds=trust_folds,
+    chosen |= {"metric": metric} | threshold_for(threshold)
+    plans = [(inputs, settings_for(inputs, each, **chosen)) for inputs in every]
+    if len({settings.loss.classifies for _, settings in plans}) > 1:
+        raise InputError(
+            "Some targets look like classes and some like numbers. Fit the two kinds apart, or "
+            "name one --loss for all."
         )
-        source, asked = data.source, questions_for(inputs, data, metric, by)
-        with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-            result = fitting.fit(data, settings, asked)
+    results = []
+    for inputs, settings in plans:
+        with inputs.table.located():
+            data = make_dataset(
+                inputs,
+                settings.intent(),
+                out_of_fold=out_of_fold,
+                time_ordered=time_ordered,
+                trust_folds=trust_folds,
+            )
+            source, asked = data.source, questions_for(inputs, data, metric, by)
+            with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
+                results.append(fitting.fit(data, settings, asked))
     if report is not None:
-        from pacblend._cli.report import write_report
-        from pacblend._report.blend_page import blend_page
+        _write_pages(report, results, every[0].table, flags.seed)
+    deliver(results, flags.delta, out, json, details)
 
-        write_report(report, blend_page(result), inputs.table, settings.seed)
-    deliver(result, out, json, details)
+
+def _tables_and_targets(tables: Sequence[str], words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """In ``--target y table.csv``, the table is no second target."""
+    # Beside a table, a folder that has a target's name is more likely chance.
+    exists = os.path.isfile if tables else os.path.exists
+    paths = [w for w in words[1:] if w == "-" or exists(w) or _TABLE_SUFFIX.search(w)]
+    targets = list(dict.fromkeys([words[0], *(word for word in words[1:] if word not in paths)]))
+    return [*tables, *paths], targets
+
+
+def _write_pages(path: str, results: "Sequence[Result]", table: "Table", seed: int) -> None:
+    """With several targets, each gets its own, as page-price.html."""
+    from pacblend._cli.report import write_report
+    from pacblend._report.blend_page import blend_page
+
+    root, suffix = os.path.splitext(path)
+    for result in results:
+        mark = "-" + re.sub(r"[^\w.]+", "_", result.schema.target) if len(results) > 1 else ""
+        write_report(f"{root}{mark}{suffix}", blend_page(result), table, seed)
 
 
 @contextmanager

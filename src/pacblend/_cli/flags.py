@@ -3,12 +3,26 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 if TYPE_CHECKING:
     from pacblend._data.roles import Roles
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def _in_group(title: str, place: int) -> Parameter:
+    return Parameter(group=Group(title, sort_key=place))
+
+
+# The sections of --help, in order.
+MOST = _in_group("Most often needed", 1)
+COLUMNS = _in_group("The columns", 2)
+ROWS = _in_group("How the rows were drawn", 3)
+BLEND = _in_group("What to ship", 4)
+CLAIM = _in_group("The certificate", 5)
+OUTPUT = _in_group("Output", 6)
+LARGE = _in_group("Large tables", 7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +41,8 @@ class TableOptions:
     delta
         The probability that the certificate is false.
     loss
-        squared, absolute or pinball for numbers; brier or log for probabilities; vote for labels.
-        By default it is told from the table.
+        squared, absolute, pinball, poisson, squared-log or percentage for numbers; brier or log for
+        probabilities; vote for labels. By default it follows --metric, or else the table.
     quantile
         The level of the pinball loss.
     smoothing
@@ -39,7 +53,8 @@ class TableOptions:
         Fill a missing prediction with the row's mean of the other models, or a missing vote with
         their most common label.
     group
-        A column of customers, patients or the like, whose rows are not independent.
+        A column of customers, patients or the like, whose rows are not independent. By default, an
+        id that repeats.
     fold
         For out-of-fold predictions, the column that holds each row's fold.
     weight
@@ -47,29 +62,29 @@ class TableOptions:
     id
         The column on which several files are joined.
     models
-        Blend only these columns.
+        Blend only these columns. Naming a column of margins or ranks lets it in.
     ignore
         Leave out these columns.
     seed
         The seed of every random choice. Do not try several and keep the best bound.
     """
 
-    target: str
-    range: tuple[float, float] | None = None
-    coverage: float | None = None
-    delta: float = 0.05
-    loss: str | None = None
-    quantile: float | None = None
-    smoothing: float | None = None
-    classes: Names = None
-    absent: Literal["mean"] | None = None
-    group: str | None = None
-    fold: str | None = None
-    weight: str | None = None
-    id: str | None = None
-    models: Names = None
-    ignore: Names = None
-    seed: int = 0
+    target: Annotated[str, MOST]
+    range: Annotated[tuple[float, float] | None, CLAIM] = None
+    coverage: Annotated[float | None, CLAIM] = None
+    delta: Annotated[float, CLAIM] = 0.05
+    loss: Annotated[str | None, BLEND] = None
+    quantile: Annotated[float | None, BLEND] = None
+    smoothing: Annotated[float | None, BLEND] = None
+    classes: Annotated[Names, COLUMNS] = None
+    absent: Annotated[Literal["mean"] | None, COLUMNS] = None
+    group: Annotated[str | None, ROWS] = None
+    fold: Annotated[str | None, MOST] = None
+    weight: Annotated[str | None, COLUMNS] = None
+    id: Annotated[str | None, COLUMNS] = None
+    models: Annotated[Names, COLUMNS] = None
+    ignore: Annotated[Names, COLUMNS] = None
+    seed: Annotated[int, CLAIM] = 0
 
     def roles(self) -> "Roles":
         from pacblend._data.roles import Roles
@@ -86,4 +101,22 @@ class TableOptions:
         return {name: value for name, value in given.items() if value is not None}
 
 
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(TableOptions):
+    """The same, for any number of targets.
+
+    Parameters
+    ----------
+    target
+        The column of true values. Several get a blend each, from the columns that have their name
+        in theirs, such as lgbm:price, or from model files with a column for each.
+    """
+
+    target: Annotated[list[str], Parameter(consume_multiple=True), MOST]  # type: ignore[assignment]
+
+    def for_target(self, target: str, delta: float) -> TableOptions:
+        return TableOptions(**vars(self) | {"target": target, "delta": delta})
+
+
 TableFlags = Annotated[TableOptions, Parameter(name="*")]
+FitFlags = Annotated[FitOptions, Parameter(name="*")]

@@ -42,7 +42,8 @@ def predict(
     """
     from pacblend._cli.predicting import NewRows, open_new_rows
     from pacblend._estimators.loading import load
-    from pacblend._result.result import HoldsResult, result_of
+    from pacblend._estimators.several import results_of
+    from pacblend._result.result import HoldsResult
     from pacblend._tables.writing import check_writable, write_table
 
     if not tables:
@@ -60,7 +61,7 @@ def predict(
             raise InputError("--id, --submission and --interval are for a blend that fit saved.")
         predict_online(model, tables, keep or [], out, reading)
         return
-    fitted = [result_of(model)] if isinstance(model, HoldsResult) else [model]
+    fitted = results_of(model) if isinstance(model, HoldsResult) else [model]
     table = open_new_rows(fitted, tables, reading, id)
     rows = NewRows(fitted, table, checked=not no_check)
     if interval is not None:

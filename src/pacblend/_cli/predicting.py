@@ -40,8 +40,10 @@ def schema_of(fitted: Any) -> Schema:
 def open_new_rows(
     fitted: Sequence[Any], paths: Sequence[str], reading: ReadOptions, id: str | None
 ) -> Table:
-    """An array's columns are the classes of the fit, in its order."""
-    classes = schema_of(fitted[0]).classes
+    """An array's columns are the fit's classes or its several targets, in its order."""
+    classes, targets = schema_of(fitted[0]).classes, [schema_of(one).target for one in fitted]
+    if len(targets) > 1:
+        return open_table(paths, reading, id, targets=targets)
     return open_table(paths, reading, id, classes=() if classes is None else classes)
 
 

@@ -1,21 +1,25 @@
 """What `BlendRegressor` and `BlendClassifier` share: validate, call, expose."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
+from pacblend._arguments import share
 from pacblend._combiners import METHODS
+from pacblend._data.header import is_frame
 from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory, input_of
 from pacblend._errors import InputError
+from pacblend._estimators import several
 from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.settings import Settings
 from pacblend._migrations import from_format_1_estimator
 from pacblend._pickles import Portable, default_parameters
-from pacblend._result.applying import Output, apply_to, cv_predictions
+from pacblend._result.applying import Output, apply_to, cv_predictions, probabilities
 from pacblend._result.document import from_document, to_document
 from pacblend._result.result import HoldsResult, Result, result_of
 from pacblend._result.verdict import blend_verdict
@@ -38,6 +42,7 @@ def _is_sequential(blend: "Blend") -> bool:
 class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
     method: Any
     loss: str | None
+    delta: float
     absent: str | None
 
     def fit(
@@ -60,16 +65,18 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         ----------
         X : array, pandas or Polars frame, or Dask collection
             The models' predictions on rows that none of them was trained or tuned on. A frame's
-            id, fold and index columns are left out, with a warning.
-        y : array of shape (n,)
+            columns that are no models, such as ids and dates, are left out with a warning.
+        y : array of shape (n,) or (n, targets)
             The targets, matched to the rows by position, or by label if both have a pandas index.
+            Several get a blend each: X is then rows × models × targets, or a frame with each
+            target's name in its columns', as in "lgbm:price".
         baseline : str, int or array, optional
             The model to beat, named in advance: a model's name or position, or the predictions of
             one that is not to be blended. Sets ``gain_``, which shares ``delta`` with the
             certificate.
         groups : array of shape (n,), optional
             Each row's customer, patient or the like. Groups are then what is independent, and the
-            risk is the mean loss of a new group.
+            risk is the mean loss of a new group. By default, an id that repeats in X or its index.
         sample_weight : array of shape (n,), optional
             How much each row counts, such as an exposure. The risk is then the weighted mean loss.
         folds : array of shape (n,), optional
@@ -85,18 +92,50 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             A few columns, such as a region or a horizon, on which the weights may depend. Text and
             categorical columns are categories, and the rest numbers. `predict` needs them too.
         """
-        settings = self._settings()
-        inputs = input_of(
-            X, y, baseline, context=context, groups=groups, folds=folds, sample_weight=sample_weight
+        arguments = {
+            "baseline": baseline,
+            "groups": groups,
+            "sample_weight": sample_weight,
+            "folds": folds,
+            "trust_folds": trust_folds,
+            "out_of_fold": out_of_fold,
+            "time_ordered": time_ordered,
+            "context": context,
+        }
+        if not several.has_several_targets(y):
+            return self._show(self._fit(X, y, **arguments))
+        targets, sliced = (
+            several.split_targets(X, y),
+            len(getattr(X, "shape", None) or np.shape(X)) > 2,
         )
+        each = clone(self).set_params(delta=share("delta", self.delta) / len(targets))
+        results = []
+        for name, values in targets.items():
+            given = several.arguments_for(arguments, X, name, list(targets))
+            result = each._fit(several.part_for(X, name, list(targets)), values, **given)
+            results.append(several.for_target(result, name, sliced))
+        return self._show_several(results)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        trust_folds: bool,
+        out_of_fold: bool,
+        time_ordered: bool,
+        **beside: Any,
+    ) -> Result:
+        """For one target."""
+        settings = self._settings()
         data = make_dataset(
-            inputs,
+            input_of(X, y, **beside),
             settings.intent(),
             out_of_fold=out_of_fold,
             time_ordered=time_ordered,
             trust_folds=trust_folds,
         )
-        return self._show(fit(data, settings))
+        return fit(data, settings)
 
     @available_if(_is_sequential)
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -131,12 +170,35 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         return cls(**given)._show(result)
 
     def _applied(self, output: Output, X: Any, context: Any) -> Any:
-        return apply_to(result_of(self), output, X, *[context] * (context is not None))
+        if not hasattr(self, "targets_"):
+            return apply_to(result_of(self), output, X, *[context] * (context is not None))
+        targets = list(self.targets_)
+        parts = (X if is_frame(X) else several.part_for(X, name, targets) for name in targets)
+        found = [
+            b._applied(output, part, context) for b, part in zip(self.blends_, parts, strict=True)
+        ]
+        # Probabilities come as a list, as from scikit-learn's classifiers of several outputs.
+        return found if output is probabilities else np.stack(found, axis=1)
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_result"]:
+            del self.__dict__[name]
+
+    def _show_several(self, results: Sequence[Result]) -> Self:
+        """Each attribute lists those of the targets' own blends."""
+        self._forget()
+        blends = [self._holding(result) for result in results]
+        for name in vars(blends[0]):
+            if name.endswith("_") and not name.endswith("_in_"):
+                setattr(self, name, [getattr(blend, name) for blend in blends])
+        if {np.shape(blend.weights_) for blend in blends} == {(len(results[0].names),)}:
+            self.weights_ = np.array(self.weights_)
+        self.blends_, self.targets_ = blends, np.array([r.schema.target for r in results], object)
+        return self
 
     def _show(self, result: Result) -> Self:
         """The result is kept apart from the parameters, which may be changed afterwards."""
-        for name in ("feature_names_in_", "path_", "path_rows_", "regret_"):
-            self.__dict__.pop(name, None)
+        self._forget()
         self._result, schema = result, result.schema
         self.n_features_in_ = len(schema.columns if schema.named else schema.models)
         if schema.named:
@@ -162,11 +224,16 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         return blend_verdict(self._result)
 
     def _to_document(self) -> dict[str, Any]:
-        return to_document(result_of(self))
+        if not hasattr(self, "targets_"):
+            return to_document(result_of(self))
+        return several.to_document(several.results_of(self), self.delta)
 
     @classmethod
     def _from_document(cls, saved: dict[str, Any]) -> Self:
-        return cls._holding(from_document(saved))
+        if "blends" not in saved:
+            return cls._holding(from_document(saved))
+        results = [from_document(one | {"format": saved["format"]}) for one in saved["blends"]]
+        return cls._holding(results[0]).set_params(delta=saved["delta"])._show_several(results)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (saved := from_format_1_estimator(state)) is not None:

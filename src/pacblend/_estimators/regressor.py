@@ -7,8 +7,8 @@ from sklearn.base import RegressorMixin
 
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.scoring import PairedScore
+from pacblend._estimators.several import results_of
 from pacblend._result.applying import check_interval, intervals, predictions
-from pacblend._result.result import result_of
 from pacblend._types import Floats
 
 
@@ -81,6 +81,9 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         Facts particular to the rule.
     warnings_, notes_ : list of str
         Signs of a mistake in the table, and advice on the result.
+    targets_, blends_ : ndarray of str, and list of BlendRegressor
+        Only with several targets: their names, and the blend of each. Every other attribute then
+        has an entry for each target, and the certificates hold together at ``delta``.
 
     Examples
     --------
@@ -137,7 +140,8 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         It is approximate, not a certificate. It is wider for rows like those on which the blend
         erred more, and the share is an average over rows, not a promise for each.
         """
-        check_interval(result_of(self), level)
+        for result in results_of(self):
+            check_interval(result, level)
         return self._applied(partial(intervals, level), X, context)
 
     def __sklearn_tags__(self) -> Any:

@@ -49,7 +49,7 @@ def check_same_target(first: Source, file: ModelFile, target: str, order: Array 
     """A file's copy of the target may be rounded, or have its labels coded in another way."""
     other = file.source
     copy = next((name for name in other.names if folded(name) == folded(target)), None)
-    if copy is None or copy == file.main:
+    if copy is None or copy == file.main or copy in file.by_target.values():
         return
     ours, theirs = _cells(first, target), _cells(other, copy, order)
     are_labels = 2 * len(ours.unique()) <= len(ours)

@@ -72,15 +72,15 @@ class _Namer:
         return self._uses[folded(column)] > 1
 
     def _is_target(self, file: ModelFile, column: str) -> bool:
-        return file is self._files[0] and column == file.target
+        return file is self._files[0] and column in file.targets
 
     def _stem(self, file: ModelFile) -> str:
         return next((s for s in file.stems if self._stem_uses[folded(s)] == 1), file.stems[-1])
 
     def _model_columns(self, file: ModelFile) -> list[str]:
         """The columns that are named after their file."""
-        if file.by_class:
-            return list(file.by_class.values())
+        if file.by_class or file.by_target:
+            return list((file.by_class or file.by_target).values())
         main, stem = file.main, stem_of(file.source.path)
         if main is None:
             values = [column for column in file.values if not self._is_target(file, column)]
@@ -98,6 +98,8 @@ class _Namer:
         names = {
             c: self._plain(k, c, stem) for c in file.source.names if not k or c not in file.keys
         }
+        if model and file.by_target:
+            return names | {column: f"{stem}:{target}" for target, column in file.by_target.items()}
         if model and file.by_class:
             names |= {column: f"{stem}:{label}" for label, column in file.by_class.items()}
             return names | ({model[1]: stem} if len(model) == 2 and self._one_column else {})
@@ -107,7 +109,7 @@ class _Namer:
 
     def _plain(self, k: int, column: str, stem: str) -> str:
         file = self._files[k]
-        if not k and (column in file.keys or column == file.target):
+        if not k and (column in file.keys or column in file.targets):
             return column
         if not k and self._has_features and folded(column) not in self._taken:
             return column

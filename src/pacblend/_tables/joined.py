@@ -31,8 +31,14 @@ class JoinedSource(Source):
     edited, streams = False, False  # each file is checked on its own
 
     def __init__(
-        self, sources: Sequence[Source], id: str | None, target: str | None, classes: Sequence[str]
+        self,
+        sources: Sequence[Source],
+        id: str | None,
+        target: str | None,
+        classes: Sequence[str],
+        targets: Sequence[str] = (),
     ) -> None:
+        """With several ``targets``, a model's file has a column for each."""
         self.name = f"the join of {listed(source.path for source in sources)}"
         self.files = [file for source in sources for file in source.files]
         self._sources, target = _leader_first(sources, target)
@@ -48,15 +54,21 @@ class JoinedSource(Source):
             ModelFile(source, own, target)
             for source, own in zip(self._sources, [self.keys, *keys], strict=True)
         ]
+        for file in files if len(targets) > 1 else ():
+            file.name_targets(targets, holds_them=file is files[0] and target is not None)
         self._match(keys, id is not None)
         if target is not None:
             self._check_agreement(files, target, id is not None)
-        self._name_classes(files, target, classes)
+        if len(targets) < 2:
+            self._name_classes(files, target, classes)
         layout = lay_out(files, id is not None)
         self._homes, self.names = layout.homes, list(layout.homes)
         self.aliases, self.rivals, self.beside = layout.aliases, layout.rivals, layout.beside
         self.model_files = layout.models
-        self.originals = {name: column for name, (_, column) in self._homes.items()}
+        self.originals = {
+            name: name if column in files[k].by_target.values() else column
+            for name, (k, column) in self._homes.items()
+        }
         self.marked = {
             name: self._sources[k].marked[column]
             for name, (k, column) in self._homes.items()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pacblend._spellings import folded
+from pacblend._spellings import columns_by_target, folded, respelled
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.classes import are_probabilities, columns_by_class
 from pacblend._tables.file_names import model_names, says_predictions, stem_of, without_role
@@ -20,6 +20,8 @@ class ModelFile:
         self.source, self.keys, self.target = source, list(keys), target
         self.stems = model_names(source.path)
         self.by_class: dict[str, str] = {}  # each class's column, once the classes are known
+        self.by_target: dict[str, str] = {}  # likewise, if there are several targets
+        self.targets = [] if target is None else [target]  # the columns of true values
 
     @cached_property
     def values(self) -> list[str]:
@@ -74,6 +76,20 @@ class ModelFile:
         elif self.shares:
             self.by_class = columns_by_class(self.shares, labels) or {}
 
+    def name_targets(self, targets: Sequence[str], holds_them: bool) -> None:
+        """Find one model's column for each target, unless this file ``holds_them`` itself."""
+        if holds_them:
+            self.targets = respelled(targets, self.source.names)
+        elif self.source.nameless:
+            fits = len(self.values) == len(targets)
+            self.by_target = dict(zip(targets, self.values, strict=True)) if fits else {}
+        else:
+            found = columns_by_target(self.values, targets)
+            for target, columns in found.items():  # beside price_pred, price is the true value
+                found[target] = [c for c in columns if folded(c) != folded(target)] or columns
+            if all(len(columns) == 1 for columns in found.values()):
+                self.by_target = {target: columns[0] for target, columns in found.items()}
+
     @property
     def by_position(self) -> bool:
         """Whether only their order says which class each column is."""
@@ -88,7 +104,8 @@ class ModelFile:
         """
         columns = [column for column in self.source.names if column not in self.keys]
         names = {f"{s}{mark}{c}": c for s in self.stems for mark in ":." for c in columns}
-        names |= {f"{s}:{label}": c for s in self.stems for label, c in self.by_class.items()}
+        parts = self.by_class | self.by_target
+        names |= {f"{s}:{label}": c for s in self.stems for label, c in parts.items()}
         main = list(self.by_class.values())[1] if len(self.by_class) == 2 else self.main
         main = main or self._beside_keys()
         return names if main is None else names | dict.fromkeys(self.stems, main)
