@@ -10,6 +10,7 @@ from pacblend._codec import PICKLED_ONLY
 from pacblend._combiners.choice import Correction
 from pacblend._data.dataset import Dataset, Drawn, Sampling
 from pacblend._predictors import Predictor
+from pacblend._stages.worth import Worth
 from pacblend._statements import Certificate, Gain, Theorem
 
 FOLD_ASSUMPTIONS = (
@@ -55,6 +56,7 @@ class Findings:
     learner: Any = field(default=None, metadata=PICKLED_ONLY)  # a rule's state, for partial_fit
     spent: dict[str, float] | None = None  # the parts of δ behind the statements
     correction: Correction | None = None  # None if no other blend than the plain one was tried
+    worth: Worth | None = None
 
     def without_claims(self, reason: str) -> Self:
         gone = dict.fromkeys(["certificate", "gain", "error_certificate", "theorem", "spent"])

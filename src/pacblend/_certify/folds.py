@@ -113,7 +113,9 @@ class FoldAverage(Certifier):
 def check_trusted(data: Dataset, holdout: bool) -> None:
     """Refuse, before the fit, what the argument cannot cover whatever the rows show."""
     loss = data.task.loss
-    if loss.votes:
+    if loss.name == "squared-log":
+        cause = "RMSLE, which blends logarithms, while a model's copies are averaged without them"
+    elif loss.votes:
         cause = "a vote, since a model's copies cast labels that cannot be averaged"
     elif not loss.classifies and loss.largest is not None:
         cause = (

@@ -24,6 +24,7 @@ from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
 from pacblend._predictors import Predictor
 from pacblend._stages.fitted import Stages
+from pacblend._stages.worth import Worth
 from pacblend._statements import Certificate, Gain
 from pacblend._types import Ints
 
@@ -61,6 +62,7 @@ class Scored:
     diagnostics: Diagnostics
     log_choices: float  # the price of having chosen a combiner and a support
     correction: Correction | None
+    worth: Worth
 
     def findings(self) -> Findings:
         """All but the statements."""
@@ -71,6 +73,7 @@ class Scored:
             error_rate=self.scores.error_rate,
             diagnostics=self.diagnostics,
             correction=self.correction,
+            worth=self.worth,
         )
 
     def statements(self) -> tuple[Certificate, Gain | None]:
@@ -135,8 +138,9 @@ def fit_and_score(
         observer.merge(scores.observer)
     spread = staged.material.plain.spread(staged.fitter.counts)
     diagnostics = scores.diagnosis.diagnostics(measured.targets.constant_risk(), spread)
+    price, worth = staged.log_choices, staged.worth(predictor)
     return Scored(
-        predictor, stages, regions[0], scores, diagnostics, staged.log_choices, staged.correction
+        predictor, stages, regions[0], scores, diagnostics, price, staged.correction, worth
     )
 
 

@@ -23,8 +23,11 @@ from pacblend._predictors import Predictor
 from pacblend._stages.fitted import Stages
 from pacblend._stages.fitting import StageFitter, stage_fitter
 from pacblend._stages.smooth import smooth_schedule
-from pacblend._stages.support import Limit
+from pacblend._stages.support import NO_LIMIT, Limit
+from pacblend._stages.worth import Worth, corrected_contributions, worth_of
 from pacblend._types import Array
+
+_WORTH_UNITS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Recipe:
     combiners: tuple[Combiner, ...] = METHODS["progressive"]
     limit: Limit | None = None  # on the models that may be read; None if it allows them all
     first_only: bool = False  # the others are fitted only to say what they would gain
+    given: Limit = NO_LIMIT  # with any costs, whether or not it binds
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,17 @@ class Staged:
         if limit is None:
             return price
         return price + limit.log_choices(len(self.task.names), len(self.material.allowed))
+
+    def worth(self, predictor: Predictor) -> Worth:
+        """Where each fit takes the rows themselves, a few buckets of a large table will do."""
+        counts, task = self.fitter.counts, self.task
+        spared = (counts.cumsum() - counts >= _WORTH_UNITS) & (not task.loss.quadratic)
+        columns, pool = self.fitter.pool(spared)
+        found = worth_of(pool, columns, self.material.allowed, len(task.names), self.recipe.given)
+        if not isinstance(self.stages, RowStages) or not self.sample:
+            return found
+        by_model = corrected_contributions(predictor, task.loss, self.sample)
+        return replace(found, contributions=by_model)
 
     def blind_to(self, hidden: Array, order: int, place: int) -> Stages:
         """A candidate's stages in one of its orders, made without the ``hidden`` buckets."""

@@ -85,6 +85,19 @@ class BoundModel:
             warn(message)
         return found
 
+    def all_rows(self) -> tuple[Array, Floats | None]:
+        """Its columns and its context, in memory."""
+        columns = (
+            self._table.read([], self.columns, self.may_be_absent)
+            if self.schema.votes
+            else self._table.read(self.columns, (), self.may_be_absent)
+        )
+        cells, numeric = np.column_stack([columns[n] for n in self.columns]), self.context.numeric
+        if not self.context.names:
+            return cells, None
+        batches = self._table.batches(numeric, (), numeric, self.context.kept)
+        return cells, np.concatenate(list(map(self.context.encoded, batches)))
+
     def named_outputs(self, batch: TableBatch, level: float | None) -> dict[str, Array]:
         if self.classes:
             labels, shares = self.apply(batch, [predictions, probabilities])

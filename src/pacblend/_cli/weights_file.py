@@ -1,4 +1,4 @@
-"""Weights as other tools write them: names and numbers in JSON or a table, or a saved blend."""
+"""Weights or costs as other tools write them: names and numbers, in JSON or a table."""
 
 import json
 import re
@@ -16,29 +16,46 @@ from pacblend._result.result import Result, result_of
 from pacblend._tables import ReadOptions, open_table
 from pacblend._text import listed
 
-_WEIGHT = re.compile(r"(?i)(.*[ _.])?(w|weights?|coefs?|coefficients?|value|x)")
+_NUMBERS = {
+    "weight": re.compile(r"(?i)(.*[ _.])?(w|weights?|coefs?|coefficients?|value|x)"),
+    "cost": re.compile(r"(?i)(.*[ _.])?(costs?|latency|price|value)([ _.].*)?"),
+}
 _NAME = re.compile(r"(?i)(name|model|learner|estimator)s?([ _.]?name)?")
-_FORMS = (
-    'Give {"model": weight, ...} as JSON, a table with a header and the columns name and weight, '
-    "or a saved blend."
-)
 
 Pairs = list[tuple[str, Any]]
+
+
+def _forms(noun: str) -> str:
+    return f'Give {{"model": {noun}, ...}} as JSON, or a table with the header name,{noun}.'
+
+
+def read_costs(path: str) -> dict[str, float]:
+    is_json = path.lower().endswith(".json")
+    pairs = _pairs(_json(path), path, "cost") if is_json else _from_table(path, "cost")
+    return _checked(pairs, path, "cost")
+
+
+def read_blend(path: str) -> Result:
+    if not isinstance(saved := load(path), Blend):
+        raise InputError(f"{path} holds a {type(saved).__name__}, not a fixed blend.")
+    return result_of(saved)
+
+
+def _json(path: str) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes(), object_pairs_hook=_Object)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}.") from error
 
 
 def read_weights(path: str) -> tuple[Result | dict[str, float], Origin | None]:
     """The weights and, if pacblend fitted them, what else it recorded."""
     if not path.lower().endswith(".json"):
         return _checked(_from_table(path), path), None
-    try:
-        content = json.loads(Path(path).read_bytes(), object_pairs_hook=_Object)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}.") from error
+    content = _json(path)
     keys = set(content) if isinstance(content, dict) else set()
     if {"format", "estimator"} <= keys:
-        if not isinstance(saved := load(path), Blend):
-            raise InputError(f"{path} holds a {type(saved).__name__}, not a fixed blend.")
-        return result_of(saved), Origin.of(result_of(saved))
+        return (saved := read_blend(path)), Origin.of(saved)
     origin = _printed(content, path) if {"estimate_basis", "risks", "weights"} <= keys else None
     return _checked(_from_json(content, path), path), origin
 
@@ -51,18 +68,18 @@ def _printed(content: dict[str, Any], path: str) -> Origin:
     try:
         return Origin.printed(content)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is not as --json printed it ({error!r}). {_FORMS}") from error
+        raise InputError(f"{path} is not as --json printed it ({error!r}).") from error
 
 
-def _checked(found: Pairs, path: str) -> dict[str, float]:
+def _checked(found: Pairs, path: str, noun: str = "weight") -> dict[str, float]:
     if repeated := [
         name for name, count in Counter(name for name, _ in found).items() if count > 1
     ]:
-        raise InputError(f"{path} gives {listed(repeated)} more than one weight.")
+        raise InputError(f"{path} gives {listed(repeated)} more than one {noun}.")
     if odd := [name for name, weight in found if type(weight) not in (int, float)]:
-        raise InputError(f"{path}: the weight of {listed(odd)} is not a number. {_FORMS}")
+        raise InputError(f"{path}: the {noun} of {listed(odd)} is not a number. {_forms(noun)}")
     if not found:
-        raise InputError(f"{path} holds no weights. {_FORMS}")
+        raise InputError(f"{path} holds no {noun}s. {_forms(noun)}")
     return dict(found)
 
 
@@ -81,7 +98,7 @@ def _from_json(content: Any, path: str) -> Pairs:
     return _pairs(content, path)
 
 
-def _pairs(content: Any, path: str) -> Pairs:
+def _pairs(content: Any, path: str, noun: str = "weight") -> Pairs:
     if isinstance(content, _Object):
         return content.pairs
     pairs = []
@@ -91,13 +108,13 @@ def _pairs(content: Any, path: str) -> Pairs:
             False,
             True,
         ]:
-            raise InputError(f"{path} does not pair names with weights. {_FORMS}")
+            raise InputError(f"{path} does not pair names with {noun}s. {_forms(noun)}")
         name, weight = sorted(values, key=lambda value: not isinstance(value, str))
         pairs.append((name, weight))
     return pairs
 
 
-def _from_table(path: str) -> Pairs:
+def _from_table(path: str, noun: str = "weight") -> Pairs:
     table = open_table([path], ReadOptions())
     roles = find_roles(table, Roles(), "features").require_models(table.name, None)
     numbers, names = list(roles.models), roles.having(Reason.TEXT)
@@ -108,10 +125,10 @@ def _from_table(path: str) -> Pairs:
         row = table.read(numbers)
         if len(row[numbers[0]]) == 1:
             return [(name, float(values[0])) for name, values in row.items()]
-    weights = numbers if len(numbers) == 1 else list(filter(_WEIGHT.fullmatch, numbers))
+    weights = numbers if len(numbers) == 1 else list(filter(_NUMBERS[noun].fullmatch, numbers))
     if len(names) != 1 or len(weights) != 1:
-        raise InputError(f"{path} has the columns {listed(table.names)}. {_FORMS}")
+        raise InputError(f"{path} has the columns {listed(table.names)}. {_forms(noun)}")
     if re.fullmatch(r"[-+\d.,eE]*\d", weights[0]) and weights[0] != "0":
-        raise InputError(f"{path} has no header. Put the line name,weight above its first row.")
+        raise InputError(f"{path} has no header. Put the line name,{noun} above its first row.")
     columns = table.read(weights, names)
     return list(zip(map(str, columns[names[0]]), columns[weights[0]].tolist(), strict=True))

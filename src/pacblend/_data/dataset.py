@@ -6,7 +6,7 @@ from typing import Literal
 from pacblend._data.schema import Schema
 from pacblend._data.sources import ArraySource, Batch, Source
 from pacblend._data.task import Task
-from pacblend._types import Array, Ints
+from pacblend._types import Array, Floats, Ints
 
 Drawn = Literal["independent", "out-of-fold", "folds", "time", "dependent"]
 
@@ -24,6 +24,8 @@ class Sampling:
     weighted: bool = False
     group: str | None = None  # the name of the column of groups, if it has one
     obstacle: str | None = None  # what shows that no argument can certify these rows
+    baseline_unseen: bool = True  # unless it is a saved blend that may have been fitted on them
+    averaged: str | None = None  # test predictions came as each model's "means" or its "copies"
 
     @property
     def kind(self) -> Drawn:
@@ -55,6 +57,8 @@ class Dataset:
     sampling: Sampling = field(default_factory=Sampling)
     noticed: Noticed = field(default_factory=Noticed)
     order: Ints | None = None  # where each row was given, if gathering groups has moved it
+    costs: Floats | None = None  # of each model
+    test: Floats | None = None  # unlabelled predictions: (copies, rows, models[, classes])
 
     @property
     def rows(self) -> Batch:

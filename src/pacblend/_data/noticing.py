@@ -33,7 +33,7 @@ _SCORES = 0.02  # of a column's values; fewer outside [0, 1] are faulty probabil
 def inspected(data: Dataset, inputs: "Input", intent: "Intent", grouped: bool) -> Dataset:
     """The table with what its sample shows. Bad cells are passed over here, and refused later."""
     schema, roles = data.schema, inputs.roles(intent.holds)
-    cells, y = _sample(data.source, _spaced)
+    cells, y = spaced_rows(data.source)
     if len(y) < 2:
         return data
     obstacle = None
@@ -128,6 +128,11 @@ def _check_class_order(
                 f"in another order. If that is theirs, say so: --classes {' '.join(order)} "
                 "(classes=). All the models must have the same order."
             )
+
+
+def spaced_rows(source: Source) -> tuple[Floats, Floats]:
+    """The predictions and targets of a few hundred rows."""
+    return _sample(source, _spaced)
 
 
 def _sample(source: Source, pick: Any) -> tuple[Floats, Floats]:

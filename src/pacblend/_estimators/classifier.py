@@ -70,6 +70,7 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
         random_state: Any = 0,
         *,
         metric: Any = None,
+        budget: float | None = None,
         smoothing: float = 1e-3,
         classes: Any = None,
         threshold: float | str | None = None,
@@ -80,6 +81,7 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
         self.method = method
         self.loss = loss
         self.metric = metric
+        self.budget = budget
         self.coverage = coverage
         self.delta = delta
         self.max_models = max_models

@@ -40,6 +40,9 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         The probability that the certificate is false.
     max_models : int, optional
         Ship at most this many models. The certificate pays for choosing them.
+    budget : float, optional
+        Ship the best blend whose models' ``costs``, which `fit` takes, add up to at most this. The
+        certificate pays for choosing them.
     shuffle : bool, default=True
         Whether rules that depend on the order of the rows take them in a random one.
     random_state : int, RandomState or None, default=0
@@ -62,6 +65,9 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     intercept_ : float or None
     model_names_, used_models_ : ndarray of str
         All the models, in the order of ``weights_``, and those that `predict` reads.
+    contributions_ : ndarray of shape (models,) or None
+        For each model, the estimated share by which the loss rises without it. None for the
+        classical rules.
     estimate_ : float
         The mean loss of ``cv_predictions_``. With a holdout only the held rows count, and with
         rows in time all but the first eighth.
@@ -108,6 +114,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         random_state: Any = 0,
         *,
         metric: Any = None,
+        budget: float | None = None,
         quantile: float = 0.5,
         holdout: float | None = None,
         absent: str | None = None,
@@ -116,6 +123,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         self.method = method
         self.loss = loss
         self.metric = metric
+        self.budget = budget
         self.y_range = y_range
         self.coverage = coverage
         self.delta = delta

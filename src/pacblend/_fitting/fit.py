@@ -20,6 +20,8 @@ from pacblend._errors import InputError, warn
 from pacblend._estimate.estimate import Estimate
 from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
 from pacblend._estimate.questions import NO_MORE, Questions
+from pacblend._fitting.averaging import Averaging
+from pacblend._fitting.saved_baseline import row_marks
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._predictors import Predictor
@@ -52,6 +54,8 @@ def fit(data: Dataset, settings: Settings, asked: Questions | None = NO_MORE) ->
 
 
 def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | None) -> Fitted:
+    if data.test is not None:
+        return _for_fold_averages(data, settings, claim, asked)
     if settings.holdout is not None:
         return _with_holdout(data, settings, claim, asked)
     in_passing = asked is not None and settings.rule is None and not data.sampling.time_ordered
@@ -64,14 +68,39 @@ def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | Non
     else:
         measure = forward if data.sampling.time_ordered else by_refits
         fair = measure(data, partial(refit, settings), found.predictor, asked)
-    return Fitted(
-        replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair
-    )
+    return Fitted(*_with_labels(found, fair))
+
+
+def _with_labels(found: Findings, fair: Estimate) -> tuple[Findings, Estimate]:
+    return replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair
+
+
+def _for_fold_averages(
+    data: Dataset, settings: Settings, claim: Claim, asked: Questions | None
+) -> Fitted:
+    """The usual blend, moved towards the best one for the means of the models' fold copies."""
+    if settings.holdout is not None:
+        raise InputError("--test (test=) is for out-of-fold predictions, which take no holdout.")
+    found, task = find(replace(data, test=None), settings, claim, None).found, data.task
+    averaging = Averaging.of(data, found.predictor, settings.limit(data).binds(len(task.names)))
+    found = replace(found, predictor=averaging.moved(found.predictor, data))
+    if asked is None:
+        return Fitted(found, None)
+    gains, picked = averaging.gains(found.predictor, data), task.baseline_name is None
+    if picked and not asked.metrics:
+        task = replace(task, baseline=gains.best, baseline_name=task.names[gains.best])
+
+    def again(rows: Dataset) -> Predictor:
+        return averaging.moved(refit(settings, rows), rows)
+
+    fair = by_refits(replace(data, task=task), again, found.predictor, asked)
+    found, fair = _with_labels(found, fair)
+    return Fitted(found, gains.allowed_for(fair, task.names, picked))
 
 
 def for_certifier(data: Dataset) -> Dataset:
     """Where no gain can be certified, the baseline serves the estimate alone."""
-    if data.sampling.kind == "independent":
+    if data.sampling.kind == "independent" and data.sampling.baseline_unseen:
         return data
     return replace(data, task=replace(data.task, baseline=None, baseline_name=None))
 
@@ -109,6 +138,8 @@ def conclude(
         noticed=data.noticed,
         fair=fair,
     )
+    if found.learner is None or found.diagnostics is not None:  # partial_fit keeps no rows
+        result = replace(result, marks=row_marks(data, result.needed))
     for caution in result.warnings:
         warn(caution)
     return result
@@ -165,7 +196,7 @@ def _with_holdout(
     tuning = asked and replace(asked, metrics=(), segments=())
     # The threshold is settled on the training rows, so the held rows certify it at no cost.
     fitted, trained = find(training, inner, replace(claim, coverage=None), tuning)
-    found = FreshRows(fitted)(data.select(held), claim)
+    found = FreshRows(fitted)(for_certifier(data.select(held)), claim)
     if asked is None or trained is None:
         return Fitted(found, None)
     return Fitted(found, on_held_rows(data, held, found.predictor, trained, asked))

@@ -1,7 +1,6 @@
 """Certifying a predictor that another tool, or an earlier fit, chose."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,8 +11,8 @@ from pacblend._certify.certifier import Findings
 from pacblend._certify.folds import FoldAverage, check_trusted
 from pacblend._certify.fresh import FreshRows
 from pacblend._certify.same_rows import SameRows
-from pacblend._data.arrays import as_text, plain
 from pacblend._data.dataset import Dataset
+from pacblend._data.per_model import by_model
 from pacblend._data.schema import Schema
 from pacblend._errors import InputError, warn
 from pacblend._estimate.measuring import of_given
@@ -61,7 +60,7 @@ def certify_given(
         else:
             from pacblend.rules import Gibbs
 
-            prior = Gibbs(prior=_by_label(prior, data.schema, "prior")).prior_weights(models)
+            prior = Gibbs(prior=by_model(prior, data.schema, "prior")).prior_weights(models)
             found = SameRows(lambda: given, prior, "pass fresh=True (--fresh)")(rows, claim)
         if data.sampling.trusted:  # weights that these rows did not choose are their own prior
             prior = predictor.summary_weights(len(models)) if fresh else prior
@@ -99,23 +98,6 @@ def _telling(data: Dataset, remarks: list[str], doubts: list[str]) -> Dataset:
     return replace(data, noticed=replace(noticed, remarks=remarked, doubts=doubted))
 
 
-def _by_label(values: Any, schema: Schema, what: str) -> Any:
-    """A mapping by the models' names, if a mapping or a Series has labels. Otherwise as it is."""
-    if not hasattr(values, "items"):
-        return plain(values)
-    labels, own = [label for label, _ in values.items()], [value for _, value in values.items()]
-    names = list(map(as_text, labels))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{listed(repeated)} occurs more than once in the {what}.")
-    if not set(names) <= set(schema.models):
-        if not isinstance(values, Mapping) and labels == list(range(len(labels))):
-            return own  # a Series that nobody labelled
-        if not schema.named:
-            by_number = {str(j): model for j, model in enumerate(schema.models)}
-            names = [by_number.get(name, name) for name in names]
-    return dict(zip(names, own, strict=True))
-
-
 def _predictor(weights: Any, schema: Schema, intercept: float, fresh: bool) -> Predictor:
     models = schema.models
     if isinstance(weights, Result):
@@ -129,7 +111,7 @@ def _predictor(weights: Any, schema: Schema, intercept: float, fresh: bool) -> P
         return replace(
             own, weights=_vector(dict(zip(names, own.weights, strict=True)), models, fresh)
         )
-    values = _vector(_by_label(weights, schema, "weights"), models, fresh)
+    values = _vector(by_model(weights, schema, "weights"), models, fresh)
     if not np.isfinite(values).all() or not np.isfinite(intercept):
         raise InputError("The weights and the intercept must be finite numbers.")
     return Weighted(values, float(intercept))

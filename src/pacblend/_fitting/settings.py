@@ -1,7 +1,7 @@
 """An estimator's parameters, checked once and turned into what the core takes."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,13 +62,18 @@ class Settings:
             rule = resolve(method)
         if size is not None and not (isinstance(size, Integral) and int(size) >= 1):
             raise InputError(f"max_models must be a whole number of at least 1, not {size!r}.")
-        if size is not None and rule is not None:
-            raise InputError(f"max_models is for the methods {listed(METHODS)}, not {rule.name!r}.")
         one_of("absent", params["absent"], (None, "mean"))
-        if size is not None and params["absent"]:
-            raise InputError(
-                "Filling absent predictions takes every model, so max_models cannot apply."
-            )
+        if (budget := params.get("budget")) is not None:
+            if not (isinstance(budget, Real) and 0 <= float(budget) < np.inf):
+                raise InputError(f"The budget must be a number of at least 0, not {budget!r}.")
+            params["budget"] = float(budget)
+        for name in filter(lambda name: params.get(name) is not None, ("max_models", "budget")):
+            if rule is not None:
+                raise InputError(f"{name} is for the methods {listed(METHODS)}, not {rule.name!r}.")
+            if params["absent"]:
+                raise InputError(
+                    f"Filling absent predictions takes every model, so {name} cannot apply."
+                )
         jobs, coverage, holdout = params["n_jobs"], params["coverage"], params["holdout"]
         if jobs is not None and not (isinstance(jobs, Integral) and jobs != 0):
             raise InputError(f"n_jobs must be a whole number other than 0, not {jobs!r}.")
@@ -141,10 +146,18 @@ class Settings:
         """For a method that fits stages."""
         limit = self.limit(data)
         binding = limit if limit.binds(len(data.task.names)) else None
-        return Recipe(METHODS[self.name], binding, first_only=data.sampling.trusted)
+        return Recipe(METHODS[self.name], binding, data.sampling.trusted, limit)
 
     def limit(self, data: Dataset) -> Limit:
-        return Limit(self.max_models)
+        costs, budget = data.costs, self.parameters.get("budget")
+        if budget is not None and costs is None:
+            raise InputError("A budget needs each model's cost, from --costs (costs=).")
+        if budget is not None and costs is not None and budget < costs.min():
+            raise InputError(
+                f"No model fits the budget of {budget:g}: the cheapest, "
+                f"{data.task.names[costs.argmin()]!r}, costs {costs.min():g}."
+            )
+        return Limit(self.max_models, costs, budget)
 
     def claim(self, data: Dataset) -> Claim:
         """What is to be claimed of this table, whose classes may rule the method out."""
@@ -159,6 +172,13 @@ class Settings:
             if self.rule is None
             else self.rule.prior_weights(names)
         )
+
+
+def needs_every_row(test: bool, saved_baseline: bool) -> str | None:
+    """What `Settings.intent` is to name, of the things that come beside a table."""
+    if test:
+        return "A fit with test predictions"
+    return "A fit with a saved blend as its baseline" if saved_baseline else None
 
 
 def _threshold(given: object) -> float | str | None:

@@ -29,6 +29,7 @@ class Result(Findings, Stored):
     sampling: Sampling
     noticed: Noticed = field(default_factory=Noticed)
     fair: Estimate | None = None  # None if no row was predicted by what had not seen it
+    marks: tuple[int, ...] = ()  # by which a few of its rows can be recognised
 
     @property
     def loss(self) -> Loss:

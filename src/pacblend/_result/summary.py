@@ -64,6 +64,14 @@ def summary(result: Result) -> dict[str, Any]:
         "warnings": result.warnings,
         "notes": [*result.noticed.remarks, *result.notes],
     }
+    if (worth := result.worth) is not None:
+        found["contributions"] = dict(zip(names, worth.contributions, strict=True))
+        found["frontier"] = [
+            asdict(option) | {"models": [names[j] for j in option.models]}
+            for option in worth.frontier
+        ]
+        if worth.costs is not None:
+            found |= {"cost": sum(worth.costs[j] for j in result.needed), "budget": worth.budget}
     if not result.weighted:
         found["mean_coefficients"] = weights
     if loss.root:

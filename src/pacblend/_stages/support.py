@@ -20,7 +20,7 @@ from pacblend._stages.quadratic import Seen, curvatures, objective
 from pacblend._stages.smooth import Bucket, lone_stage
 from pacblend._types import Array, Floats, Ints
 
-_MOST_SETS = 256  # up to this many affordable sets are all tried
+_MOST_SETS = 128  # up to this many affordable sets are all tried
 _RIVALS = 4  # how many outsiders are tried in place of a set's members
 
 
@@ -83,6 +83,9 @@ class Limit:
     def allows(self, costs: Floats) -> Array:
         assert self.budget is not None
         return costs <= self.budget * (1 + 1e-12)  # so that 0.1 + 0.2 fits in 0.3
+
+
+NO_LIMIT = Limit()
 
 
 class _WithinBudget:
@@ -234,7 +237,7 @@ class RowPool:
         """With each model let in at half of an equal share."""
         terms, share = self.rows.terms, 0.5 / (len(blend.columns) + 1)
         blended = terms[:, blend.columns] @ blend.weights
-        return blend.value - self._totals(share * terms + (1 - share) * blended[:, None])
+        return self._totals(blended) - self._totals(share * terms + (1 - share) * blended[:, None])
 
     def total_loss(self, blend: Candidate) -> float:
-        return blend.value
+        return float(self._totals(self.rows.terms[:, blend.columns] @ blend.weights))
