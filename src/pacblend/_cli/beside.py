@@ -11,6 +11,7 @@ from pacblend._cli.weights_file import read_blend, read_costs
 from pacblend._data.dataset import Dataset
 from pacblend._data.per_model import with_costs
 from pacblend._errors import InputError
+from pacblend._estimators import several
 from pacblend._fitting.saved_baseline import with_saved_baseline
 from pacblend._fitting.settings import needs_every_row
 from pacblend._result.result import Result
@@ -56,16 +57,21 @@ class Beside:
         )
         self.paths = [*test, *filter(None, [saved, costs, submission])]
         self.needs_every_row = needs_every_row(bool(test), bool(saved))
-        self._earlier = (read_blend(saved), Path(saved).name) if saved else None
+        self._earlier = several.results_of(read_blend(saved)) if saved else []
+        self._earlier_name = Path(saved or "").name
         self._costs = read_costs(costs) if costs else None
         self._test_paths, self._submission, self._reading = test, submission, reading
         self._test: TestFiles | None = None
 
     def added_to(self, data: Dataset, table: Table, flags: TableOptions) -> Dataset:
-        data = with_costs(data, self._costs)
-        if self._earlier is not None:
-            rows = BoundModel(self._earlier[0], table, checked=False).all_rows()
-            data = with_saved_baseline(data, *self._earlier, *rows)
+        target, models = data.schema.target, data.schema.models
+        if self._costs is not None:
+            costs = {several.model_for(m, models, target): c for m, c in self._costs.items()}
+            data = with_costs(data, costs)
+        if self._earlier:
+            saved = self._earlier[several.place_of(target, self._earlier)]
+            rows = BoundModel(saved, table, checked=False).all_rows()
+            data = with_saved_baseline(data, saved, self._earlier_name, *rows)
         if not self._test_paths:
             return data
         self._test = self._test or TestFiles(self._test_paths, self._reading, flags.id, data.schema)

@@ -28,6 +28,11 @@ def fit(
     baseline: Annotated[str | None, MOST] = None,
     metric: Annotated[Names, MOST] = None,
     context: Annotated[Names, BLEND] = None,
+    costs: Annotated[str | None, BLEND] = None,
+    budget: Annotated[float | None, BLEND] = None,
+    test: Annotated[Names, ROWS] = None,
+    submission: Annotated[str | None, OUTPUT] = None,
+    predictions: Annotated[str | None, OUTPUT] = None,
     threshold: Annotated[str | None, BLEND] = None,
     by: Annotated[str | None, OUTPUT] = None,
     holdout: Annotated[float | None, CLAIM] = None,
@@ -53,12 +58,25 @@ def fit(
     max_models
         Ship at most this many models.
     baseline
-        The model to beat. Name it in --ignore too, to keep it out of the blend.
+        The model to beat, or a saved blend. Name a model in --ignore too, to keep it out of the
+        blend.
     metric
         What the blend is for: rmse, mae, r2, rmsle, mape; or auc, average-precision, log-loss,
         accuracy, f1, mcc, kappa. The first is fitted for and judged, and any others are reported.
     context
         Let the weights depend on these columns, such as a region or a horizon.
+    costs
+        A file with each model's name and cost: latency, money, or anything that adds up.
+    budget
+        Ship the best blend whose costs add up to at most this.
+    test
+        For out-of-fold predictions: the test predictions, as each model's mean over its folds or
+        one for each fold. The blend and the verdict then allow for the averaging.
+    submission
+        With --test: a competition's sample submission. The blend's predictions take its shape.
+    predictions
+        With --test: write the blend's predictions here. By default a submission goes to
+        submission.csv.
     threshold
         For two classes: the probability above which the second is predicted, or f1 or accuracy for
         the one that is best for that metric.
@@ -86,18 +104,20 @@ def fit(
     json
         Print the result as one JSON object.
     """
+    from pacblend._cli.beside import Beside
     from pacblend._cli.blending import deliver, open_inputs, settings_for
     from pacblend._cli.questions import questions_for, threshold_for
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
     tables, targets = _tables_and_targets(tables, flags.target)
-    check_outputs([out, report], tables)
+    beside = Beside(baseline, costs, test or [], submission, predictions, out, reading)
+    check_outputs([beside.out, report, beside.predictions], [*tables, *beside.paths])
     each = flags.for_target(targets[0], share("delta", flags.delta) / len(targets))
-    beside = {"baseline": baseline, "segments": by, "on_cluster": bool(scheduler)}
-    every = open_inputs(tables, each, reading, targets, context, **beside)
+    more = {"baseline": beside.baseline_column, "segments": by, "on_cluster": bool(scheduler)}
+    every = open_inputs(tables, each, reading, targets, context, **more)
     chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
-    chosen |= {"metric": metric} | threshold_for(threshold)
+    chosen |= {"metric": metric, "budget": budget} | threshold_for(threshold)
     plans = [(inputs, settings_for(inputs, each, **chosen)) for inputs in every]
     if len({settings.loss.classifies for _, settings in plans}) > 1:
         raise InputError(
@@ -109,17 +129,19 @@ def fit(
         with inputs.table.located():
             data = make_dataset(
                 inputs,
-                settings.intent(),
-                out_of_fold=out_of_fold,
+                settings.intent(beside.needs_every_row),
+                out_of_fold=out_of_fold or bool(test),
                 time_ordered=time_ordered,
                 trust_folds=trust_folds,
             )
+            data = beside.added_to(data, inputs.table, each)
             source, asked = data.source, questions_for(inputs, data, metric, by)
             with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
                 results.append(fitting.fit(data, settings, asked))
     if report is not None:
         _write_pages(report, results, every[0].table, flags.seed)
-    deliver(results, flags.delta, out, json, details)
+    deliver(results, flags.delta, beside.out, json, details)
+    beside.write_predictions(results)
 
 
 def _tables_and_targets(tables: Sequence[str], words: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -35,10 +35,10 @@ def read_costs(path: str) -> dict[str, float]:
     return _checked(pairs, path, "cost")
 
 
-def read_blend(path: str) -> Result:
+def read_blend(path: str) -> Blend:
     if not isinstance(saved := load(path), Blend):
         raise InputError(f"{path} holds a {type(saved).__name__}, not a fixed blend.")
-    return result_of(saved)
+    return saved
 
 
 def _json(path: str) -> Any:
@@ -55,7 +55,7 @@ def read_weights(path: str) -> tuple[Result | dict[str, float], Origin | None]:
     content = _json(path)
     keys = set(content) if isinstance(content, dict) else set()
     if {"format", "estimator"} <= keys:
-        return (saved := read_blend(path)), Origin.of(saved)
+        return (saved := result_of(read_blend(path))), Origin.of(saved)
     origin = _printed(content, path) if {"estimate_basis", "risks", "weights"} <= keys else None
     return _checked(_from_json(content, path), path), origin
 

@@ -215,6 +215,7 @@ def into_buckets(
             baseline = task.loss.value(task.loss.terms(batch.baseline[rows, None], y))[:, 0]
     if not all(part.max() <= LARGEST_SCORE for part in (scores, baseline) if part is not None):
         raise BadCellsError
+    baseline = None if task.baseline_name is None else baseline  # it serves the estimate alone
     if batch.weights is not None and scores.max() > LARGEST_SCORE / max(1, batch.weights.max()):
         raise InputError("The row weights times the losses are too large to add. Change the units.")
     sizes = None if batch.sizes is None else batch.sizes[units]

@@ -10,13 +10,17 @@ from sklearn.utils.metaestimators import available_if
 
 from pacblend._arguments import share
 from pacblend._combiners import METHODS
+from pacblend._data.context import context_of
 from pacblend._data.header import is_frame
 from pacblend._data.inputs import make_dataset
-from pacblend._data.memory import InMemory, input_of
+from pacblend._data.memory import InMemory, cells_of, input_of
+from pacblend._data.per_model import with_costs
+from pacblend._data.unlabelled import with_test
 from pacblend._errors import InputError
 from pacblend._estimators import several
 from pacblend._fitting.fit import fit, fit_more
-from pacblend._fitting.settings import Settings
+from pacblend._fitting.saved_baseline import with_saved_baseline
+from pacblend._fitting.settings import Settings, needs_every_row
 from pacblend._migrations import from_format_1_estimator
 from pacblend._pickles import Portable, default_parameters
 from pacblend._result.applying import Output, apply_to, cv_predictions, probabilities
@@ -58,6 +62,8 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         out_of_fold: bool = False,
         time_ordered: bool = False,
         context: Any = None,
+        costs: Any = None,
+        test: Any = None,
     ) -> Self:
         """Choose a blend and certify it on the same rows.
 
@@ -70,10 +76,10 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             The targets, matched to the rows by position, or by label if both have a pandas index.
             Several get a blend each: X is then rows × models × targets, or a frame with each
             target's name in its columns', as in "lgbm:price".
-        baseline : str, int or array, optional
-            The model to beat, named in advance: a model's name or position, or the predictions of
-            one that is not to be blended. Sets ``gain_``, which shares ``delta`` with the
-            certificate.
+        baseline : str, int, array or fitted blend, optional
+            The model to beat, named in advance: a model's name or position, the predictions of
+            one that is not to be blended, or an earlier blend of X's columns. Sets ``gain_``, which
+            shares ``delta`` with the certificate.
         groups : array of shape (n,), optional
             Each row's customer, patient or the like. Groups are then what is independent, and the
             risk is the mean loss of a new group. By default, an id that repeats in X or its index.
@@ -91,6 +97,11 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         context : frame, array of shape (n, variables), or names of X's columns, optional
             A few columns, such as a region or a horizon, on which the weights may depend. Text and
             categorical columns are categories, and the rest numbers. `predict` needs them too.
+        costs : mapping, Series or sequence, optional
+            Each model's cost, by name or in order: latency, money, or anything that adds up.
+        test : table like X, or a list with one for each fold, optional
+            For out-of-fold predictions, the models' predictions on unlabelled test rows. The blend
+            and ``improvement_`` then allow for the noise that averaging the folds removes.
         """
         arguments = {
             "baseline": baseline,
@@ -101,6 +112,8 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             "out_of_fold": out_of_fold,
             "time_ordered": time_ordered,
             "context": context,
+            "costs": costs,
+            "test": test,
         }
         if not several.has_several_targets(y):
             return self._show(self._fit(X, y, **arguments))
@@ -124,18 +137,27 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         trust_folds: bool,
         out_of_fold: bool,
         time_ordered: bool,
+        baseline: Any,
+        costs: Any,
+        test: Any,
         **beside: Any,
     ) -> Result:
         """For one target."""
-        settings = self._settings()
+        settings, earlier = self._settings(), isinstance(baseline, Blend)
         data = make_dataset(
-            input_of(X, y, **beside),
-            settings.intent(),
-            out_of_fold=out_of_fold,
+            input_of(X, y, None if earlier else baseline, **beside),
+            settings.intent(needs_every_row(test is not None, earlier)),
+            out_of_fold=out_of_fold or test is not None,
             time_ordered=time_ordered,
             trust_folds=trust_folds,
         )
-        return fit(data, settings)
+        if earlier:
+            saved, context = result_of(baseline), None
+            if saved.predictor.reads_context:
+                context = context_of(saved.schema, X, beside["context"])
+            cells = cells_of(X, saved.schema, saved.needed)
+            data = with_saved_baseline(data, saved, "the earlier blend", cells, context)
+        return fit(with_test(with_costs(data, costs), test), settings)
 
     @available_if(_is_sequential)
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -213,6 +235,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         self.intercept_, self.estimate_ = result.intercept, result.estimate
         self.improvement_, self.cv_predictions_ = result.improvement, cv_predictions(result)
         self.certificate_, self.gain_ = result.certificate, result.gain
+        self.contributions_ = result.worth and np.array(result.worth.contributions)
         self.theorem_, self.details_ = result.theorem, result.details
         self.warnings_, self.notes_ = result.warnings, result.notes
         if (learner := result.learner) is not None:

@@ -30,6 +30,14 @@ def results_of(fitted: Any) -> list[Result]:
     return list(map(result_of, fitted.blends_ if several else [fitted]))
 
 
+def place_of(target: str, results: Sequence[Result]) -> int:
+    """Which of an earlier blend's results is for this target. A single one is for any."""
+    targets = [result.schema.target for result in results]
+    if len(targets) > 1 and target not in targets:
+        raise InputError(f"The saved blend predicts {listed(targets)}, and not {target!r}.")
+    return targets.index(target) if len(targets) > 1 else 0
+
+
 def to_document(results: Sequence[Result], delta: float) -> dict[str, Any]:
     """``delta`` is that of all the statements together."""
     return {"delta": delta, "blends": list(map(document.to_document, results))}
@@ -99,6 +107,8 @@ def arguments_for(
     found, baseline = dict(arguments), arguments.get("baseline")
     if isinstance(baseline, str):
         found["baseline"] = model_for(baseline, _names(X) or (), target)
+    elif hasattr(baseline, "targets_"):
+        found["baseline"] = baseline.blends_[place_of(target, results_of(baseline))]
     elif has_several_targets(baseline):
         columns = split_targets(X, baseline)
         if len(columns) != len(targets):
