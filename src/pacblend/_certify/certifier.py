@@ -78,8 +78,8 @@ class Certifier(ABC):
 
 
 def _refusal(sampling: Sampling) -> str:
-    if obstacle := getattr(sampling, "obstacle", None):
-        return f"There is no certificate, because {obstacle}."
+    if sampling.obstacle:
+        return f"There is no certificate, because {sampling.obstacle}."
     if sampling.suspected:
         return (
             f"There is no certificate, because {sampling.suspected}. If the predictions come from "

@@ -144,12 +144,6 @@ def fit_and_score(
     )
 
 
-def run(source, task, claim, max_models=None):  # until its callers have moved
-    from pacblend._stages.support import Limit
-
-    return fit_and_score(source, task, claim, Recipe(limit=max_models and Limit(max_models)))
-
-
 def _narrowed(staged: Staged, diagnosis: Diagnosis, observer: Observer | None) -> Ints | None:
     """The models that the scoring pass looks at. On a large table, most have no weight."""
     task, blends = staged.task, staged.stages.blends

@@ -15,9 +15,6 @@ from pacblend._data.sources import Batch
 from pacblend._engine.hashing import BUCKETS, Hashes, bucket_labels, sample_keys
 from pacblend._types import Array, Floats, Ints
 
-if not hasattr(Batch, "context"):
-    Batch.context = None
-
 _PLACE_BITS = 40  # a row's key hashes its unit's number, and above these bits its place in the unit
 
 
@@ -46,6 +43,10 @@ class Sample:
     @property
     def units(self) -> int:
         return len(self.starts)
+
+    def with_weight(self) -> Self:
+        """Without the rows that count for nothing."""
+        return self if self.weights.all() else self[self.weights > 0]
 
     def of_models(self, columns: Ints) -> Self:
         if len(columns) == self.predictions.shape[1]:

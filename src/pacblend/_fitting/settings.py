@@ -27,9 +27,6 @@ if TYPE_CHECKING:
     from pacblend.rules import Rule
 
 
-PROGRESSIVE = tuple(METHODS)
-
-
 @dataclass(frozen=True)
 class Settings:
     parameters: dict[str, Any]  # as given, with the seed that is used
@@ -120,9 +117,10 @@ class Settings:
             raise InputError("A majority vote takes no coverage below 1.")
 
     def intent(self, in_memory: str | None = None) -> Intent:
-        """What the reading of a table needs. ``in_memory`` names what needs every row, if nothing here does."""
+        """How to read a table. ``in_memory`` names what needs every row, if nothing here does."""
         classes, reason = self.parameters.get("classes"), in_memory or self._why_in_memory()
-        return Intent(self.loss, classes, self.absent, self.seed, reason)
+        corrects = self.rule is None and len(METHODS[self.name]) > 1
+        return Intent(self.loss, classes, self.absent, self.seed, reason, corrects)
 
     def _why_in_memory(self) -> str | None:
         if self.rule is not None or any(c.every_row for c in METHODS[self.name]):

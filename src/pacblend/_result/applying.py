@@ -8,8 +8,8 @@ import numpy as np
 
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import Audit, model_checks
+from pacblend._data.context import context_of
 from pacblend._data.memory import cells_of
-from pacblend._data.task import Task
 from pacblend._errors import InputError, warn
 from pacblend._estimate.intervals import Intervals, disagreement
 from pacblend._predictors import Weighted, predicted_classes
@@ -70,21 +70,24 @@ def cv_predictions(result: Result) -> Array | None:
     return classes[found.astype(np.intp)]
 
 
-def apply_to(result: Result, output: Output, X: Any) -> Any:
+def apply_to(result: Result, output: Output, X: Any, context: Any = None) -> Any:
     """``output`` on a user's array or frame or, lazily, on a Dask collection."""
     if not is_lazy(X):
-        return _on_table(result, output, X)
+        return _on_table(result, output, X, 0, context)
     from pacblend._data.lazy import lazy_map
 
     schema = result.schema
     classes = (len(schema.class_axis),) if schema.class_axis else ()
     row = np.full((1, len(result.predictor.columns), *classes), 0.0 if schema.votes else 0.5)
-    return lazy_map(X, partial(_on_table, result, output), like=output(result, row))
+    like = output(result, row, np.zeros((1, len(schema.context))))
+    return lazy_map(X, partial(_on_table, result, output), like, context)
 
 
-def _on_table(result: Result, output: Output, X: Any, start: int = 0) -> Array:
+def _on_table(result: Result, output: Output, X: Any, start: int, context: Any = None) -> Array:
     cells = cells_of(X, result.schema, result.needed)
-    found = apply_to_cells(result, output, cells, start)
+    if context is not None or result.predictor.reads_context:
+        context = context_of(result.schema, X, context, start)
+    found = apply_to_cells(result, output, cells, start, context)
     if message := out_of_line(result, cells):
         warn(message)
     return found
@@ -96,7 +99,7 @@ def apply_to_cells(
     """``output`` on the columns of the `needed` models, a checked block at a time."""
     schema, absent = result.schema, result.absent
     models = [schema.models[j] for j in result.needed]
-    task = Task(result.loss, tuple(models), classes=schema.class_axis, absent=absent)
+    task = schema.task_for(result.loss, result.needed, absent)
     step = max(1, 500_000 // max(1, len(models) * schema.per_model))
     audit, pieces = Audit(task), []
     for first in range(0, cells.shape[0], step):
