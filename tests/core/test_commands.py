@@ -66,7 +66,7 @@ def test_fit_and_predict_equal_the_library(cli, data, tmp_path):
 
 def test_the_text_states_the_bound_rounded_up(cli, data):
     certificate = fitted(cli, data[0], "--target", "y")["certificate"]
-    out = cli("fit", data[0], "--target", "y")[1]
+    out = cli("fit", data[0], "--target", "y", "--details")[1]
     share, rmse = map(
         float,
         re.search(r"95% confidence, on the best (.*)% .* RMSE is at most (\S+)", out).groups(),
@@ -193,7 +193,7 @@ def test_classification_tables_are_recognised(cli, tmp_path, form):
     np.testing.assert_allclose(
         found[f"probability:{labels[1]}"], blend.predict_proba(cells)[:, 1], atol=1e-12
     )
-    assert "Estimated accuracy" in cli("fit", path, "--target", "y")[1]
+    assert "Estimated accuracy" in cli("fit", path, "--target", "y", "--details")[1]
     if form == "binary":
         assert fitted(cli, path, "--target", "y", "--loss", "squared")["loss"] == "squared"
 
@@ -206,18 +206,6 @@ def test_absent_cells_need_the_flag_and_the_rule_is_saved(cli, tmp_path):
     fitted(cli, path, "--target", "y", "--absent", "mean", "--out", tmp_path / "b.json")
     expected = BlendRegressor(absent="mean").fit(predictions, y).predict(predictions)
     np.testing.assert_allclose(predicted(cli, tmp_path / "b.json", path)["prediction"], expected)
-
-
-def test_columns_that_hint_at_dependent_rows_get_a_note(cli, tmp_path):
-    predictions, y = table()
-    rows = np.arange(600)
-    columns = {"id": rows, "shop_id": rows % 50, "y": y} | named(predictions)
-    path = write_csv(tmp_path / "t.csv", columns)
-    notes = " ".join(fitted(cli, path, "--target", "y")["notes"])
-    assert "The ids in 'shop_id' repeat" in notes
-    assert "repeat" not in " ".join(
-        fitted(cli, path, "--target", "y", "--group", "shop_id")["notes"]
-    )
 
 
 def test_a_dash_reads_standard_input(cli, data, tmp_path, monkeypatch):

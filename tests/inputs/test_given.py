@@ -97,13 +97,31 @@ def test_what_the_fit_knew_of_its_rows_is_not_forgotten(tmp_path, known, cause):
     BlendRegressor().fit(X[:300], y[:300], **known).save(tmp_path / "b.json")
     with pytest.raises(InputError, match=cause):
         certify(X[:300], y[:300], load(tmp_path / "b.json"))
-    notes = " ".join(certify(X[300:], y[300:], load(tmp_path / "b.json"), fresh=True).blend.notes_)
-    assert ("does not hold" in notes) == (cause != "out-of-fold")
+    blend = load(tmp_path / "b.json")
+    if cause != "out-of-fold":
+        with pytest.raises(InputError, match=cause):
+            certify(X[300:], y[300:], blend, fresh=True)
+    assert certify(X[300:], y[300:], blend.weights_, fresh=True).certificate.unit == "row"
 
 
-def test_the_fitting_rows_are_not_taken_for_fresh_in_silence():
+def test_new_rows_are_grouped_by_the_column_that_grouped_the_fit(cli, tmp_path):
     X, y = table()
-    with pytest.warns(PacblendWarning, match="the rows that chose the weights"):
+    frame = pd.DataFrame(named(X)).assign(ward=[f"w{row // 6}" for row in range(600)], y=y)
+    frame[:300].to_csv(tmp_path / "old.csv", index=False)
+    frame[300:].to_csv(tmp_path / "new.csv", index=False)
+    saved = tmp_path / "b.json"
+    assert cli("fit", tmp_path / "old.csv", "--target=y", "--group=ward", "--out", saved)[0] == 0
+    out = cli(
+        "certify", tmp_path / "new.csv", "--target=y", "--weights", saved, "--fresh", "--json"
+    )
+    in_python = certify(frame[300:].drop(columns="y"), frame["y"][300:], load(saved), fresh=True)
+    assert json.loads(out[1])["certificate"]["upper"] == pytest.approx(in_python.certificate.upper)
+    assert (in_python.certificate.unit, in_python.certificate.rows) == ("group", 50)
+
+
+def test_the_fitting_rows_are_not_taken_for_fresh():
+    X, y = table()
+    with pytest.raises(InputError, match="the rows that chose the weights"):
         certify(X[::-1], y[::-1], BlendRegressor().fit(X, y), fresh=True)
 
 

@@ -1,4 +1,4 @@
-"""Columns that are no models, classes in disguise and repeated ids, in Python and the command."""
+"""Columns that are no models, and classes in disguise, in Python and the command."""
 
 import json
 
@@ -41,9 +41,9 @@ def ballots(labels, rows=300):
     return pd.DataFrame(named(labels[cube.argmax(axis=2)])).assign(y=labels[y])
 
 
-@pytest.mark.parametrize(("low", "high"), [(10**5, 10**6), (2015, 2025), (1, 53), (0, 2)])
-def test_a_column_that_is_no_model_is_named_first_and_kept(fit, monkeypatch, tmp_path, low, high):
-    frame = prices().assign(**{"odd one": np.random.default_rng(1).integers(low, high, 300)})
+@pytest.mark.parametrize("low", [10**5, 1])
+def test_a_column_that_is_no_model_is_named_first_and_kept(fit, monkeypatch, tmp_path, low):
+    frame = prices().assign(**{"odd one": np.random.default_rng(1).uniform(low, 9 * low, 300)})
     with pytest.warns(PacblendWarning, match="^'odd one' does not look like a model"):
         blend = BlendRegressor().fit(frame.drop(columns="y"), frame["y"])
     assert "odd one" in blend.model_names_
@@ -64,17 +64,6 @@ def test_a_model_named_like_bookkeeping_is_kept_if_it_has_fractions():
     frame = prices().rename(columns={"m0": "kfold"}).assign(index=range(300))
     blend = BlendRegressor().fit(frame.drop(columns="y"), frame["y"])
     assert blend.model_names_.tolist() == ["kfold", "m1", "m2"]
-
-
-@pytest.mark.parametrize("as_index", [False, True])
-def test_repeated_ids_are_doubted_everywhere(fit, tmp_path, as_index):
-    frame = prices().assign(customer_id=np.arange(300) % 60)
-    X = frame.drop(columns="y")
-    X, y = X.set_index("customer_id") if as_index else X, frame["y"].to_numpy()
-    BlendRegressor().fit(X, y).save(tmp_path / "b.json")
-    (doubt,) = [note for note in load(tmp_path / "b.json").notes_ if "repeat" in note]
-    assert doubt in fit(frame)["notes"]
-    assert doubt not in BlendRegressor().fit(X, y, groups=np.arange(300) % 60).notes_
 
 
 @pytest.mark.parametrize("labels", [(-1, 1), (1, 2)])
@@ -133,9 +122,9 @@ def test_counts_of_0_and_1_with_means_above_1_are_a_regression(fit):
         assert compare(frame.drop(columns="y"), frame["y"], methods=["best"]).loss == "squared"
 
 
-def test_a_year_among_probabilities_is_refused_by_name(fit):
-    refusal = fit(chances().assign(year=2020 + np.arange(300) % 3))
-    assert "'year'" in refusal
+def test_a_feature_among_probabilities_is_refused_by_name(fit):
+    refusal = fit(chances().assign(age=20 + np.sqrt(np.arange(300))))
+    assert "'age'" in refusal
     assert "--ignore" in refusal
 
 
@@ -195,21 +184,21 @@ def test_labels_that_differ_only_in_case_are_pointed_out():
         BlendClassifier(loss="vote").fit(frame.drop(columns="y"), frame["y"])
 
 
-@pytest.mark.parametrize(
-    ("flags", "noun"), [(["--group"], "groups"), (["--trust-folds", "--fold"], "folds")]
-)
-def test_a_group_or_fold_spelt_two_ways_is_a_doubt(fit, flags, noun):
-    shops = [f"shop {row % 60 if noun == 'groups' else row % 3}" for row in range(300)]
-    assert "spell" not in str(fit(prices().assign(shop=shops), *flags, "shop")["notes"])
+def test_a_group_spelt_two_ways_is_one_and_a_fold_is_refused(fit):
+    shops = [f"shop {row % 60}" for row in range(300)]
+    clean = fit(prices().assign(shop=shops), "--group", "shop")
     shops[:150] = [shop.replace("shop 1", "Shop 1") for shop in shops[:150]]
-    notes = " ".join(fit(prices().assign(shop=shops), *flags, "shop")["notes"])
-    assert f"count as different {noun}" in notes
-    assert "'Shop 1'" in notes
+    assert (
+        fit(prices().assign(shop=shops), "--group", "shop")["certificate"] == clean["certificate"]
+    )
+    assert "count as different folds" in fit(
+        prices().assign(shop=shops[:2] * 149 + ["shop 1"] * 2), "--fold", "shop"
+    )
 
 
 def test_a_segment_spelt_two_ways_is_pointed_out(cli, tmp_path):
     prices().assign(city=["Köln", "Ko\u0308ln", "Bonn"] * 100).to_csv(
         tmp_path / "t.csv", index=False
     )
-    out = cli("fit", tmp_path / "t.csv", "--target", "y", "--by", "city")[1]
+    out = cli("fit", tmp_path / "t.csv", "--target", "y", "--by", "city", "--details")[1]
     assert "count as different segments" in " ".join(out.split())

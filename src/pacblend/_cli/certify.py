@@ -59,28 +59,37 @@ def certify(
     from pacblend._data.files import InFiles
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting.given import certify_given
+    from pacblend._predictors import Weighted
 
     check_outputs([out], [*tables, weights])
     given, origin = read_weights(weights)
     if origin is not None:
         flags = _as_saved(flags, origin)
     (inputs,) = open_inputs(tables, flags, reading, baseline=baseline)
+    table, roles, fitted = inputs.table, inputs.given, None
+    if origin is not None and not roles.group and (column := origin.sampling.group):
+        roles = replace(roles, group=table.find(column))
     if isinstance(given, dict):
-        needed = (
-            list(origin.models) if origin is not None and origin.parameters.get("absent") else None
-        )
-        given, intercept = _matched(given, inputs.table, fresh)
+        needed = origin.models if origin is not None and origin.parameters.get("absent") else None
+        given, intercept = _matched(given, table, fresh)
     else:
-        given, intercept = _respelled(given, inputs.table), 0.0
-        needed = list(given.schema.columns) if given.absent or not given.weighted else None
+        given, intercept = _respelled(given, table), 0.0
+        plain = isinstance(given.predictor, Weighted) and not given.absent
+        needed = None if plain else given.schema.columns
+        context = given.schema.context if given.predictor.reads_context else ()
+        fitted = replace(given.schema, context=context)
     if needed is not None:  # the predictor reads every one of its models, and no other
         if flags.models and set(flags.models) != set(needed):
             raise InputError("This blend needs exactly its own models, so leave out --models.")
-        inputs = InFiles(inputs.table, replace(inputs.given, models=tuple(needed)), baseline)
+        roles = replace(roles, models=tuple(needed))
+    inputs = InFiles(table, roles, inputs.baseline)
     settings = settings_for(inputs, flags)
     with inputs.table.located():
         data = make_dataset(
-            inputs, settings.intent(in_memory="Certifying given weights"), trust_folds=trust_folds
+            inputs,
+            settings.intent(in_memory="Certifying given weights"),
+            trust_folds=trust_folds,
+            fitted=fitted,
         )
         result = certify_given(data, settings, given, fresh, intercept, origin=origin)
     deliver([result], flags.delta, out, json, details)

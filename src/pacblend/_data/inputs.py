@@ -140,10 +140,12 @@ def make_dataset(
     time_ordered: bool = False,
     trust_folds: bool = False,
     schema: Schema | None = None,
+    fitted: Schema | None = None,
 ) -> Dataset:
     """Settle the columns, the classes, the loss and the sampling.
 
-    With a ``schema``, the table holds further rows of a known kind, and nothing is guessed.
+    With a ``schema``, the table holds further rows of a known kind, and nothing is guessed. If the
+    rows are to score a blend that reads context or scores, ``fitted`` is that blend's schema.
     """
     if trust_folds and (FOLDS not in inputs.per_row or time_ordered):
         raise InputError(
@@ -158,6 +160,12 @@ def make_dataset(
     if schema is not None:
         return with_groups(*_read(inputs, intent, schema, sampling, Noticed()))
     schema, roles = _schema(inputs, intent), inputs.roles(intent.holds)
+    if fitted is None:
+        schema = with_context(schema, inputs, intent)
+    else:
+        scores = [fitted.models[j] for j in fitted.scores]
+        places = tuple(j for j, name in enumerate(schema.models) if name in scores)
+        schema = replace(schema, context=fitted.context, scores=places)
     if not (out_of_fold or time_ordered or FOLDS in inputs.per_row):
         suspected = sign_of_folds(roles, [*inputs.origins(), *schema.models])
         sampling = replace(sampling, out_of_fold=bool(suspected), suspected=suspected)
@@ -199,8 +207,7 @@ def _schema(inputs: Input, intent: Intent) -> Schema:
             votes=votes,
             separator=separator,
         )
-    schema = replace(make(names, shape), target=inputs.target, numbered=inputs.numbered)
-    return with_context(schema, inputs, intent)
+    return replace(make(names, shape), target=inputs.target, numbered=inputs.numbered)
 
 
 def with_context(schema: Schema, inputs: Input, intent: Intent) -> Schema:

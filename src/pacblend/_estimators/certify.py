@@ -3,12 +3,23 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from pacblend._data.arrays import column_names, is_lazy, with_text_names
+from pacblend._columns import Reason
+from pacblend._data.arrays import (
+    aligned,
+    column_names,
+    is_lazy,
+    is_numbered,
+    plain,
+    with_text_names,
+)
+from pacblend._data.context import columns_in
 from pacblend._data.header import is_frame
 from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory, cells_of
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.choosing import blend_class, blend_holding
@@ -16,6 +27,7 @@ from pacblend._fitting.given import certify_given
 from pacblend._fitting.origin import PREDICTOR_PARAMETERS, Origin
 from pacblend._fitting.settings import Settings
 from pacblend._pickles import Portable
+from pacblend._predictors import Weighted
 from pacblend._result.result import Result, result_of
 from pacblend._statements import Certificate, Gain, Improvement
 from pacblend._text import listed
@@ -61,6 +73,7 @@ def certify(
     sample_weight: Any = None,
     folds: Any = None,
     trust_folds: bool = False,
+    context: Any = None,
     **parameters: Any,
 ) -> Certified:
     """Bound the risk of a blend that another tool, or an earlier fit, chose.
@@ -83,6 +96,8 @@ def certify(
         Over the models, fixed before the rows were seen. Uniform by default. Not with ``fresh``.
     baseline, groups, sample_weight, folds, trust_folds
         As for ``fit``. A baseline needs fresh rows.
+    context : frame, array or names of columns, optional
+        For a fitted blend whose weights depend on it, as for ``predict``.
     **parameters
         ``loss``, ``y_range``, ``coverage``, ``delta``, ``quantile``, ``smoothing``, ``classes``,
         ``absent`` or ``random_state``, as for the estimators. A fitted blend brings its own loss,
@@ -100,22 +115,31 @@ def certify(
     """
     if is_lazy(predictions):
         raise InputError("certify needs the rows in memory: pass predictions.compute().")
-    inputs = InMemory(
-        predictions, y, baseline, groups=groups, folds=folds, sample_weight=sample_weight
-    )
-    origin = None
+    X, origin, fitted = plain(predictions), None, None
     if isinstance(weights, Blend):
         if not hasattr(weights, "weights_"):
             raise InputError("The blend to certify is not fitted.")
-        inputs, weights = _named_alike(inputs, result_of(weights))
-        origin = Origin.of(weights)
+        origin = Origin.of(weights := result_of(weights))
         parameters = origin.completing(parameters)
+        column = origin.sampling.group
+        if groups is None and column in (column_names(X) or ()):
+            groups = nw.from_native(X, eager_only=True)[column].to_native()
+        y, baseline, groups, folds, sample_weight = aligned(
+            X, y=y, baseline=baseline, groups=groups, folds=folds, sample_weight=sample_weight
+        )
+        names = [v.name for v in weights.schema.context] if weights.predictor.reads_context else []
+        named = names if context is None and is_frame(X) else context
+        context = columns_in(X, named) if names else None
+        X, weights = _named_alike(X, weights)
+        fitted = replace(weights.schema, context=weights.schema.context if names else ())
+    per_row = {"groups": groups, "folds": folds, "sample_weight": sample_weight}
+    inputs = InMemory(X, y, baseline, context, **per_row)
     defaults = blend_class(parameters.get("loss", "squared"))().get_params()
     allowed = {*PREDICTOR_PARAMETERS, "coverage", "delta", "random_state", "n_jobs"} & set(defaults)
     if unknown := sorted(set(parameters) - allowed):
         raise InputError(f"certify takes no {listed(unknown)} with this loss.")
     settings = Settings.of(defaults | parameters)
-    data = make_dataset(inputs, settings.intent(), trust_folds=trust_folds)
+    data = make_dataset(inputs, settings.intent(), trust_folds=trust_folds, fitted=fitted)
     result = certify_given(data, settings, weights, fresh, intercept, prior, origin)
     if result.certificate is None:
         raise InputError(str(result.uncertified))
@@ -130,16 +154,24 @@ def certify(
     )
 
 
-def _named_alike(inputs: InMemory, fitted: Result) -> tuple[InMemory, Result]:
+def _named_alike(X: Any, fitted: Result) -> tuple[Any, Result]:
     """The table and the blend, with the columns matched just as ``predict`` matches them."""
-    X, schema = inputs.X, fitted.schema
-    if column_names(X) is not None and not schema.named:
-        X = np.asarray(cells_of(X, schema, np.arange(len(schema.models))))
-    elif schema.named and is_frame(X) and not (binding := schema.bind(X, fitted.needed)).models:
-        X, fitted = with_text_names(X), replace(fitted, schema=schema.renamed(binding.columns))
-    elif schema.named:
+    schema = fitted.schema
+    if not schema.named:
+        if not is_frame(X) or is_numbered(X):
+            return X, fitted
+        if schema.per_model > 1:
+            return np.asarray(cells_of(X, schema, np.arange(len(schema.models)))), fitted
+        schema = replace(schema.renamed(schema.bind(X).columns), named=True)
+    only_its_own = fitted.absent or not isinstance(fitted.predictor, Weighted)
+    binding = schema.bind(X, None if only_its_own else fitted.needed) if is_frame(X) else None
+    if binding is None or binding.models:
         names = tuple(f"x{j}" for j in range(len(schema.models)))
-        fitted = replace(fitted, schema=replace(schema, models=names, named=False))
-    if X is not inputs.X:
-        inputs = InMemory(X, inputs.y, inputs.baseline, **inputs.per_row)
-    return inputs, fitted
+        return X, replace(fitted, schema=replace(schema, models=names, named=False))
+    X = with_text_names(X)
+    if only_its_own:  # an id stays, since it may repeat
+        roles = find_roles(X, Roles(), known=binding.columns.values())
+        wanted = [*binding.columns.values(), *roles.having(Reason.ID, Reason.FOLD, Reason.DATES)]
+        X = nw.from_native(X, eager_only=True)[:, wanted].to_native()
+    spellings = schema.bind(X, required=False).columns
+    return X, replace(fitted, schema=schema.renamed(spellings))

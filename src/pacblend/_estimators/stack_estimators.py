@@ -18,6 +18,7 @@ from pacblend._estimators.regressor import BlendRegressor
 from pacblend._estimators.scoring import PairedScore
 from pacblend._estimators.stack_base import Stack
 from pacblend._result.applying import predictions, probabilities
+from pacblend._result.result import Result, result_of
 from pacblend._text import listed
 from pacblend._types import Array, Floats
 
@@ -200,9 +201,13 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         self.random_state = random_state
 
     def predict(self, X: Any, context: Any = None) -> Array:
-        """The most probable class, or the vote's winner, as an original label."""
-        winners = self.predict_proba(X, context).argmax(axis=1)
-        return self.classes_[winners]
+        """The likeliest class, the one that the metric favours, or the vote's winner."""
+        shares = self.predict_proba(X, context)
+        # With K folds, each blend's rule for labels has its share of a vote on the mean.
+        votes = np.zeros_like(shares)
+        for blend, part in zip(self.blends_, self.shares_, strict=True):
+            votes[np.arange(len(shares)), _classes_at(result_of(blend), shares)] += part
+        return self.classes_[votes.argmax(axis=1)]
 
     def predict_proba(self, X: Any, context: Any = None) -> Floats:
         """Each class's probability, or its share of the vote. Models of weight 0 are not run."""
@@ -267,6 +272,15 @@ def _common_classes(models: dict[str, Any]) -> list[str]:
                 "If it is to give that class the probability 0, name all the classes with classes=."
             )
     return sorted(everything)
+
+
+def _classes_at(result: Result, shares: Floats) -> Array:
+    """The class numbers that a blend's threshold, or its like, gives for these probabilities."""
+    if (rule := result.predictor.labelling) is not None:
+        return rule.numbers(shares[:, 1] if shares.shape[1] == 2 else shares)
+    if result.threshold in (None, 0.5):
+        return shares.argmax(axis=1)
+    return (shares[:, 1] > result.threshold).astype(np.intp)
 
 
 def _labels(model: Any, X: Any) -> Array:

@@ -47,7 +47,8 @@ def certify_given(
     offered = _predictor(weights, data.schema, intercept, fresh)
     if origin is not None:
         offered = replace(offered, threshold=origin.threshold)
-    free = fresh and loss.clip is not None
+    # Other fitted kinds keep their predictions within what the loss allows.
+    free = fresh and (loss.clip is not None or not isinstance(offered, Weighted))
     predictor = offered if free else _convex(offered, models, loss, fresh)
     if data.sampling.trusted:
         check_trusted(data, holdout=False)
@@ -56,6 +57,8 @@ def certify_given(
         rows = for_certifier(data)
         if fresh:
             described = SameRows(lambda: given, None)(rows, replace(claim, coverage=None))
+            if origin is not None:
+                origin.check_fresh(data, described)
             found = FreshRows(described)(rows, claim)
         else:
             from pacblend.rules import Gibbs
@@ -66,11 +69,13 @@ def certify_given(
             prior = predictor.summary_weights(len(models)) if fresh else prior
             found = FoldAverage(found, prior)(data, claim)
         fair = of_given(data, found.predictor, fresh)
-    remarks, doubts = list(_rescaling(offered, predictor)), list[str]()
+    remarks = list(_rescaling(offered, predictor))
     if origin is not None:
         remarks += origin.changes(settings.parameters, data)
-        doubts += origin.doubts(data, found, fresh)
-    return conclude(found, _telling(data, remarks, doubts), settings, fair)
+    for remark in remarks:
+        warn(remark)
+    noticed = replace(data.noticed, remarks=(*data.noticed.remarks, *remarks))
+    return conclude(found, replace(data, noticed=noticed), settings, fair)
 
 
 def _refuse_unused(settings: Settings, fresh: bool, prior: Any) -> None:
@@ -90,26 +95,18 @@ def _rescaling(offered: Predictor, certified: Predictor) -> Iterator[str]:
         )
 
 
-def _telling(data: Dataset, remarks: list[str], doubts: list[str]) -> Dataset:
-    for text in (*remarks, *doubts):
-        warn(text)
-    noticed = data.noticed
-    remarked, doubted = (*noticed.remarks, *remarks), (*noticed.doubts, *doubts)
-    return replace(data, noticed=replace(noticed, remarks=remarked, doubts=doubted))
-
-
 def _predictor(weights: Any, schema: Schema, intercept: float, fresh: bool) -> Predictor:
     models = schema.models
     if isinstance(weights, Result):
-        own, names = weights.predictor, weights.schema.models
+        fitted, names = weights.predictor, weights.schema.models
         if intercept:
             raise InputError("A fitted blend has its own intercept.")
         if names == models:
-            return own
-        if not isinstance(own, Weighted) or weights.absent:
+            return fitted
+        if not isinstance(fitted, Weighted) or weights.absent:
             raise InputError(f"This blend needs exactly its own models, in order: {listed(names)}.")
         return replace(
-            own, weights=_vector(dict(zip(names, own.weights, strict=True)), models, fresh)
+            fitted, weights=_vector(dict(zip(names, fitted.weights, strict=True)), models, fresh)
         )
     values = _vector(by_model(weights, schema, "weights"), models, fresh)
     if not np.isfinite(values).all() or not np.isfinite(intercept):

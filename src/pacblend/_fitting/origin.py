@@ -16,7 +16,7 @@ from pacblend._result.result import Result
 PREDICTOR_PARAMETERS = ("loss", "y_range", "quantile", "smoothing", "classes", "absent")
 SMOOTHING = 1e-3  # the default
 _RANGE = re.compile(r"Every target, new ones included, lies in \[(\S+), (\S+)\]")
-_OTHER_ROWS = "If these are other rows, pass --fresh (fresh=True)."
+_PLAIN = "If these rows are new and independent, give only the names and weights."
 
 
 @dataclass(frozen=True)
@@ -29,29 +29,29 @@ class Origin:
 
     @classmethod
     def of(cls, fitted: Result) -> Self:
-        own = {n: fitted.parameters[n] for n in PREDICTOR_PARAMETERS if n in fitted.parameters}
+        kept = {n: fitted.parameters[n] for n in PREDICTOR_PARAMETERS if n in fitted.parameters}
         if fitted.schema.classes is not None:
-            own["classes"] = fitted.schema.classes.tolist()
+            kept["classes"] = fitted.schema.classes.tolist()
         chose = fitted.diagnostics is not None and fitted.estimate_basis != "fresh"
         risks = fitted.facts.risks if chose else ()
-        return cls(own, fitted.sampling, fitted.schema.models, risks, fitted.predictor.threshold)
+        return cls(kept, fitted.sampling, fitted.schema.models, risks, fitted.predictor.threshold)
 
     @classmethod
     def printed(cls, shown: Mapping[str, Any]) -> Self:
         """From what --json printed. The first release tells a range only in its assumptions."""
         certificate = shown["certificate"] or {}
-        own = {"loss": shown["loss"], "classes": shown.get("classes")}
+        kept = {"loss": shown["loss"], "classes": shown.get("classes")}
         stated = " ".join(certificate.get("assumptions", ()))
         if found := _RANGE.search(stated):
-            own["y_range"] = found.groups()
+            kept["y_range"] = found.groups()
         if "An absent prediction" in stated:
-            own["absent"] = "mean"
-        own |= {n: v for n, v in shown.get("parameters", {}).items() if v is not None}
-        if "y_range" in own:
-            own["y_range"] = tuple(map(float, own["y_range"]))
+            kept["absent"] = "mean"
+        kept |= {n: v for n, v in shown.get("parameters", {}).items() if v is not None}
+        if "y_range" in kept:
+            kept["y_range"] = tuple(map(float, kept["y_range"]))
         sampling = decoded(Sampling, shown.get("sampling"))
         return cls(
-            {n: own[n] for n in PREDICTOR_PARAMETERS if own.get(n) is not None},
+            {n: kept[n] for n in PREDICTOR_PARAMETERS if kept.get(n) is not None},
             sampling or Sampling(certificate.get("unit", "row")),
             tuple(shown["risks"]),
             tuple(shown["risks"].values()) if shown["estimate_basis"] != "fresh" else (),
@@ -60,31 +60,30 @@ class Origin:
 
     def completing(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The given parameters, with what they leave open taken from the fit."""
-        own, loss = dict(self.parameters), given.get("loss", self.parameters["loss"])
+        kept, loss = dict(self.parameters), given.get("loss", self.parameters["loss"])
         for name, needs in (("quantile", "pinball"), ("smoothing", "log")):
             if loss != needs:
-                own.pop(name, None)
-        return own | dict(given)
+                kept.pop(name, None)
+        return kept | dict(given)
 
     def check(self, data: Dataset, fresh: bool) -> None:
-        """Refuse to take the fit's own rows for independent ones, if it knew better."""
+        """Refuse to take rows for independent ones, if the fit knew better of their kind."""
         then, now = self.sampling, data.sampling
-        if fresh:
-            return
         if then.time_ordered:
             raise InputError(
                 "These weights were fitted on rows that are ordered in time, which give no "
-                "certificate. Use pacblend track (OnlineBlend)."
-            )
-        if then.out_of_fold and then.suspected is None and not now.out_of_fold:
-            raise InputError(
-                "These weights were fitted on out-of-fold predictions, which give a certificate "
-                f"only with --fold and --trust-folds (folds=, trust_folds=). {_OTHER_ROWS}"
+                f"certificate. Use pacblend track (OnlineBlend). {_PLAIN}"
             )
         if then.unit == "group" and now.unit != "group":
             raise InputError(
                 "These weights were fitted on groups of rows: name the groups again, with --group "
-                f"(groups=). {_OTHER_ROWS}"
+                f"(groups=). {_PLAIN}"
+            )
+        if then.out_of_fold and then.suspected is None and not (now.out_of_fold or fresh):
+            raise InputError(
+                "These weights were fitted on out-of-fold predictions, which give a certificate "
+                "only with --fold and --trust-folds (folds=, trust_folds=). If these are other "
+                "rows, pass --fresh (fresh=True)."
             )
 
     def changes(self, parameters: Mapping[str, Any], data: Dataset) -> Iterator[str]:
@@ -100,34 +99,18 @@ class Origin:
         if self.sampling.weighted and not data.sampling.weighted:
             yield "The saved blend was fitted on weighted rows, but here every row counts the same."
 
-    def doubts(self, data: Dataset, found: Findings, fresh: bool) -> Iterator[str]:
-        """Signs that rows which are said to be fresh and independent are not."""
-        if not fresh:
-            return
-        if self._saw(data, found):
-            yield (
-                "Every model has exactly the error that it had in the fit, so these seem to be the "
-                "rows that chose the weights. The certificate then does not hold: leave out "
-                "--fresh (fresh=True)."
-            )
-        if self.sampling.time_ordered:
-            yield (
-                "These weights were fitted on rows that are ordered in time. If these rows are "
-                "too, they are not independent, and the certificate does not hold."
-            )
-        if self.sampling.unit == "group" and data.sampling.unit != "group":
-            yield (
-                "These weights were fitted on groups of rows. If these rows come in groups too, "
-                "the certificate does not hold: name them with --group (groups=)."
-            )
-
-    def _saw(self, data: Dataset, found: Findings) -> bool:
+    def check_fresh(self, data: Dataset, found: Findings) -> None:
+        """Refuse rows that are called fresh, and are the fit's own."""
         assert found.diagnostics is not None
         then = dict(zip(self.models, self.risks, strict=False))
         now = dict(zip(data.schema.models, found.diagnostics.risks, strict=True))
         shared = [name for name in then if name in now and then[name]]
         enough = 3 if data.task.loss.votes else 1  # counts of mistakes can agree by chance
-        return len(shared) >= enough and all(math.isclose(then[n], now[n]) for n in shared)
+        if len(shared) >= enough and all(math.isclose(then[n], now[n]) for n in shared):
+            raise InputError(
+                "Every model has exactly the error that it had in the fit, so these are the rows "
+                "that chose the weights. Give new rows, or leave out --fresh (fresh=True)."
+            )
 
 
 def _behaviour(parameters: Mapping[str, Any]) -> dict[str, str]:
