@@ -33,8 +33,11 @@ def _text(label: Any) -> str:
     return str(int(label) if whole else label)
 
 
-def labelled(values: Array | Labels, column: str) -> Labels:
-    """A key as text, so that 7, 7.0 and "7" are one, whichever way a later table stores it."""
+def labelled(values: Array | Labels, column: str | None) -> Labels:
+    """A key as text, so that 7, 7.0 and "7" are one, whichever way a later table stores it.
+
+    A missing value is refused in the name of ``column``, if there is one.
+    """
     if isinstance(values, Labels):
         found, codes = values
     elif values.dtype.kind in "iufbM":
@@ -47,7 +50,7 @@ def labelled(values: Array | Labels, column: str) -> Labels:
     names: dict[str, int] = {}
     merged = [names.setdefault(_text(label), len(names)) for label in found]
     codes = np.array(merged, np.intp)[codes]
-    if missing := [names[name] for name in NULL_TEXTS if name in names]:
+    if column is not None and (missing := [names[name] for name in NULL_TEXTS if name in names]):
         raise RowError("the value is missing.", int(np.isin(codes, missing).argmax()), column)
     return Labels(list(names), codes)
 

@@ -3,17 +3,19 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacblend._types import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """Each key has a few values, which tell a repeat from a revision. Keys come from `hashed`."""
+    """Each key has a few values, which tell a repeat from a revision. Keys come from `hashed`.
+
+    Values are kept in the type that ``values`` starts with: single precision, by default.
+    """
 
     keys: Ints = field(default_factory=lambda: np.zeros(0, np.intp))  # sorted
-    values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    values: Array = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     times: Floats | None = None  # if the rows have any
     forgotten: float | None = None  # rows up to this time may have been counted, and are not here
 
@@ -37,7 +39,7 @@ class Seen:
         known, found = places >= 0, np.zeros(len(places), bool)
         if known.any():
             stored = self.values[places[known]].astype(np.float64)
-            moved = np.abs(_single(values[known]) - stored) > slack + 1e-5 * np.abs(stored)
+            moved = np.abs(self._rounded(values[known]) - stored) > slack + 1e-5 * np.abs(stored)
             found[known] = moved.any(axis=1)
         return found
 
@@ -46,15 +48,15 @@ class Seen:
         if not len(keys):
             return self
         order = np.argsort(keys, kind="stable")
-        keys, single = keys[order], _single(values)[order]
+        keys, values = keys[order], self._rounded(values)[order]
         times = None if times is None else times[order]
         if len(self):
-            keys, single = np.append(self.keys, keys), np.vstack([self.values, single])
+            keys, values = np.append(self.keys, keys), np.vstack([self.values, values])
             times = None if times is None or self.times is None else np.append(self.times, times)
         order = np.argsort(keys, kind="stable")
         kept = order[np.append(np.diff(keys[order]) != 0, True)]
         return Seen(
-            keys[kept], single[kept], None if times is None else times[kept], self.forgotten
+            keys[kept], values[kept], None if times is None else times[kept], self.forgotten
         )
 
     def latest(self, most: int) -> "Seen":
@@ -66,7 +68,6 @@ class Seen:
         edge = edge if self.forgotten is None else max(edge, self.forgotten)
         return Seen(self.keys[kept], self.values[kept], self.times[kept], edge)
 
-
-def _single(values: Floats) -> NDArray[np.float32]:
-    largest = np.finfo(np.float32).max
-    return np.clip(values, -largest, largest).astype(np.float32)
+    def _rounded(self, values: Floats) -> Array:
+        largest = np.finfo(self.values.dtype).max
+        return np.clip(values, -largest, largest).astype(self.values.dtype)

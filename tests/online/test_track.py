@@ -17,7 +17,7 @@ from pacblend import OnlineBlend, plots
 from pacblend._online import sheet
 from pacblend._tables import parquet
 
-KEYS = ("--target", "y", "--time", "day", "--series", "shop")
+KEYS = ("--target", "y", "--delay", 1, "--time", "day", "--series", "shop")
 NUMBERS = ("weights", "estimate", "improvement", "gain", "models", "plain_mean", "rounds", "bands")
 
 
@@ -53,7 +53,9 @@ def read(source):
 
 def test_the_command_and_the_estimator_agree_and_share_a_state(track):
     frame = wide().sample(frac=1, random_state=0)
-    found = track(frame, *KEYS, "--delay", 2, "--predictions", "p.csv", "--out", "s.json")
+    found = track(
+        frame, *KEYS[:2], *KEYS[4:], "--delay", 2, "--predictions", "p.csv", "--out", "s.json"
+    )
     blend, written = OnlineBlend(delay=2).fit(frame, "y", "day", "shop"), read("p.csv")
     assert list(written) == ["day", "shop", "y", "prediction"]
     assert_array_equal(written.shop, frame.shop)
@@ -152,7 +154,7 @@ def test_one_series_with_cutoffs_needs_no_id_to_wait_for_its_outcomes():
 
 def test_a_model_is_not_a_band_for_its_name_alone():
     frame = wide().rename(columns={"b": "a_hi_10"})
-    assert "a_hi_10" in OnlineBlend().fit(frame, "y", "day", "shop").feature_names_in_
+    assert "a_hi_10" in OnlineBlend(delay=1).fit(frame, "y", "day", "shop").feature_names_in_
 
 
 def test_a_series_spelt_two_ways_is_pointed_out():
@@ -246,9 +248,9 @@ def test_the_verdict_says_when_the_total_disagrees_and_when_the_mean_would_do(tr
     y = 100 * rng.normal(size=6000)
     frame = pd.DataFrame(y[:, None] + rng.normal(size=(6000, 4)), columns=list("abcd"))
     frame = frame.assign(y=y, day=np.arange(6000) // 10)
-    assert "plain mean of the models would have done" in track(frame, *KEYS[:4])["statements"][1]
+    assert "plain mean of the models would have done" in track(frame, *KEYS[:6])["statements"][1]
     frame.loc[5990:, "b"] += 1000
-    found = track(frame, *KEYS[:4])
+    found = track(frame, *KEYS[:6])
     assert found["gain"]["lower"] > 0 > found["improvement"]["share"]
     assert found["statements"][-1].startswith("The two disagree")
 
@@ -262,7 +264,7 @@ def test_the_report_has_three_pictures_and_keeps_names_as_text(track):
 
 def test_the_pictures_end_at_the_records_numbers():
     frame = wide(100, absent=0)
-    blend = OnlineBlend().fit(frame, "y", "day", "shop")
+    blend = OnlineBlend(delay=1).fit(frame, "y", "day", "shop")
     _, (top, middle, bottom) = plt.subplots(3)
     assert len(plots.plot_weights_over_time(blend, top).collections) == 4
     lead = ((frame[list("abcd")].mean(axis=1) - frame.y) ** 2).mean() / blend.estimate_ - 1

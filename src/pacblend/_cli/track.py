@@ -1,7 +1,9 @@
 """pacblend track"""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
+from pacblend._atomic import locked
 from pacblend._cli.flags import Names
 from pacblend._cli.output import check_outputs, say_json
 from pacblend._cli.reading import Reading, ReadOptions
@@ -19,6 +21,9 @@ def track(
     quantile: float | None = None,
     level: str | None = None,
     long: tuple[str, str] | None = None,
+    classes: Names = None,
+    weight: str | None = None,
+    id: str | None = None,
     baseline: str | None = None,
     delta: float | None = None,
     models: Names = None,
@@ -37,26 +42,33 @@ def track(
     Parameters
     ----------
     tables
-        Tables of forecasts, taken in turn; a Nixtla frame; or a hub's folder. Leave an outcome
-        empty until it is known.
+        Tables of forecasts, which may split the rounds, series or models, and tables of outcomes;
+        or a hub's folder. Leave an outcome empty until it is known.
     target
         The column of outcomes, or the name of a hub's target.
     time
-        The column of when each row was forecast. By default each row is a round.
+        The column of when each row was forecast. Without one, each row is a round.
     series
         The columns that tell a round's rows apart: a store, a place, an hour, a horizon.
     delay
-        A round may use the outcomes of rounds at least this many before it. By default 1.
+        A round's outcomes are known this many rounds later: 1 for the next. Needed unless the
+        table has due dates or horizons.
     due
         The column of the date that each row is about. Its outcome is used from then on.
     loss
-        By default squared, or pinball for quantiles.
+        By default squared; pinball for quantiles; brier for labels.
     quantile
         The level of the quantile that every row forecasts.
     level
         The column of levels, in a table with a row for each quantile.
     long
         MODEL VALUE: the columns of names and forecasts, in a table with a row for each model.
+    classes
+        The labels, if the first table lacks some. One probability is the second label's.
+    weight
+        A column that says how much each row counts, such as a price.
+    id
+        The column of each row's id, if no time and series tell the rows apart.
     baseline
         Certify the gain over this model, and not over every one. --ignore keeps it unblended.
     delta
@@ -82,7 +94,7 @@ def track(
     """
     from pacblend._cli.tracking import Choices, Tracking, write_forecasts
     from pacblend._cli.verdict import say_verdict
-    from pacblend._online.documents import read_state, write_state
+    from pacblend._online.documents import check_replaceable, read_state, write_state
     from pacblend._online.record import record_of, summary
     from pacblend._online.verdict import online_verdict
 
@@ -93,30 +105,41 @@ def track(
     check_outputs([out, predictions, report], [*tables, *filter(None, [outcomes])])
     check_outputs([predictions, report], filter(None, [resume]))
     columns = {"target": target, "time": time, "due": due, "level": level, "baseline": baseline}
-    lists = {"series": series, "long": long, "models": models, "ignore": ignore}
-    named = columns | {k: v and tuple(v) for k, v in (lists | {"observed": observed}).items()}
+    columns |= {"weight": weight, "id": id}
+    lists = {"series": series, "long": long, "models": models, "ignored": ignore}
+    lists |= {"observed": observed, "classes": classes}
+    named = columns | {role: names and tuple(names) for role, names in lists.items()}
     choices = Choices({k: v for k, v in named.items() if v}, loss, delay, delta, quantile, outcomes)
-    earlier = None if resume is None else read_state(resume)
-    if resume is not None and earlier is None:
-        raise InputError(f"{resume} holds fixed weights, not a state that pacblend track saved.")
-    job = Tracking(choices, reading, earlier)
-    write_forecasts(predictions, job.forecasts(tables, wanted=predictions is not None))
-    state = job.result
-    record = record_of(state.points)
-    verdict = online_verdict(state, record, job.remarks)
-    if report is not None:
-        from pacblend._cli.report import write_report
-        from pacblend._report.online_page import online_page
+    with locked(out if resume else None):
+        earlier = None if resume is None else read_state(resume)
+        if resume is not None and earlier is None:
+            raise InputError(
+                f"{resume} holds fixed weights, not a state that pacblend track saved."
+            )
+        job = Tracking(tables, choices, reading, earlier)
 
-        page = online_page(state, record, verdict)
-        write_report(report, page, job, None)  # type: ignore[arg-type]
-    if out is not None:  # last, so that after any failure the same command can be run again
-        write_state(out, state, record)
+        def forecasts() -> Iterator[dict[str, Any]]:
+            yield from job.forecasts(wanted=predictions is not None)
+            if out is not None:  # before any file is written
+                check_replaceable(out, job.result, resume)
+
+        write_forecasts(predictions, forecasts())
+        state = job.result
+        record = record_of(state.points)
+        verdict = online_verdict(state, record, [*job.remarks, *job.notices])
+        if report is not None:
+            from pacblend._cli.report import write_report
+            from pacblend._report.online_page import online_page
+
+            page = online_page(state, record, verdict)
+            write_report(report, page, job, None)  # type: ignore[arg-type]
+        if out is not None:  # last, so that after any failure the same command can be run again
+            write_state(out, state, record)
     if json:
         bands = None if state.bands is None else summary(record_of(state.bands))
-        notes = [*job.remarks, *verdict.notes]
+        notes = [*job.remarks, *job.notices, *verdict.notes]
         statements = [*verdict.lead, *verdict.statements]
         extra = {"bands": bands, "left_out": job.left_out, "statements": statements}
-        say_json(summary(record) | extra | {"notes": notes})
+        say_json(summary(record) | extra | {"notes": list(dict.fromkeys(notes))})
     else:
         say_verdict(verdict)

@@ -3,24 +3,41 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from pacblend._cli.progress import progress
-from pacblend._errors import InputError, warn
-from pacblend._online.feeds import UNTRACKED, TableFeed
-from pacblend._online.hub import HubFeed, hub_folder
+from pacblend._columns import Reason
+from pacblend._data.header import Header
+from pacblend._errors import InputError, RowError, warn
+from pacblend._online import nixtla
+from pacblend._online.columns import (
+    BESIDE_OUTCOMES,
+    UNTRACKED,
+    first_columns,
+    later_columns,
+    predicts,
+)
+from pacblend._online.feeds import KeyedSheet, TableCells, TableFeed
+from pacblend._online.hub import HubFeed
+from pacblend._online.hub_files import hub_folder
 from pacblend._online.layout import Layout
+from pacblend._online.merging import in_step, merged
+from pacblend._online.news import News
 from pacblend._online.record import state_of
 from pacblend._online.scoring import Scoring
 from pacblend._online.state import OnlineState
-from pacblend._tables import ReadOptions, open_table, write_table
+from pacblend._tables import ReadOptions, Table, open_table, write_table
 from pacblend._text import counted, listed
 
 Feed = TableFeed | HubFeed
-Columns = dict[str, Any]
+Output = dict[str, Any]  # columns by name
+_ROW_BITS = 40  # a row's place has its feed's position in the bits above these
 
 
 @dataclass(frozen=True)
@@ -39,67 +56,135 @@ class Choices:
             return Layout(**self.names)
         state.settings.check_unchanged(self.loss, self.delay, self.delta, self.quantile)
         known = state.layout
-        layout = replace(known, **self.names)
+        layout = replace(known, **self.names | {"classes": known.classes})
         if layout.baseline != known.baseline or (known.hub and layout.target != known.target):
             raise InputError(
                 "The baseline, and a hub's target, are fixed before the first round. Start anew to "
                 "change them."
             )
-        if known.series and len(layout.series) != len(known.series):
-            raise InputError(f"So far, {listed(known.series)} told the series apart.")
-        return replace(layout, time=known.time) if layout.time == known.due else layout
+        return layout.after(known)
 
-    def start(self, feed: Feed) -> OnlineState:
+    def start(self, feed: Feed, loss: str | None, delay: int) -> OnlineState:
         if feed.levels and self.quantile is not None:
             raise InputError("The table gives the levels, so leave out --quantile.")
-        levels = feed.levels if self.quantile is None else (self.quantile,)
-        usual = feed.loss if isinstance(feed, HubFeed) else "pinball" if levels else "squared"
-        if isinstance(feed, HubFeed) and self.loss not in (None, usual):
-            raise InputError(f"These forecasts of the hub are scored by the {usual} loss.")
-        delay = 1 if self.delay is None else self.delay
-        delta = 0.05 if self.delta is None else self.delta
-        return OnlineState.start(feed.layout, Scoring(self.loss or usual, levels), delay, delta)
+        levels, layout = feed.levels if self.quantile is None else (self.quantile,), feed.layout
+        classes = len(layout.classes) if len(layout.classes) > 2 or layout.hub else 0
+        scoring = Scoring(loss or ("pinball" if levels else "squared"), levels, classes)
+        return OnlineState.start(layout, scoring, delay, 0.05 if self.delta is None else self.delta)
 
 
 class Tracking:
     """One run of track. To a report it is the table, with a name and a digest."""
 
-    def __init__(self, choices: Choices, reading: ReadOptions, state: OnlineState | None) -> None:
-        self._choices, self._reading, self._first, self._state = choices, reading, state, state
-        self._feeds: list[Feed] = []
+    def __init__(
+        self,
+        paths: Sequence[str],
+        choices: Choices,
+        reading: ReadOptions,
+        state: OnlineState | None,
+    ) -> None:
+        self._choices, self._resumed, self._news = choices, state is not None, News()
+        _check_kind(paths, state)
+        if (folder := hub_folder(paths[0])) is not None:
+            layout = choices.layout(state)
+            if len(paths) > 1 or layout.weight:
+                raise InputError("A hub is tracked alone, and its rows have no weights.")
+            hub = HubFeed(folder, layout, state, reading, choices.loss, choices.outcomes)
+            self._feeds: Sequence[Feed] = [hub]
+            state = state or choices.start(
+                hub, hub.loss, 1 if choices.delay is None else choices.delay
+            )
+        elif choices.outcomes is not None or "observed" in choices.names:
+            raise InputError(
+                f"--outcomes and --observed are for a hub, and {paths[0]} has no model-output. "
+                "Give a table of outcomes beside the others."
+            )
+        else:
+            self._feeds, state = self._opened([open_table([p], reading) for p in paths], state)
+        self._first = self.result = state
 
-    @property
-    def result(self) -> OnlineState:
-        assert self._state is not None
-        return self._state
+    def _opened(
+        self, tables: list[Table], state: OnlineState | None
+    ) -> tuple[list[TableFeed], OnlineState]:
+        choices, feeds = self._choices, dict[Table, TableFeed]()
+        layout = choices.layout(state)
+        if state is None:
+            lead = max(tables, key=lambda table: _claim_to_lead(table, layout))
+            apart = [layout.target] if any(t.find(layout.target) for t in tables) else []
+            quantiles = choices.quantile is not None or layout.level
+            loss = choices.loss or ("pinball" if quantiles else None)
+            columns = first_columns(lead, TableCells(lead), layout, loss, choices.delay, apart)
+            feed = feeds[lead] = TableFeed(lead, columns, None)
+            state = replace(choices.start(feed, columns.loss, columns.delay), clock=feed.clock)
+            layout, tracked = state.layout, columns.models.names
+        else:
+            tracked = state.points.models
+        for table in (table for table in tables if table not in feeds):
+            columns = later_columns(table, TableCells(table), layout, state, tracked)
+            feed = feeds[table] = TableFeed(table, columns, state.clock)
+            state, tracked = replace(state, clock=feed.clock), [*tracked, *columns.models.names]
+            tracked = list(dict.fromkeys(tracked))
+            if self._resumed and not state.settings.timed:
+                layout = _keyed(feed)
+        kept = ["models", "ignored", *([] if state.settings.timed else ["time", "id"])]
+        layout = replace(state.layout, **{role: getattr(layout, role) for role in kept})
+        return [feeds[table] for table in tables], replace(state, layout=layout)
 
-    def forecasts(self, paths: Sequence[str], wanted: bool) -> Iterator[Columns]:
+    def forecasts(self, wanted: bool) -> Iterator[Output]:
         """Go through the tables. Each run of rounds gives its rows of output, if wanted."""
-        choices = self._choices
         with progress(None) as advance:
-            for path in paths:
-                layout = choices.layout(self._state)
-                feed = _open(path, layout, self._state, self._reading, choices.outcomes)
-                self._feeds.append(feed)
-                before = self._state = self._state or choices.start(feed)
-                with feed.located():
-                    for run in feed:
-                        self._state, issued = self._state.fed(run.sheet)
-                        if advance is not None:
-                            advance(1, len(run.sheet))
-                        if wanted and run.sheet.models:
-                            yield feed.beside_keys(run, issued)
-                if not self._state.points.rounds:
-                    raise InputError(f"{feed.name} has no forecasts.")
-                self._state.check_later_than(before)
-                kept = {name: getattr(layout, name) for name in ("models", "ignore", "observed")}
-                self._state = replace(self._state, layout=replace(before.layout, **kept))
+            for parts in self._turns():
+                with self._located():
+                    sheet, firsts = merged([part.sheet for part in parts.values()], self._news)
+                    self.result, issued = self.result.fed(sheet, self._news)
+                if advance is not None:
+                    advance(1, len(sheet))
+                start = 0
+                for at, part in parts.items() if wanted and sheet.models else ():
+                    rows = (firsts >= start) & (firsts < start + len(part.sheet)) & ~issued.skipped
+                    marked = np.isin(np.arange(len(part.sheet)), firsts[rows] - start)
+                    yield self._feeds[at].beside_keys(part.take(marked), issued.take(rows))
+                    start += len(part.sheet)
+        self.result = self.result.finished(self._first, self._news)
         tracker = self.result.points
-        if self._first is None and tracker.lacks_baseline():
+        if not self._resumed and tracker.lacks_baseline():
             raise InputError(
                 f"No row has a forecast of the baseline {tracker.settings.baseline!r}. The models "
                 f"are {listed(tracker.models)}."
             )
+
+    def _turns(self) -> Iterator[dict[int, KeyedSheet]]:
+        """Outcomes, then all the tables that have times as one, then forecasts with no cut-off.
+
+        The dates say when an outcome may be used, so its coming early does no harm.
+        """
+        streams = list(map(self._stream, range(len(self._feeds))))
+        tables = {at: feed for at, feed in enumerate(self._feeds) if isinstance(feed, TableFeed)}
+        if not tables or not self.result.settings.timed:
+            yield from ({at: part} for at, stream in enumerate(streams) for part in stream)
+            return
+        forecasts = {at: feed.timed for at, feed in tables.items() if feed.columns.models.names}
+        yield from ({at: part} for at in tables if at not in forecasts for part in streams[at])
+        yield from in_step({at: streams[at] for at, timed in forecasts.items() if timed})
+        undated = (
+            (at, part) for at, timed in forecasts.items() if not timed for part in streams[at]
+        )
+        for _, together in groupby(undated, lambda pair: np.min(pair[1].sheet.due)):
+            yield dict(together)
+
+    def _stream(self, at: int) -> Iterator[KeyedSheet]:
+        with self._feeds[at].located():
+            for sheet, keys in self._feeds[at]:
+                yield KeyedSheet(replace(sheet, places=sheet.places + (at << _ROW_BITS)), keys)
+
+    @contextmanager
+    def _located(self) -> Iterator[None]:
+        try:
+            yield
+        except RowError as error:
+            at, row = divmod(error.row, 1 << _ROW_BITS)
+            with self._feeds[at].located():
+                raise RowError(error.cause, row, error.column) from None
 
     @property
     def name(self) -> str:
@@ -112,53 +197,65 @@ class Tracking:
 
     @property
     def left_out(self) -> dict[str, str]:
-        return {name: why for feed in self._feeds for name, why in feed.left_out.items()}
+        return {name: str(why) for feed in self._feeds for name, why in feed.left_out.items()}
+
+    def _leaving_out(self, pressing: bool) -> Iterator[str]:
+        for why in dict.fromkeys(self.left_out.values()):
+            if pressing == (why in (BESIDE_OUTCOMES, Reason.WEIGHTS, Reason.CODES)):
+                names = [name for name, reason in self.left_out.items() if reason == why]
+                hint = " --weight uses them." if why == Reason.WEIGHTS else ""
+                yield f"Left out {listed(names, 12)}: {why}.{hint}"
 
     @property
     def remarks(self) -> list[str]:
-        """How the tables were read, and what they brought to a resumed blend."""
-        remarks = list(dict.fromkeys(line for feed in self._feeds for line in feed.remarks))
-        for why in dict.fromkeys(self.left_out.values()):
-            names = [name for name, own in self.left_out.items() if own == why]
-            remarks.append(f"Left out {listed(names, 12)}: {why}.")
-        if self._first is not None:
-            then, now = self._first.points, self.result.points
-            rounds, outcomes = now.rounds - then.rounds, now.outcomes - then.outcomes
-            remarks.append(f"New: {counted(rounds, 'round')} and {counted(outcomes, 'outcome')}.")
-            if series := len(now.roster.series) - len(then.roster.series):
-                remarks.append(f"{series:,} series joined.")
+        """How the tables were read."""
+        remarks = dict.fromkeys(line for feed in self._feeds for line in feed.remarks)
+        return [*remarks, *self._leaving_out(False)]
+
+    @property
+    def notices(self) -> list[str]:
+        """What they brought to a resumed blend, and whatever else the user must know of them."""
+        notices, then, now = [], self._first.points, self.result.points
+        if self._resumed:
+            rounds, outcomes = (
+                max(now.rounds - then.rounds, 0),
+                max(now.outcomes - then.outcomes, 0),
+            )
+            notices.append(f"New: {counted(rounds, 'round')} and {counted(outcomes, 'outcome')}.")
+            if (series := len(now.series.series) - len(then.series.series)) > 0:
+                notices.append(f"{series:,} series joined.")
             if joined := now.models[len(then.models) :]:
-                remarks.append(f"Joined: {listed(joined)}.")
+                notices.append(f"Joined: {listed(joined)}.")
             if absent := [name for name in then.present if name not in now.present]:
-                remarks.append(f"Absent from the last round: {listed(absent)}.")
-        return remarks
+                notices.append(f"Absent from the last round: {listed(absent)}.")
+        return [*notices, *self._news.sentences, *self._leaving_out(True)]
 
 
-def _open(
-    path: str,
-    layout: Layout,
-    state: OnlineState | None,
-    reading: ReadOptions,
-    truth: str | None = None,
-    outcomes: bool = True,
-    keep: Sequence[str] = (),
-) -> Feed:
-    folder = hub_folder(path)
-    if state is not None and state.layout.hub != (folder is not None):
-        kind = "a hub's folder" if state.layout.hub else "tables"
-        raise InputError(f"The state follows {kind}, and cannot go on with {path}.")
-    if state is not None and state.settings.scoring.classes:
-        raise InputError("The state blends several classes, which only OnlineBlend can feed.")
-    if folder is not None:
-        return HubFeed(folder, layout, state, reading, truth, outcomes)
-    if truth is not None or layout.observed:
+def _claim_to_lead(table: Table, layout: Layout) -> tuple[bool, bool]:
+    """A new blend takes its layout from a table of forecasts, with cut-offs if any has them."""
+    header = Header.of(table)
+    known = nixtla.recognised(layout, header)
+    dated = all(name and header.find(name) for name in (known.time, known.due))
+    return dated, predicts(header, layout.target)
+
+
+def _keyed(feed: TableFeed) -> Layout:
+    if feed.layout.time is None and feed.layout.id is None:
         raise InputError(
-            f"--outcomes and --observed are for a hub, and {path} has no model-output."
+            f"{feed.name} has no key, so a row that came twice would count twice. Add a column of "
+            "times or of each row's id, and name it with --time or --id."
         )
-    return TableFeed(open_table([path], reading), layout, state, outcomes, keep)
+    return feed.layout
 
 
-def write_forecasts(path: str | None, batches: Iterator[Columns]) -> None:
+def _check_kind(paths: Sequence[str], state: OnlineState | None) -> None:
+    for path in paths if state is not None else ():
+        if state is not None and state.layout.hub != (hub_folder(path) is not None):
+            kind = "a hub's folder" if state.layout.hub else "tables"
+            raise InputError(f"The state follows {kind}, and cannot go on with {path}.")
+
+
+def write_forecasts(path: str | None, batches: Iterator[Output]) -> None:
     """With no path, only run through them."""
     if path is None:
         deque(batches, maxlen=0)
@@ -166,7 +263,7 @@ def write_forecasts(path: str | None, batches: Iterator[Columns]) -> None:
         write_table(path, _alike(batches))
 
 
-def _alike(batches: Iterator[Columns]) -> Iterator[Columns]:
+def _alike(batches: Iterator[Output]) -> Iterator[Output]:
     """Every batch with the columns of the first, although tables may differ."""
     first = next(batches, None)
     if first is None:
@@ -174,7 +271,7 @@ def _alike(batches: Iterator[Columns]) -> Iterator[Columns]:
         return
     schema = pa.table(first).schema
     yield first
-    for batch in map(pa.table, batches):
+    for batch in filter(len, map(pa.table, batches)):
         if extra := [name for name in batch.column_names if name not in schema.names]:
             warn(f"The output lacks {listed(extra)}, as the first table does.")
         yield {field.name: _cast(batch, field) for field in schema}
@@ -196,14 +293,21 @@ def predict_online(
 ) -> None:
     """pacblend predict, for a state that track saved."""
     state = state_of(blend)
+    _check_kind(paths, state)
 
-    def batches() -> Iterator[Columns]:
-        for path in paths:
-            feed = _open(path, state.layout, state, reading, outcomes=False, keep=keep)
+    def opened(path: str) -> Feed:
+        if (folder := hub_folder(path)) is not None:
+            return HubFeed(folder, state.layout, state, reading, outcomes=False)
+        table, models = open_table([path], reading), state.points.models
+        columns = later_columns(table, TableCells(table), state.layout, state, models, True)
+        return TableFeed(table, columns, state.clock, False, keep)
+
+    def batches() -> Iterator[Output]:
+        for feed in map(opened, paths):
             if new := sorted(name for name, why in feed.left_out.items() if why == UNTRACKED):
                 warn(f"Left out {listed(new)}: {UNTRACKED}.")
             with feed.located():
-                for run in feed:
-                    yield feed.beside_keys(run, state.predict(run.sheet))
+                for part in feed:
+                    yield feed.beside_keys(part, state.predict(part.sheet))
 
     write_table(out, _alike(batches()))

@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._online.arguments import first_sheet, later_sheet
 from pacblend._online.documents import from_document, to_document
+from pacblend._online.news import News
 from pacblend._online.record import GainSoFar, Record, record_of
+from pacblend._online.sheet import Sheet
 from pacblend._online.state import Issued, OnlineState
 from pacblend._online.verdict import online_verdict
 from pacblend._pickles import Portable
@@ -31,8 +33,10 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     ----------
     loss : {"squared", "absolute", "pinball", "brier", "log"}
         The last two take the probability of an event, or (rows, models, classes).
-    delay : int
-        A round may use the outcomes of rounds at least this many before it.
+    delay : int, optional
+        A round may use the outcomes of rounds at least this many before it. It is 1 for arrays, and
+        where rows have due dates. Any other frame whose columns hold the outcomes or the times
+        needs it, or a column of horizons.
     delta : float
         The probability that the certificate is ever false.
     quantile : float or sequence of float, optional
@@ -42,7 +46,8 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     ----------
     predictions_ : ndarray
         What the blend issued for each row of the last `fit` or `update`, in the rows' own order.
-        It has a column for each level or class, if the forecasts have. It is not saved.
+        It has a column for each level or class, if the forecasts have, and NaN for a row that no
+        model forecast or that was counted long ago. It is not saved.
     bands_ : ndarray of shape (rows, levels)
         The same for bands such as ``Theta-lo-80``, from the lowest up; no columns if none.
     weights_ : ndarray of shape (models,)
@@ -59,7 +64,11 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     """
 
     def __init__(
-        self, loss: str = "squared", delay: int = 1, delta: float = 0.05, quantile: Any = None
+        self,
+        loss: str = "squared",
+        delay: int | None = None,
+        delta: float = 0.05,
+        quantile: Any = None,
     ) -> None:
         self.loss, self.delay, self.delta, self.quantile = loss, delay, delta, quantile
 
@@ -72,6 +81,7 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         baseline: Any = None,
         level: Any = None,
         due: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Start afresh, and go through the rounds in order of time.
 
@@ -95,10 +105,12 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
             The quantile's level, in a table with a row for each.
         due
             The date that each row is about. Its outcome is used from then on.
+        sample_weight
+            How much each row counts, such as its series' price.
         """
         given = {"time": time, "series": series, "baseline": baseline, "level": level, "due": due}
-        layout, scoring, sheet = first_sheet(X, y, given, self.loss, self.quantile)
-        return self._show(*OnlineState.start(layout, scoring, self.delay, self.delta).fed(sheet))
+        parameters = self.loss, self.delay, self.delta, self.quantile
+        return self._feed(*first_sheet(X, y, given | {"weight": sample_weight}, *parameters))
 
     def update(
         self,
@@ -109,17 +121,27 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         baseline: Any = None,
         level: Any = None,
         due: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Go on with later rounds, as one `fit` on all of them would. A refusal changes nothing.
 
-        To give outcomes that were awaited, send their rows again, or pass None for ``X``.
+        The arguments are those of `fit`. Rows are known by their time, series and id, and those
+        that have been counted are skipped with a warning. To give outcomes that were awaited, send
+        their rows again, or a frame of keys and outcomes, or pass None for ``X``. With no keys,
+        ``update(None, y)`` gives the last rows theirs, in order.
         """
         given = {"time": time, "series": series, "baseline": baseline, "level": level, "due": due}
         if not hasattr(self, "_state"):
-            return self.fit(X, y, **given)
+            return self.fit(X, y, **given, sample_weight=sample_weight)
         self._state.settings.check_unchanged(self.loss, self.delay, self.delta, self.quantile)
-        state, issued = self._state.fed(later_sheet(X, y, given, self._state))
-        state.check_later_than(self._state)
+        sheet = later_sheet(X, y, given | {"weight": sample_weight}, self._state)
+        return self._feed(self._state, sheet)
+
+    def _feed(self, earlier: OnlineState, sheet: Sheet) -> Self:
+        state, issued = earlier.fed(sheet, news := News())
+        state = state.finished(earlier, news)
+        for sentence in news.sentences:
+            warn(sentence)
         return self._show(state, issued)
 
     def predict(

@@ -1,12 +1,12 @@
 """Python's arrays and frames, as a sheet."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pacblend._columns import non_model_reason
 from pacblend._data.arrays import (
     aligned,
     as_array,
@@ -16,12 +16,22 @@ from pacblend._data.arrays import (
     vector,
     with_text_names,
 )
+from pacblend._data.header import Header
+from pacblend._data.labels import is_null
 from pacblend._errors import InputError, warn
-from pacblend._online.layout import Layout, Models, is_key_name, with_bands
+from pacblend._keys import Labels, labelled
+from pacblend._online.columns import (
+    FOR_PROBABILITIES,
+    UNTRACKED,
+    Columns,
+    classes_of,
+    first_columns,
+    later_columns,
+)
+from pacblend._online.layout import Layout
 from pacblend._online.scoring import Scoring
 from pacblend._online.sheet import Sheet, levels_in
 from pacblend._online.state import OnlineState
-from pacblend._spellings import respelled
 from pacblend._text import counted, listed
 from pacblend._types import Array, Floats
 
@@ -29,22 +39,23 @@ Given = dict[str, Any]  # by role: values for each row, a column's name, or None
 
 
 def first_sheet(
-    X: Any, y: Any, given: Given, loss: str, quantile: Any
-) -> tuple[Layout, Scoring, Sheet]:
+    X: Any, y: Any, given: Given, loss: str, delay: int | None, delta: float, quantile: Any
+) -> tuple[OnlineState, Sheet]:
+    """A blank state, and its first rows."""
     if X is None:
         raise InputError("There are no forecasts to blend.")
     table = _Arguments(X, {"target": y} | given)
-    layout = table.layout(Layout()).recognising(table.names)
-    if y is None and layout.target not in table.names:
+    layout = table.layout(Layout())
+    if y is None and not (table.names and Header.of(table.X).find(layout.target)):
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    layout.check()
-    sheet = table.sheet(layout, None)
+    columns = table.first_columns(layout, loss, delay)
+    sheet = table.sheet(columns, None)
     levels = () if quantile is None else tuple(_numbers(np.ravel(quantile), "quantile").tolist())
     if sheet.level is not None:
         levels = levels or levels_in(sheet.level)
     terms = sheet.forecasts.shape[1]
-    classes = terms if loss in ("brier", "log") and terms > 1 else 0
-    return layout, Scoring(loss, levels, classes), sheet
+    scoring = Scoring(loss, levels, terms if loss in FOR_PROBABILITIES and terms > 1 else 0)
+    return OnlineState.start(columns.layout, scoring, columns.delay, delta), sheet
 
 
 def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool = True) -> Sheet:
@@ -52,15 +63,16 @@ def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool
     layout = table.layout(known)
     if known.baseline is None and layout.baseline is not None:
         raise InputError("A baseline must be named before the first round. Call fit to start anew.")
-    if known.series and len(layout.series) != len(known.series):
-        raise InputError(f"So far, {counted(len(known.series), 'column')} told the series apart.")
     if isinstance(given.get("baseline"), str) and layout.baseline != known.baseline:
         raise InputError(f"The baseline has been {known.baseline!r} so far, and cannot change.")
-    if known.due is not None and layout.time == known.due:
-        layout = replace(layout, time=known.time)
-    if not outcomes:  # a frame of new rows may carry any other columns
-        layout = replace(layout, models=tuple(respelled(state.points.models, table.names)))
-    sheet = table.sheet(layout, state)
+    layout = layout.after(known)
+    columns = Columns(layout)
+    if table.names:
+        # Whether the rows lack a key that they need, the state will say.
+        elsewhere = [*table.values, *(layout.keys if state.settings.timed else ())]
+        models = state.points.models
+        columns = later_columns(table.X, table, layout, state, models, not outcomes, elsewhere)
+    sheet = table.sheet(columns, state)
     if outcomes and known.baseline is not None and sheet.baseline is None and sheet.models:
         warn(f"The baseline {known.baseline!r} is not given, so these rounds say nothing about it.")
     return sheet
@@ -72,6 +84,12 @@ class _Arguments:
         self.names = [] if X is None else column_names(X) or []
         self.given = dict(zip(given, aligned(X, **given), strict=True))
         self.values: dict[str, Any] = {}  # of the roles that are not columns of the frame
+        self.array = None if self.names or X is None else as_array(X)
+        self.rows = len(
+            np.atleast_1d(self.given["target"]) if X is None else X if self.names else self.array
+        )  # type: ignore[arg-type]
+        if not self.rows or (X is None and self.given["target"] is None):
+            raise InputError("There are no rows.")
 
     def layout(self, known: Layout) -> Layout:
         """The known names, and those of the roles that are given now."""
@@ -101,8 +119,6 @@ class _Arguments:
 
     def _named(self, role: str, value: Any, name: Any) -> str:
         if isinstance(value, str) and (role not in ("time", "due") or value in self.names):
-            if self.names and value not in self.names:
-                raise InputError(f"X has no column {value!r}, only {listed(self.names)}.")
             return value
         name = str(name)
         if name in self.values or (role == "target" and self._is_another(name, value)):
@@ -114,53 +130,70 @@ class _Arguments:
         """Whether y only shares its name with a model, as a series made from that column does."""
         if name == "y" or name not in self.names:
             return False
-        return not np.array_equal(self._of_frame(name, True), _numbers(np.asarray(y), "y"), True)
+        ours, theirs = (labelled(np.asarray(v), None) for v in (self._of_frame(name), y))
+        return ours.names != theirs.names or not np.array_equal(ours.codes, theirs.codes)
 
-    def sheet(self, layout: Layout, state: OnlineState | None) -> Sheet:
-        roles = [*layout.keys, layout.target, *filter(None, [layout.level])]
-        known = state.points.models if state else []
-        array = None if self.names or self.X is None else as_array(self.X)
-        if array is None:
-            free = self._models([name for name in self.names if name not in roles], layout, known)
-            models = Models.among(free, state.band_levels if state else ())
-            rows = len(self.values.get(layout.target, ()) if self.X is None else self.X)
-        else:
-            models, rows = Models.among([]), len(array)
-        if not rows:
-            raise InputError("There are no rows.")
-        rival = [layout.baseline] if layout.baseline and layout.baseline not in self.values else []
-        wanted = [*roles, *rival]
-        present = [name for name in wanted if name in self.values or name in self.names]
-        cells = {name: self._column(name, rows, name not in layout.keys) for name in present}
-        cells |= {name: self._of_frame(name, True) for name in models.columns}
-        sheet = layout.sheet(cells, models, np.arange(rows), state.clock if state else None)
-        if array is not None:
-            forecasts = np.atleast_3d(array).swapaxes(1, 2).astype(np.float64, copy=False)
-            sheet = replace(sheet, models=_by_position(array.shape[1], known), forecasts=forecasts)
+    def first_columns(self, layout: Layout, loss: str, delay: int | None) -> Columns:
+        if layout.time is None:
+            _refuse_a_timed_index(self.X)
+        if not self.names:
+            layout.check()
+            if self.array is not None and loss in FOR_PROBABILITIES:
+                seen = self.distinct(layout.target)
+                layout = replace(layout, classes=classes_of(None, self.array.shape, seen))
+            return Columns(layout, delay=1 if delay is None else delay)
+        y = self._cells(layout.target) if layout.target in self.values else None
+        return first_columns(self.X, self, layout, loss, delay, self.values, y)
+
+    def first_rows(self, names: Sequence[str]) -> dict[str, Labels]:
+        return {name: labelled(self._cells(name), None) for name in names}
+
+    def distinct(self, name: str) -> list[str]:
+        return labelled(self._cells(name), None).names
+
+    def sheet(self, columns: Columns, state: OnlineState | None) -> Sheet:
+        layout, given = columns.layout, {*self.values, *self.names}
+        left_out = {name: why for name, why in columns.left_out.items() if why != UNTRACKED}
+        if left_out and columns.models.names and (state is None or layout.target in given):
+            reasons = (f"{name!r} ({why})" for name, why in left_out.items())
+            warn(f"Left out {'; '.join(reasons)}.")
+        numeric = [layout.level, layout.weight, None if layout.classes else layout.target]
+        baseline = () if layout.baseline in self.values else columns.baseline
+        numeric = [*columns.models.columns, *baseline, *filter(given.__contains__, numeric)]
+        cells: dict[str, Any] = {
+            name: _numbers(self._cells(name), name) for name in numeric if name
+        }
+        labels = [*layout.keys, *([layout.target] if layout.classes else [])]
+        cells |= {name: self._cells(name) for name in labels if name in given}
+        cells |= {name: self._times(name) for name in (layout.time, layout.due) if name in cells}
+        clock, places = state.clock if state else None, np.arange(self.rows)
+        sheet = layout.sheet(cells, columns.models, places, clock, baseline)
+        if self.array is not None:
+            forecasts = np.atleast_3d(self.array).swapaxes(1, 2).astype(np.float64, copy=False)
+            models = _by_position(self.array.shape[1], state.points.models if state else [])
+            sheet = replace(sheet, models=models, forecasts=forecasts)
         return replace(sheet, baseline=self._baseline(layout.baseline, sheet))
 
-    def _column(self, name: str, rows: int, numeric: bool) -> Array:
+    def _cells(self, name: str) -> Array:
         """One value may stand for all the rows."""
         if name not in self.values:
-            return self._of_frame(name, numeric)
+            return np.asarray(self._of_frame(name).to_numpy())
         value = self.values[name]
-        values = vector(np.repeat(value, rows) if np.ndim(value) == 0 else value, rows, name)
-        return _numbers(values, name) if numeric else values
+        return vector(
+            np.repeat(value, self.rows) if np.ndim(value) == 0 else value, self.rows, name
+        )
 
-    def _of_frame(self, name: str, numeric: bool) -> Array:
-        values = nw.from_native(self.X, eager_only=True)[name].to_numpy()
-        if numeric and values.dtype.kind in "mM":
-            raise InputError(f"The column {name!r} has times. Pass time={name!r}, or drop it.")
-        return _numbers(values, f"The column {name!r}") if numeric else values
+    def _times(self, name: str) -> Any:
+        """As they were given, if they may have a zone: NumPy's dates have none."""
+        value = self.values[name] if name in self.values else self._of_frame(name).to_native()
+        return (
+            self._cells(name)
+            if np.shape(value) != (self.rows,) or isinstance(value, list)
+            else value
+        )
 
-    def _models(self, free: list[str], layout: Layout, known: list[str]) -> list[str]:
-        chosen = with_bands(layout.models, free) if layout.models else free
-        ignored = with_bands(layout.ignore, free)
-        chosen = [name for name in free if name in chosen and name not in ignored]
-        keys = [n for n in chosen if n not in known and (is_key_name(n) or non_model_reason(n))]
-        if keys:
-            warn(f"Left out {listed(keys)}, whose name is that of a key and not of a model.")
-        return [name for name in chosen if name not in keys]
+    def _of_frame(self, name: str) -> Any:
+        return nw.from_native(self.X, eager_only=True)[name]
 
     def _baseline(self, name: str | None, sheet: Sheet) -> Floats | None:
         if name in self.values:
@@ -175,13 +208,30 @@ class _Arguments:
         return sheet.baseline
 
 
+def _refuse_a_timed_index(X: Any) -> None:
+    """Rows are rounds in their order, which an index of dates may contradict."""
+    index = X.index if hasattr(X, "iloc") else None
+    levels = () if index is None else map(index.get_level_values, range(index.nlevels))
+    for level in levels:
+        dated = level.inferred_type in ("datetime64", "datetime", "date", "period")
+        if dated and not (level.is_monotonic_increasing and level.is_unique):
+            raise InputError(
+                "The index has dates that repeat or are out of order. If they are when each row "
+                "was forecast, pass them as time=."
+            )
+
+
 def _numbers(values: Array, what: str) -> Floats:
-    if values.dtype == object:
-        values = np.where(np.isin(values.astype(str), ["None", "<NA>"]), np.nan, values)
+    if values.dtype.kind in "mM":
+        raise InputError(f"{what!r} has times, where numbers are needed.")
     try:
-        return values.astype(np.float64)
+        return (
+            np.where(is_null(values), np.nan, values).astype(np.float64)
+            if values.dtype == object
+            else values.astype(np.float64)
+        )
     except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be numeric ({error}).") from error
+        raise InputError(f"{what!r} must be numeric ({error}).") from error
 
 
 def _by_position(columns: int, known: list[str]) -> list[str]:

@@ -4,9 +4,11 @@ import os
 from typing import Any
 
 from pacblend._codec import encoded
+from pacblend._errors import InputError
 from pacblend._online.record import Record, summary
 from pacblend._online.state import OnlineState
 from pacblend._saved import opened_document, write_document
+from pacblend._text import counted
 
 ESTIMATOR = "OnlineBlend"
 _FOR_PEOPLE = ("loss", "rounds", "weights", "estimate", "improvement", "gain")
@@ -24,6 +26,25 @@ def from_document(document: dict[str, Any]) -> OnlineState:
 
 def write_state(path: str | os.PathLike[str], state: OnlineState, record: Record) -> None:
     write_document(path, ESTIMATOR, to_document(state, record))
+
+
+def check_replaceable(path: str, state: OnlineState, resumed: str | None) -> None:
+    """Refuse to write over a state that has more history, as a forgotten --resume would."""
+    if not os.path.isfile(path) or (resumed is not None and os.path.samefile(path, resumed)):
+        return
+    try:
+        saved = read_state(path)
+    except InputError:
+        return
+    if saved is None:
+        return
+    old, new = saved.points, state.points
+    follows = saved.settings.timed and saved.clock == state.clock and new.first > old.last  # type: ignore[operator]
+    if old.rounds > new.rounds or follows:
+        raise InputError(
+            f"{path} holds {counted(old.rounds, 'round')} that would be lost. To go on from them, "
+            f"pass --resume {path}. To start anew, delete it."
+        )
 
 
 def read_state(path: str | os.PathLike[str]) -> OnlineState | None:

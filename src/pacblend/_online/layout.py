@@ -1,108 +1,111 @@
 """Which column of a forecaster's table is what, and the sheet that its cells make."""
 
-import re
-from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from pacblend._errors import InputError
-from pacblend._keys import Labels, joined, labelled
+from pacblend._data.roles import Roles
+from pacblend._data.schema import one_column_each
+from pacblend._errors import InputError, RowError
+from pacblend._keys import Labels, hashed, joined, labelled
+from pacblend._missing import MISSING_LABELS
+from pacblend._online.models import Models
 from pacblend._online.sheet import Bands, Sheet, by_model
-from pacblend._spellings import respelled
 from pacblend._tables.times import Clock, read_times
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 
-Cells = Mapping[str, Array | Labels]
-
-A_KEY = "a key, going by its name"
-_KEY_NAME = re.compile(
-    r"(?i)time|hour|day|week|month|quarter|year|period|round|weekday|day_?of_?week|h|horizon|step"
-    r"|lead(_?time)?|level|quantile|series|cutoff|ds"
-)
-_BAND = re.compile(r"(?i)(.+)[-_ ](lo|hi)[-_ ](\d{1,2}(?:\.\d+)?)")
-
-
-def is_key_name(name: str) -> bool:
-    return bool(_KEY_NAME.fullmatch(name))
-
-
-def band_name(model: str, level: float) -> str:
-    return f"{model}-{'lo' if level < 0.5 else 'hi'}-{round(abs(200 * level - 100), 6):g}"
+Cells = Mapping[str, Any]  # numbers as arrays, keys as arrays or `Labels`, times in any form
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The names of columns. It is saved, so that tomorrow's table needs no flags."""
+class Layout(Roles):
+    """It is saved, so that tomorrow's table needs no flags.
+
+    ``models`` is empty unless the user chose them, and ``horizon`` unless it set the delay.
+    """
 
     target: str = "y"  # in a hub, the name of the target
-    time: str | None = None
-    due: str | None = None
-    series: tuple[str, ...] = ()
-    level: str | None = None
     baseline: str | None = None
     long: tuple[str, ...] = ()  # the columns of a model's name and its forecast
-    models: tuple[str, ...] = ()  # if the user chose them
-    ignore: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # the outcomes' labels, under a loss for probabilities
     hub: bool = False
     observed: tuple[str, ...] = ()  # the columns of date and value in a hub's target file
 
-    def recognising(self, names: Collection[str]) -> "Layout":
-        """Nixtla's frames say for themselves what a round is, and when an outcome is known."""
-        series, ds, cutoff = respelled(("unique_id", "ds", "cutoff"), names)
-        keys = (series,) if series in names else ()
-        known = ds in names and (keys or cutoff in names)
-        if not known or self.time not in (None, ds, cutoff) or self.due:
-            return self
-        time, due = (cutoff, ds) if cutoff in names else (ds, None)
-        return replace(self, time=time, due=due, series=self.series or keys)
-
     @property
     def keys(self) -> list[str]:
-        return [name for name in (*self.series, self.due, self.time) if name is not None]
+        return [name for name in (*self.series, self.due, self.time, self.id) if name is not None]
 
     def check(self) -> None:
         if self.time is None and (self.due or self.level or self.long):
             raise InputError(
                 "Several rows make one forecast or one round here, so name the column of the time "
-                "at which each was forecast."
+                "at which each was forecast, with --time (time=)."
             )
-        roles = Counter([*self.keys, self.target, *filter(None, [self.level]), *self.long])
-        if both := [name for name, count in roles.items() if count > 1]:
-            raise InputError(f"The column {listed(both)} cannot have two roles at once.")
 
-    def sheet(self, cells: Cells, models: "Models", places: Ints, clock: Clock | None) -> Sheet:
+    def after(self, known: "Layout") -> "Layout":
+        """For a later table, whose columns may have other names but not other parts."""
+        if known.series and len(self.series) != len(known.series):
+            raise InputError(f"So far, {listed(known.series)} told the series apart.")
+        if self.weight and not known.weight:
+            raise InputError("The rows so far had no weights, so these cannot. Start anew.")
+        return replace(self, time=known.time) if known.due and self.time == known.due else self
+
+    def sheet(
+        self,
+        cells: Cells,
+        models: Models,
+        places: Ints,
+        clock: Clock | None,
+        baseline: Sequence[str] = (),
+    ) -> Sheet:
         """Of the columns that ``cells`` has, bar a long table's names of models."""
-        rows = len(places)
-        sheet = Sheet(models.names, _stacked(cells, [models.names], rows), np.zeros(rows), places)
-        times = {}
+        rows, found = len(places), dict[str, Any]()
+        sheet = Sheet(models.names, _stacked(cells, models.points.values(), rows), places, places)
         with sheet.located():
             for role, name in ("time", self.time), ("due", self.due):
                 if name is not None and name in cells:
-                    times[role], clock = read_times(cells[name], name, clock)
+                    found[role], clock = read_times(cells[name], name, clock)
             series = joined([labelled(cells[name], name) for name in self.series if name in cells])
-        bands = None
-        if models.banded:
-            names = [[band_name(m, level) for m in models.banded] for level in models.levels]
-            spelled = [[models.spellings[name] for name in row] for row in names]
-            bands = Bands(models.banded, models.levels, _stacked(cells, spelled, rows))
-        level, baseline = (
-            _stacked(cells, [[name]], rows)[:, 0] if name is not None and name in cells else None
-            for name in (self.level, self.baseline)
+            if self.id is not None and self.id in cells:
+                found["id"] = hashed(labelled(cells[self.id], self.id))
+            if self.weight is not None:
+                found["weight"] = self._weights(cells.get(self.weight), rows)
+            y = self.outcomes(cells[self.target]) if self.target in cells else np.full(rows, np.nan)
+        if models.bands:
+            quantiles = _stacked(cells, models.bands.values(), rows)
+            found["bands"] = Bands(list(models.bands), models.levels, quantiles)
+        if self.level is not None and self.level in cells:
+            found["level"] = np.asarray(cells[self.level], np.float64)
+        if baseline:
+            found["baseline"] = _stacked(cells, [baseline], rows)[:, :, 0]
+        return replace(sheet, y=y, clock=clock, series=series, **found)
+
+    def _weights(self, cells: Array | None, rows: int) -> Floats:
+        weights = np.full(rows, np.nan) if cells is None else np.array(cells, np.float64)
+        if (odd := (weights < 0) | np.isinf(weights)).any():
+            cause = f"a weight must be finite and not negative, and this is {weights[odd][0]:g}."
+            raise RowError(cause, int(odd.argmax()), self.weight)
+        return weights
+
+    def outcomes(self, cells: Array | Labels) -> Floats:
+        """Numbers, or the number of each label's class. One that is yet to come is NaN."""
+        if not self.classes:
+            return np.array(cells, np.float64)
+        names, codes = labelled(cells, None)
+        given = np.flatnonzero(
+            [name in self.classes or name not in MISSING_LABELS for name in names]
         )
-        return replace(
-            sheet,
-            y=_stacked(cells, [[self.target]], rows)[:, 0, 0],
-            time=times.get("time"),
-            due=times.get("due"),
-            clock=clock,
-            series=series,
-            level=None if level is None else level[:, 0],
-            baseline=baseline,
-            bands=bands,
-        )
+        schema = one_column_each(None, 1, classes=np.array(self.classes), target=self.target)
+        numbers = np.full(len(names), np.nan)
+        try:
+            numbers[given] = schema.targets(np.array(names, str)[given])
+        except RowError as error:
+            row = int((codes == given[error.row]).argmax())
+            raise RowError(error.cause, row, error.column) from None
+        return numbers[codes]
 
     def widened(self, sheet: Sheet, names: Array | Labels, column: str) -> tuple[Sheet, Ints]:
         """A long table's sheet with a column for each model, and a given row for each new one."""
@@ -113,7 +116,7 @@ class Layout:
             baseline = sheet.forecasts[:, :, sheet.models.index(self.baseline)]
             sheet = replace(sheet, baseline=baseline)
         used = [
-            name in (self.models or [name]) and name not in self.ignore for name in sheet.models
+            name in (self.models or [name]) and name not in self.ignored for name in sheet.models
         ]
         if not any(used):
             raise InputError(f"None of the models {listed(sheet.models)} is left to blend.")
@@ -121,62 +124,10 @@ class Layout:
         return replace(sheet, models=names_used, forecasts=sheet.forecasts[:, :, used]), firsts
 
 
-def _stacked(cells: Cells, names: Sequence[Sequence[str]], rows: int) -> Floats:
-    """(rows, terms, models), from a list of columns for each term. A missing one is NaN."""
-    stacked = np.empty((rows, len(names), len(names[0])))
-    for term, row in enumerate(names):
-        for model, name in enumerate(row):
-            stacked[:, term, model] = cells.get(name, np.nan)
+def _stacked(cells: Cells, columns: Collection[Sequence[str]], rows: int) -> Floats:
+    """(rows, terms, models), from each model's column for each term."""
+    stacked = np.empty((rows, max(map(len, columns), default=1), len(columns)))
+    for model, names in enumerate(columns):
+        for term, name in enumerate(names):
+            stacked[:, term, model] = cells[name]
     return stacked
-
-
-@dataclass(frozen=True)
-class Models:
-    """A table's columns of forecasts. Those named like Theta-lo-80 are bands, not models."""
-
-    names: list[str]
-    banded: list[str]
-    levels: tuple[float, ...]
-    spellings: dict[str, str]  # of the bands' columns, by `band_name`
-    left_out: dict[str, str]
-
-    @classmethod
-    def among(cls, columns: Sequence[str], levels: tuple[float, ...] = ()) -> "Models":
-        """``levels`` are those of the bands so far; by default, those that most models have."""
-        found: dict[str, dict[float, str]] = defaultdict(dict)
-        for name, model, level in _bands(columns):
-            found[model][level] = name
-        if found and not levels:
-            levels = Counter(tuple(sorted(own)) for own in found.values()).most_common(1)[0][0]
-        banded = [model for model, own in found.items() if set(levels) <= set(own)]
-        spellings = {band_name(m, level): found[m][level] for m in banded for level in levels}
-        bands = [name for own in found.values() for name in own.values()]
-        odd = [name for name in bands if name not in spellings.values()]
-        names = [name for name in columns if name not in bands]
-        if bands and not names:
-            raise InputError(f"{listed(bands)} are bands, and no column has a point forecast.")
-        left_out = dict.fromkeys(odd, "a band that the other models lack, or one of too few")
-        return cls(names, banded, levels, spellings, left_out)
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.names, *self.spellings.values()]
-
-
-def with_bands(chosen: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """These models' columns, and those of their bands."""
-    bands = [name for name, model, _ in _bands(columns) if model in chosen]
-    return list(dict.fromkeys([*chosen, *bands]))
-
-
-def _bands(columns: Sequence[str]) -> list[tuple[str, str, float]]:
-    """Each band's column, model and level. Spelt otherwise than by Nixtla, it takes both ends."""
-    found = {}
-    for parts in filter(None, map(_BAND.fullmatch, columns)):
-        found[parts[0]] = parts[1], float(parts[3]) * (-1 if parts[2].lower() == "lo" else 1)
-    ends = set(found.values())
-    return [
-        (name, model, round(0.5 + width / 200, 9))
-        for name, (model, width) in found.items()
-        if (model, -width) in ends or name.startswith((f"{model}-lo-", f"{model}-hi-"))
-    ]

@@ -10,13 +10,13 @@ from pacblend._types import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Rows:
+class HeldRows:
     """In order of round, and within one in an order that their table's does not affect."""
 
     number: Ints  # of the round, from 0
     time: Floats
     due: Floats  # minus infinity if only the delay says when the outcome may be used
-    slot: Ints  # tells apart the rows of a round that has no other keys
+    slot: Ints  # tells apart a round's rows if no series does: an id's hash, or else a place
     cell: Ints
     y: Floats
     forecasts: Floats  # (rows, terms, models)
@@ -32,7 +32,7 @@ class Rows:
             object.__setattr__(self, "weight", np.ones(len(self.y)))
 
     @classmethod
-    def blank(cls, rows: int, terms: int) -> "Rows":
+    def blank(cls, rows: int, terms: int) -> "HeldRows":
         return cls(
             number=np.zeros(rows, np.intp),
             time=np.zeros(rows),
@@ -58,13 +58,16 @@ class Rows:
     def _arrays(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
-    def take(self, rows: Array | slice) -> "Rows":
-        return Rows(**{name: array[rows] for name, array in self._arrays().items()})
+    def take(self, rows: Array | slice) -> "HeldRows":
+        return HeldRows(**{name: array[rows] for name, array in self._arrays().items()})
 
-    def widened(self, models: int) -> "Rows":
+    def widened(self, models: int) -> "HeldRows":
         shape = (*self.forecasts.shape[:2], models)
         return replace(self, forecasts=padded(self.forecasts, *shape, fill=np.nan))
 
-    def followed_by(self, later: "Rows") -> "Rows":
+    def followed_by(self, later: "HeldRows") -> "HeldRows":
         others = later._arrays()
-        return Rows(**{k: np.concatenate([v, others[k]]) for k, v in self._arrays().items()})
+        return HeldRows(**{k: np.concatenate([v, others[k]]) for k, v in self._arrays().items()})
+
+
+Rows = HeldRows

@@ -57,7 +57,7 @@ class _Distinct:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Schedule:
     """What must be known of the whole table before its first round."""
 
     clock: Clock | None
@@ -66,9 +66,9 @@ class Survey:
     in_order: bool
 
 
-def survey(
+def schedule_of(
     table: Table, times: Sequence[str], level: str | None, clock: Clock | None, size: int
-) -> Survey:
+) -> Schedule:
     """The first of the columns ``times`` makes the rounds. A run has about ``size`` rows."""
     seen, levels = {name: _Distinct() for name in times}, set[float]()
     for batch in table.batches([level] if level else [], kept=times) if times or level else ():
@@ -79,7 +79,7 @@ def survey(
         except RowError as error:
             raise RowError(error.cause, batch.start + error.row, level) from None
     if not times:
-        return Survey(clock, tuple(sorted(levels)), np.zeros(1), True)
+        return Schedule(clock, tuple(sorted(levels)), np.zeros(1), True)
     clock = clock or _settled(seen)
     values, clock = seen[times[0]].times(times[0], clock)
     for name in times[1:]:
@@ -90,7 +90,7 @@ def survey(
         np.add.at(counts, codes[labels], rows)
         spans += [codes[labels].min(), codes[labels].max()]
     starts = rounds[changes((np.cumsum(counts) - counts) // size)]
-    return Survey(clock, tuple(sorted(levels)), starts, bool((np.diff(spans) >= 0).all()))
+    return Schedule(clock, tuple(sorted(levels)), starts, bool((np.diff(spans) >= 0).all()))
 
 
 def _settled(seen: dict[str, _Distinct]) -> Clock | None:
@@ -104,7 +104,9 @@ def _settled(seen: dict[str, _Distinct]) -> Clock | None:
         return None
 
 
-def runs(batches: Iterable[tuple[pa.Table, Ints]], found: Survey, size: int) -> Iterator[pa.Table]:
+def runs(
+    batches: Iterable[tuple[pa.Table, Ints]], found: Schedule, size: int
+) -> Iterator[pa.Table]:
     """From batches that come with each row's run. Rows keep their order within a run."""
     if found.in_order or len(found.starts) == 1:
         yield from _as_they_come(batches)
@@ -114,8 +116,8 @@ def runs(batches: Iterable[tuple[pa.Table, Ints]], found: Survey, size: int) -> 
         places = _spill(_gathered(batches, 4 * size), path, len(found.starts))
         with pa.OSFile(path) as file:
             reader = pa.ipc.open_file(file)
-            for own in places:
-                yield pa.Table.from_batches([reader.get_batch(place) for place in own])
+            for run in places:
+                yield pa.Table.from_batches([reader.get_batch(place) for place in run])
 
 
 def _split(rows: pa.Table, numbers: Ints) -> Iterator[tuple[int, pa.Table]]:
@@ -143,9 +145,9 @@ def _gathered(
     batches: Iterable[tuple[pa.Table, Ints]], size: int
 ) -> Iterator[tuple[pa.Table, Ints]]:
     tables, numbers = [], []
-    for rows, own in batches:
+    for rows, of_rows in batches:
         tables.append(rows)
-        numbers.append(own)
+        numbers.append(of_rows)
         if sum(map(len, numbers)) >= size:
             yield pa.concat_tables(tables), np.concatenate(numbers)
             tables, numbers = [], []

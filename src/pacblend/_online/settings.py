@@ -16,7 +16,7 @@ MOST_DELAY = 100_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class OnlineSettings:
     scoring: Scoring
     delay: int = 1
     delta: float = 0.05
@@ -37,18 +37,21 @@ class Settings:
     def check_unchanged(self, loss: Any, delay: Any, delta: Any, quantile: Any) -> None:
         """The record and its certificate hold for one choice of these. None is no change."""
         levels = None if quantile is None else tuple(np.ravel(quantile).tolist())
-        for name, given, own in (
+        for name, given, fixed in (
             ("loss", loss, self.scoring.name),
             ("delay", delay, self.delay),
             ("delta", delta, self.delta),
             ("quantile", levels, self.scoring.levels),
         ):
-            if given not in (None, own):
+            if given not in (None, fixed):
                 raise InputError(
-                    f"The {name} has been {own!r} so far, and cannot become {given!r}. Start anew "
-                    "to change it."
+                    f"The {name} has been {fixed!r} so far, and cannot become {given!r}. Start "
+                    "anew to change it."
                 )
 
     def usable_from(self, due: Floats) -> Floats:
         """The earliest time of a round that may use the outcomes for these dates."""
         return np.nextafter(due, np.inf) if self.reported_late else due
+
+
+Settings = OnlineSettings

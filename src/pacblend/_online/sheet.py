@@ -45,8 +45,10 @@ class Sheet:
     due: Floats | None = None  # the date that it is about
     clock: Clock | None = None
     series: Labels | None = None
+    id: Ints | None = None  # hashed
+    weight: Floats | None = None  # NaN for that of the series' last row
     step: Ints | None = None  # how far ahead; by default, the place of ``due`` in its series
-    level: Floats | None = None  # in a table with a row for each quantile
+    level: Floats | None = None  # in a table with a row for each quantile, or each class's number
     baseline: Floats | None = None  # (rows, terms)
     bands: Bands | None = None
     centre: Floats | None = None  # a point forecast that these quantiles must surround
@@ -70,7 +72,7 @@ class Sheet:
     def keys(self) -> list[Array]:
         """The columns that tell one forecast from another."""
         series = None if self.series is None else self.series.codes
-        return [key for key in (self.time, series, self.due) if key is not None]
+        return [key for key in (self.time, series, self.due, self.id) if key is not None]
 
     def show(self, time: float) -> str:
         return (self.clock or Clock("number")).show(time)
@@ -82,7 +84,7 @@ class Sheet:
             parts.append(f"series {shown(self.series.names[self.series.codes[row]])}")
         if self.due is not None:
             parts.append(f"date {self.show(self.due[row])}")
-        return ", ".join(parts)
+        return ", ".join(parts) or f"row {self.places[row]}"
 
     def first(self, marked: Array) -> int:
         """The marked row that comes first in the user's table."""
@@ -94,7 +96,7 @@ class Sheet:
 
     @contextmanager
     def located(self) -> Iterator[None]:
-        """Turn the row that an error counts in this sheet into the user's own."""
+        """Turn the row that an error counts in this sheet into the user's."""
         try:
             yield
         except RowError as error:
@@ -152,7 +154,7 @@ def by_model(sheet: Sheet, models: Labels) -> tuple[Sheet, Ints]:
 
 
 def by_level(sheet: Sheet, levels: tuple[float, ...]) -> tuple[Sheet, tuple[Ints, Ints]]:
-    """One row for all the levels of a forecast, and where each of the given rows went."""
+    """One row for all the levels, or classes, of a forecast, and where each given row went."""
     assert sheet.level is not None
     terms = np.abs(sheet.level[:, None] - np.array(levels)).argmin(axis=1)
     if (odd := ~(np.abs(sheet.level - np.array(levels)[terms]) < 1e-6)).any():
