@@ -10,12 +10,7 @@ from sklearn import metrics
 
 from pacblend import BlendClassifier, BlendRegressor, InputError, load
 from pacblend._data import files
-from pacblend._estimate import record
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr("pacblend._estimate.metrics._RESAMPLES", 5)
+from pacblend._estimate import tally
 
 
 @pytest.fixture
@@ -32,7 +27,7 @@ def fit(cli, tmp_path):
 
 def test_the_verdict_leads_with_the_improvement_and_keeps_it_apart(fit, numbers):
     text = fit(*numbers(), "--baseline", "m2")
-    parts = ["approximate 95% interval", "Ship the blend", "weight", "Certificate:"]
+    parts = ["Ship the blend", "approximate 95% interval", "weight", "Certificate:"]
     assert sorted(parts, key=text.index) == parts
     assert "certif" not in text[: text.index("Certificate:")].lower()
 
@@ -46,9 +41,9 @@ def test_a_blend_that_adds_nothing_is_not_recommended(fit, numbers):
 
 def test_regression_metrics_are_scikit_learns(fit, numbers):
     X, y = numbers(100)
-    found = fit(X, y, "--baseline", "m1", "--metric", "MAE,rmse", "--metric", "r2", "--json")
+    found = fit(X, y, "--baseline", "m1", "--metric", "rmse,MAE", "--metric", "r2", "--json")
     ours = BlendRegressor().fit(X, y).cv_predictions_
-    scores = metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score
+    scores = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
     for own, score in zip(found["metrics"].values(), scores, strict=True):
         assert (own["blend"], own["rival"]) == pytest.approx((score(y, ours), score(y, X[:, 1])))
         assert own["low"] < own["blend"] - own["rival"] < own["high"]
@@ -118,7 +113,7 @@ def test_the_error_certificate_is_for_the_threshold_which_held_rows_do_not_choos
 def test_too_few_rows_for_a_threshold_or_a_metric(fit, chances):
     text = fit(*chances(30), "--threshold", "f1", "--metric", "auc")
     assert "The threshold stays at 0.5" in text
-    assert "too few rows" in text
+    assert "too few here for an interval" in text
     assert "nan" not in text.lower().split()
 
 
@@ -131,7 +126,7 @@ def test_a_threshold_that_makes_no_sense(chances, threshold):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--metric", "auc"], "Choose from 'mae', 'rmse', 'r2'"),
+        (["--metric", "rmse", "auc"], "Choose from 'rmse', 'mse', 'r2'"),
         (["--threshold", "0.3"], "for the probabilities of two classes"),
         (["--by", "m0"], "more than 200 distinct values"),
         (["--by", "nowhere"], "nowhere"),
@@ -195,10 +190,10 @@ def test_each_fold_is_shown(fit, numbers):
 
 def test_a_streamed_table_gives_exact_segments_and_sampled_metrics(fit, numbers, monkeypatch):
     X, y, names = segmented(numbers)
-    flags = ["--by", "region", "--metric", "mae", "--json"]
+    flags = ["--by", "region", "--metric", "rmse", "mae", "--json"]
     whole = fit(X, y, *flags, region=names)
     monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
-    monkeypatch.setattr(record, "_STREAMED_ROWS", 300)
+    monkeypatch.setattr(tally, "_STREAMED_ROWS", 300)
     streamed = fit(X, y, *flags, region=names)
     assert streamed["segments"] == [pytest.approx(own) for own in whole["segments"]]
     assert 250 < streamed["metrics_sampled_rows"] < 350

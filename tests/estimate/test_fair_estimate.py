@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from pacblend import BlendClassifier, BlendRegressor, CertifiedStackingRegressor, load
-from pacblend._certify import progressive
-from pacblend._estimate import record
+from pacblend._certify import staged
+from pacblend._estimate import tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")
 
@@ -23,7 +23,7 @@ WAYS = [
 
 
 def mean_loss(blend, y, predictions, weights=None):
-    if blend.loss == "squared":
+    if blend.loss is None:
         return metrics.mean_squared_error(y, predictions, sample_weight=weights)
     if blend.loss == "absolute":
         return metrics.mean_absolute_error(y, predictions, sample_weight=weights)
@@ -179,7 +179,7 @@ def test_the_interval_in_time_allows_for_neighbours_that_err_alike(numbers):
 @pytest.mark.parametrize("time_ordered", [False, True])
 def test_dask_gives_the_same_answers(numbers, time_ordered, monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr(record, "_INTERVAL_ROWS", 1000)
+    monkeypatch.setattr(tally, "_SAMPLED_ROWS", 1000)
     X, y = numbers(5000)
     here = BlendRegressor().fit(X, y, time_ordered=time_ordered)
     lazy = BlendRegressor().fit(
@@ -194,7 +194,7 @@ def test_dask_gives_the_same_answers(numbers, time_ordered, monkeypatch):
 def test_the_kernels_give_the_same_answers(numbers, order, monkeypatch):
     X, y = numbers()
     plain = BlendRegressor().fit(X, y, baseline=X[:, 1] + 0.1)
-    monkeypatch.setattr(progressive, "COMPILED_CELLS", 0)
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
     fast = BlendRegressor().fit(np.asarray(X, order=order), y, baseline=X[:, 1] + 0.1)
     assert fast.cv_predictions_ == pytest.approx(plain.cv_predictions_)
     assert vars(fast.improvement_) == pytest.approx(vars(plain.improvement_))

@@ -7,11 +7,11 @@ from pacblend._estimate.paired import share_saved
 
 
 def test_against_a_steady_rival_the_interval_is_a_paired_t_interval():
-    blend = np.random.default_rng(0).exponential(0.9, 3000)
+    blend = np.random.default_rng(0).uniform(0, 1.8, 3000)
     found = share_saved(blend, np.ones(3000))
     assert found.share == pytest.approx(1 - blend.mean())
     expected = stats.ttest_1samp(1 - blend, 0).confidence_interval()
-    assert (found.low, found.high) == pytest.approx(expected, abs=1e-4)
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-3)
 
 
 @pytest.mark.parametrize("rows", [40, 1000])

@@ -37,18 +37,20 @@ def test_weights_with_their_spread(blend):
 
 
 def test_errors_against_the_estimate_and_certificate(blend, draw):
+    assert len(plots.plot_errors(blend, axis()).lines) == 2, "a trimmed bound stands apart"
     X, y = draw()
+    blend = BlendRegressor().fit(X, y)
     ax = plots.plot_errors(blend, axis())
     dots, estimate, bound = (line.get_xdata() for line in ax.lines)
     assert dots == pytest.approx([np.sqrt(np.mean((X[name] - y) ** 2)) for name in names(ax)])
     assert estimate[0] ** 2 == pytest.approx(blend.estimate_)
     assert bound[0] ** 2 == pytest.approx(blend.certificate_.upper)
-    assert "on the best 90" in legend(ax)[2]
+    assert "approximate on all" in legend(ax)[2]
 
 
 def test_a_wild_model_gets_a_log_scale(draw):
     X, y = draw()
-    ax = plots.plot_errors(BlendRegressor().fit(X.assign(wild=1e6), y), axis())
+    ax = plots.plot_errors(BlendRegressor().fit(X.assign(wild=1e6 + y), y), axis())
     assert ax.get_xscale() == "log"
     assert "log scale" in ax.get_xlabel()
 
@@ -70,7 +72,10 @@ def test_projections_are_marked_and_start_at_the_certificate(draw):
     point, *curves = ax.lines
     assert point.get_xydata()[0] == pytest.approx([1000, blend.certificate_.upper**0.5])
     assert curves[0].get_xydata()[0] == pytest.approx(point.get_xydata()[0])
-    assert legend(ax)[1:] == [f"projection at {share}% coverage" for share in (100, 99, 95, 90)]
+    assert legend(ax)[1:] == ["projection at 100% coverage"]
+    ax = plots.plot_projection(BlendRegressor(coverage=0.99).fit(*draw(1000)), axis())
+    assert legend(ax)[2:] == [f"projection at {share}% coverage" for share in (95, 90)]
+    assert "trimmed" in ax.get_ylabel()
 
 
 @pytest.mark.parametrize("plot", BLEND_PLOTS)

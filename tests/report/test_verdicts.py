@@ -38,22 +38,24 @@ def titles(page):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_bound_rounds_up_and_its_coverage_down(draw, seed):
     blend = BlendRegressor(coverage=0.9).fit(*draw(seed=seed))
-    upper, coverage = re.search(r"at most ([\d.]+) on the best ([\d.]+)%", text_of(blend)).groups()
+    upper, coverage = re.search(
+        r"at most ([\d.]+) certified on the best ([\d.]+)%", text_of(blend)
+    ).groups()
     assert 1 <= float(upper) / blend.certificate_.upper**0.5 < 1.001
     assert 0.998 < float(coverage) / 100 / blend.certificate_.coverage <= 1
 
 
-def test_a_bound_below_the_estimate_is_explained(draw):
+def test_a_bound_below_the_estimate_is_called_trimmed(draw):
     low = BlendRegressor(coverage=0.8).fit(*draw(3000))
     assert low.certificate_.upper < low.estimate_
-    assert "why it lies above the bound" in text_of(low)
+    assert "Limit on trimmed RMSE" in text_of(low)
     assert "remaining rows" not in text_of(BlendRegressor(**RANGE).fit(*draw()))
 
 
 def test_out_of_fold_promises_nothing(draw):
     blend = BlendRegressor().fit(*draw(), out_of_fold=True)
-    assert "Certified RMSE none" in text_of(blend)
-    assert text_of(blend).count("out of fold") == 1
+    assert "Certificate none" in text_of(blend)
+    assert "Ship" not in text_of(blend)
     assert "at most" not in text_of(blend)
     assert "Projection" not in titles(page_of(blend))
 
@@ -112,7 +114,7 @@ def test_a_vote_shows_its_error_rate(draw):
     votes, labels = (X > 0.5).astype(int), 1 * (y > 0.5)
     blend = BlendClassifier(loss="vote").fit(votes, labels)
     verdict = page_of(blend).verdict
-    assert "weighted vote" in verdict.headline
+    assert "most weight behind it" in verdict.recipe.remarks[0]
     assert float(verdict.tiles[0].value) == pytest.approx(np.mean(blend.cv_predictions_ != labels))
 
 
@@ -143,7 +145,7 @@ def test_given_weights_and_partial_fits(draw):
     given = certify(*draw(), [0.5, 0.5, 0], fresh=True, **RANGE).blend
     assert "Given weights, checked on 400 rows" in page_of(given).verdict.context
     online = BlendRegressor(method="mixture", **RANGE).partial_fit(*draw())
-    assert "Certified RMSE none" in text_of(online)
+    assert "Certificate none" in text_of(online)
 
 
 @pytest.mark.parametrize("pay", [False, True])

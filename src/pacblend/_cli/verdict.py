@@ -30,7 +30,7 @@ def _say_details(verdict: Verdict) -> None:
     for tile in verdict.tiles:
         if tile.tone == "plain":  # the statements say the others in full
             say(f"{tile.label}: {tile.value}, {tile.scope}.")
-    for listing in verdict.tables:
+    for listing in (*verdict.tables, *verdict.appendix):
         say_listing(listing)
     say()
     for statement in verdict.statements:

@@ -8,19 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from pacblend._certify.progressive import Staged, with_kernels
+from pacblend._certify.staged import Staged, with_kernels
 from pacblend._data.dataset import Dataset
+from pacblend._data.task import Task
 from pacblend._engine.hashing import bucket_labels
 from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
 from pacblend._estimate.earlier import earlier
-from pacblend._estimate.estimate import Estimate, estimate_from, improvement_of, unmeasured
+from pacblend._estimate.estimate import (
+    Estimate,
+    compared,
+    estimate_from,
+    other_than_loss,
+    unmeasured,
+)
+from pacblend._estimate.metrics import Targets
 from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages, row_weights
 from pacblend._estimate.predicting import plain_mean
-from pacblend._estimate.questions import NO_MORE, Questions
-from pacblend._estimate.record import Record, Recording
-from pacblend._estimate.thresholds import best_threshold
-from pacblend._predictors import Predictor
+from pacblend._estimate.questions import NO_MORE, Questions, Threshold
+from pacblend._estimate.rival import model_scores
+from pacblend._estimate.tally import Tally, Tallying, as_chances
+from pacblend._metrics import Metric
+from pacblend._predictors import EVEN, Predictor
 from pacblend._statements import Improvement
 from pacblend._types import Array, Floats, Ints
 
@@ -31,30 +40,35 @@ Refit = Callable[[Dataset], Predictor]
 
 
 class ByStages:
-    """Boards the progressive blend's scoring pass, so it takes no pass of its own."""
+    """It shares the progressive blend's scoring pass, and so takes no pass of its own."""
 
     def __init__(self, data: Dataset, asked: Questions = NO_MORE) -> None:
         self.data, self.asked = data, asked
 
-    def __call__(self, staged: Staged) -> Record:
+    def __call__(self, staged: Staged) -> Tally:
         self.shipped = staged.predictor
-        self.record = Record(self.data, plan_of_stages(staged), self.shipped, self.asked)
-        return self.record
+        self.tally = _empty_tally(self.data, plan_of_stages(staged), self.shipped, self.asked)
+        return self.tally
 
     def estimate(self) -> Estimate:
-        return estimate_from(self.record, self.data, "cross-validated")
+        return estimate_from(self.tally, self.data, "cross-validated")
 
 
 def over_folds(folds: Sequence[ByStages]) -> Improvement:
+    return estimate_over_folds(folds).improvement
+
+
+def estimate_over_folds(folds: Sequence[ByStages]) -> Estimate:
     """For blends that were fitted on each fold alone, of the same models."""
-    best = int(np.argmin(sum(f.record.plan.risks * f.record.sums[2].sum() for f in folds)))
-    records = [
-        own.record
-        if own.record.plan.best == best
-        else _record(own.data, replace(own.record.plan, best=best), own.shipped, own.asked)
-        for own in folds
-    ]
-    return improvement_of(records, folds[0].data)
+    tallies = [fold.tally for fold in folds]
+    each = (_shortfalls(t.task, t.plan.risks, t.asked.lead, t.model_scores) for t in tallies)
+    best = int(np.average(list(each), 0, [tally.sums[2].sum() for tally in tallies]).argmin())
+    for k, fold in enumerate(folds):
+        if fold.tally.plan.best != best:
+            plan = replace(fold.tally.plan, best=best)
+            tallies[k] = _tally(fold.data, plan, fold.shipped, fold.asked, keep_best=True)
+    found = compared(tallies, folds[0].data)
+    return replace(found, improvement=replace(found.improvement, out_of_fold=True))
 
 
 def by_refits(
@@ -71,7 +85,7 @@ def by_refits(
     if (predictors := _refits(refit, tables)) is None:
         return unmeasured(data, int(risks.argmin()), asked)
     plan = Plan(blocks, predictors, _picks(totals), int(risks.argmin()), risks)
-    return estimate_from(_record(data, plan, shipped, asked), data, "cross-validated")
+    return estimate_from(_tally(data, plan, shipped, asked), data, "cross-validated")
 
 
 def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -> Estimate:
@@ -94,18 +108,22 @@ def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -
         first=int(starts[0]),
         forward=True,
     )
-    return estimate_from(_record(data, plan, shipped, asked), data, "forward")
+    return estimate_from(_tally(data, plan, shipped, asked), data, "forward")
 
 
-def of_given(data: Dataset, shipped: Predictor, fresh: bool) -> Estimate:
+def of_given(
+    data: Dataset, shipped: Predictor, fresh: bool, metrics: Sequence[Any] = ()
+) -> Estimate:
     """For a predictor that was chosen elsewhere: on these very rows, unless they are ``fresh``."""
-    asked = Questions(thresholds=(shipped.threshold, shipped.threshold)).about(data)
+    fixed = shipped.labelling or shipped.threshold
+    asked = Questions(tuple(metrics), thresholds=(fixed, fixed)).about(data)
     found = _of_one(data, shipped, asked, None, pick_again=fresh)
     if fresh or found.basis is None:
         return found
     improvement = replace(found.improvement, low=None, high=None, optimistic=True)
     unfit: dict[str, Any] = {"segments": (), "intervals": None, "predictions": None}
-    return replace(found, improvement=improvement, basis="same-rows", **unfit)
+    scores = tuple(replace(score, low=None, high=None) for score in found.metrics)
+    return replace(found, improvement=improvement, basis="same-rows", metrics=scores, **unfit)
 
 
 def _of_one(
@@ -115,10 +133,10 @@ def _of_one(
     blocks = Blocks.at_random(_BLOCKS)
     totals, masses = _totals(data, blocks)
     risks = _risks(totals, masses)
-    best = int(risks.argmin()) if best is None else best
+    keep_best, best = best is not None, int(risks.argmin()) if best is None else best
     picks = _picks(totals) if pick_again else np.full(blocks.count, best)
     plan = Plan(blocks, [shipped] * blocks.count, picks, best, risks)
-    return estimate_from(_record(data, plan, shipped, asked), data, "fresh")
+    return estimate_from(_tally(data, plan, shipped, asked, keep_best), data, "fresh")
 
 
 def on_held_rows(
@@ -127,9 +145,10 @@ def on_held_rows(
     """The other units gave the estimate ``trained``, and pick the rival and its threshold."""
     best = data.task.names.index(trained.improvement.rival)
     rows = held if data.rows.sizes is None else held.repeat(data.rows.sizes)
-    if asked.tune is not None:
-        theirs = _rival_threshold(data.select(~held), best, asked.tune)
-        asked = replace(asked, thresholds=(shipped.threshold, theirs), tune=None)
+    if asked.tuned_for is not None:
+        theirs = _rival_threshold(data.select(~held), best, asked)
+        ours = shipped.labelling or shipped.threshold
+        asked = replace(asked, thresholds=(ours, theirs), tune=None)
     found = _of_one(data.select(held), shipped, asked.for_rows(rows), best)
     predictions = None
     if trained.predictions is not None and found.predictions is not None:
@@ -138,10 +157,16 @@ def on_held_rows(
     return replace(found, predictions=predictions, tuned=trained.tuned)
 
 
-def _rival_threshold(data: Dataset, best: int, metric: str) -> float:
-    rows = data.task.filled(data.rows)
+def _rival_threshold(data: Dataset, best: int, asked: Questions) -> Threshold:
+    rows, loss = data.task.filled(data.rows), data.task.loss
     rival = rows.predictions[:, best] if rows.baseline is None else rows.baseline
-    return best_threshold(metric, rows.y, data.task.loss.prepare(rival), row_weights(rows))
+    values, numbers = loss.finish(loss.prepare(rival[:, None])[:, 0]), np.arange(len(rival))
+    if data.task.baseline in data.task.scores or (
+        rows.baseline is None and best in data.task.scores
+    ):
+        values = as_chances(rival)
+    targets = Targets(loss, rows.y, row_weights(rows), numbers, numbers).for_questions(asked)
+    return targets.rule(values, asked.tuned_for) or EVEN
 
 
 def _totals(data: Dataset, blocks: Blocks) -> tuple[Floats, Floats]:
@@ -169,6 +194,28 @@ def _refits(refit: Refit, tables: Sequence[Callable[[], Dataset]]) -> list[Predi
             return None
 
 
-def _record(data: Dataset, plan: Plan, shipped: Predictor, asked: Questions) -> Record:
-    start = partial(Recording, record=Record(data, plan, shipped, asked))
-    return run_pass(data.source, with_kernels(data.task, data.source), start).record
+def _shortfalls(task: Task, risks: Floats, metric: Metric | None, scores: Sequence[Any]) -> Floats:
+    """Of each model, by the leading metric or else by the loss, which no margin can be given."""
+    if metric is not None and any(score is not None for score in scores):
+        return np.array([np.inf if score is None else metric.shortfall(score) for score in scores])
+    return np.where(np.isin(np.arange(len(risks)), task.scores), np.inf, risks)
+
+
+def _empty_tally(
+    data: Dataset, plan: Plan, shipped: Predictor, asked: Questions, keep_best: bool = False
+) -> Tally:
+    """A leading metric picks the rival, unless other rows have done so."""
+    metric = other_than_loss(asked.lead, data.task.loss)
+    scores = () if metric is None else model_scores(data, plan, asked)
+    if scores or data.task.scores:
+        ranks = np.lexsort((plan.risks, _shortfalls(data.task, plan.risks, metric, scores)))
+        best = plan.best if keep_best else int(ranks[0])
+        plan = replace(plan, best=best, picks=np.full_like(plan.picks, best))
+    return Tally(data, plan, shipped, asked, scores)
+
+
+def _tally(
+    data: Dataset, plan: Plan, shipped: Predictor, asked: Questions, keep_best: bool = False
+) -> Tally:
+    start = partial(Tallying, tally=_empty_tally(data, plan, shipped, asked, keep_best))
+    return run_pass(data.source, with_kernels(data.task, data.source), start).tally

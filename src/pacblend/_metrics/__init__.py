@@ -10,10 +10,20 @@ from pacblend._losses import Loss, Pinball, loss_named
 from pacblend._metrics.base import Metric
 from pacblend._metrics.function import for_classes, for_numbers
 from pacblend._metrics.named import ALIASES, METRICS
+from pacblend._metrics.tuning import THRESHOLD_METRICS, best_score
 from pacblend._text import listed
 from pacblend._types import Array
 
-__all__ = ["METRICS", "Metric", "listed_metrics", "metric_name", "metrics_for", "with_loss"]
+__all__ = [
+    "METRICS",
+    "THRESHOLD_METRICS",
+    "Metric",
+    "best_score",
+    "listed_metrics",
+    "metric_name",
+    "metrics_for",
+    "with_loss",
+]
 
 _SPELLINGS = {alias: name for name, aliases in ALIASES.items() for alias in aliases.split()}
 
@@ -30,6 +40,8 @@ def listed_metrics(given: Any) -> list[Any]:
         return [metric_name(name) for name in given.split(",")]
     if isinstance(given, Iterable):
         return list(dict.fromkeys(metric for one in given for metric in listed_metrics(one)))
+    if isinstance(given, Metric):
+        return [given]
     if not callable(given):
         return [] if given is None else [metric_name(given)]
     from_sklearn = str(getattr(given, "__module__", "")).startswith("sklearn.")
@@ -64,10 +76,12 @@ def metrics_for(
     reads = ["labels" if loss.classifies else "numbers"] + ["probabilities"] * loss.probabilities
     offered = {name: m for name, m in known.items() if m.reads in reads or m.ordinal}
     if "pinball" in offered and isinstance(loss, Pinball):
-        score = partial(offered["pinball"].score, alpha=loss.quantile)  # type: ignore[call-arg]
+        score = partial(offered["pinball"].score, quantile=loss.quantile)  # type: ignore[call-arg]
         offered["pinball"] = replace(offered["pinball"], score=score)
 
     def metric(one: Any) -> Metric:
+        if isinstance(one, Metric):
+            return one
         if not callable(one):
             return _named(one, offered, f" for the {loss.name} loss")
         if classes is None:

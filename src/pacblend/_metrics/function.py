@@ -118,5 +118,5 @@ def _pointed(score: UserScore, loss: str, y: Array, right: Array, wrong: Array) 
             f"The metric {score.name!r} gives {best} for right predictions and {worse} for wrong "
             "ones, so it cannot say which are better."
         )
-    name, higher = score.name, best > worse
-    return Metric(name, name, score.reads, loss, score, False, higher, round(best, 6) + 0.0)
+    found = Metric(score.name, score.name, score.reads, loss, score, higher_is_better=best > worse)
+    return replace(found, perfect=round(best, 6) + 0.0, takes_weights=score.takes_weights)

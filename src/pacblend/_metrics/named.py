@@ -1,67 +1,78 @@
 """The metrics that have a name. A new one is one more entry in `METRICS`."""
 
+import math
+import statistics
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pacblend._losses import loss_named, make_loss
 from pacblend._metrics import confusion
 from pacblend._metrics.base import Metric, Reads
 from pacblend._types import Array, Floats
 
-
-def by_sklearn(function: str, y: Array, values: Array, weights: Floats, **options: Any) -> float:
-    from sklearn import metrics
-
-    return float(getattr(metrics, function)(y, values, sample_weight=weights, **options))
+_EPSILON = 4e-16  # keeps the log loss of a probability of 0 finite, about as scikit-learn does
 
 
-def _if_it_varies(function: str, y: Array, values: Array, weights: Floats) -> float | None:
-    """Beyond two classes, the mean over those that occur."""
+def _mean_loss(name: str, y: Array, values: Array, weights: Floats, **more: Any) -> float | None:
+    """None for a target or a prediction that the loss does not allow."""
+    loss = make_loss({"loss": name, "smoothing": _EPSILON, **more})
+    if values.ndim == 2:
+        loss = loss.for_classes(values.shape[1])
+    with np.errstate(all="ignore"):
+        risk = float(np.average(loss.model_losses(values[:, None], y)[:, 0], weights=weights))
+    return risk if math.isfinite(risk) else None
+
+
+def _root(name: str, y: Array, values: Array, weights: Floats) -> float | None:
+    risk = _mean_loss(name, y, values, weights)
+    return None if risk is None else math.sqrt(risk)
+
+
+def _r2(y: Array, values: Array, weights: Floats) -> float | None:
+    constant = np.full(len(y), np.average(y, weights=weights))
+    risk, spread = (_mean_loss("squared", y, side, weights) for side in (values, constant))
+    return None if risk is None or not spread or y.min() == y.max() else 1 - risk / spread
+
+
+def _of_ranks(
+    area: Callable[[Floats, Floats], float], y: Array, values: Array, weights: Floats
+) -> float | None:
+    """Beyond two classes, the mean over those that occur, each against the rest.
+
+    scikit-learn's functions give the same, but their checks would be most of a bootstrap's time.
+    """
     if y.min() == y.max():
         return None
     if values.ndim == 2:
-        present = np.unique(y).astype(np.intp)
-        y, values = y[:, None] == present, values[:, present]
-    return by_sklearn(function, y, values, weights)
+        each = (_of_ranks(area, y == k, values[:, int(k)], weights) or 0.0 for k in np.unique(y))
+        return statistics.fmean(each)
+    places = np.unique(-values, return_inverse=True)[1]
+    totals: list[Array] = [np.bincount(places, weights * (y == label)) for label in (1, 0)]
+    return area(*totals)
 
 
-def _rmsle(y: Array, values: Array, weights: Floats) -> float | None:
-    if y.min() < 0:
-        return None
-    return by_sklearn("root_mean_squared_log_error", y, values.clip(0), weights)
+def _auc(positives: Floats, negatives: Floats) -> float:
+    """From the weight of each class at each score, the highest first."""
+    ahead = positives.cumsum() - positives / 2
+    return float(negatives @ ahead / positives.sum() / negatives.sum())
 
 
-def _mape(y: Array, values: Array, weights: Floats) -> float | None:
-    return float(np.average(np.abs(values / y - 1), weights=weights)) if y.all() else None
+def _average_precision(positives: Floats, negatives: Floats) -> float:
+    precision = positives.cumsum() / (positives + negatives).cumsum()
+    return float(positives @ precision / positives.sum())
 
 
-def _poisson(y: Array, values: Array, weights: Floats) -> float | None:
-    if y.min() < 0 or values.min() <= 0:
-        return None
-    return by_sklearn("mean_poisson_deviance", y, values, weights)
+def _error(name: str, label: str, loss: str, score: Any = _mean_loss) -> Metric:
+    reads: Reads = "probabilities" if loss_named(loss).classifies else "numbers"
+    return Metric(name, label, reads, loss, partial(score, loss), exact=True)
 
 
-def _log_loss(y: Array, values: Array, weights: Floats) -> float:
-    labels = np.arange(2 if values.ndim == 1 else values.shape[1])
-    return by_sklearn("log_loss", y, values.clip(0, 1), weights, labels=labels)
-
-
-def _brier(y: Array, values: Array, weights: Floats) -> float:
-    truth = y if values.ndim == 1 else y[:, None] == np.arange(values.shape[1])
-    squares = np.square(values - truth).reshape(len(y), -1).sum(axis=1)
-    return float(np.average(squares, weights=weights))
-
-
-def _error(name: str, label: str, loss: str, score: Any, reads: Reads = "numbers") -> Metric:
-    score = partial(by_sklearn, score) if isinstance(score, str) else score
-    return Metric(name, label, reads, loss, score, exact=True)
-
-
-def _up_to_one(name: str, label: str, reads: Reads, loss: str, function: str) -> Metric:
-    score = partial(_if_it_varies, function)
-    return Metric(name, label, reads, loss, score, reads == "numbers", True, perfect=1.0)
+def _ranking(name: str, label: str, area: Callable[[Floats, Floats], float]) -> Metric:
+    score = partial(_of_ranks, area)
+    return Metric(name, label, "probabilities", "brier", score, False, True, 1.0, ranks=True)
 
 
 def _of_labels(name: str, label: str, score: Callable[[Floats], Floats], **more: Any) -> Metric:
@@ -72,24 +83,18 @@ def _of_labels(name: str, label: str, score: Callable[[Floats], Floats], **more:
 METRICS = {
     metric.name: metric
     for metric in (
-        _error("rmse", "RMSE", "squared", "root_mean_squared_error"),
-        _error("mse", "MSE", "squared", "mean_squared_error"),
-        _up_to_one("r2", "R²", "numbers", "squared", "r2_score"),
-        _error("mae", "MAE", "absolute", "mean_absolute_error"),
-        _error("rmsle", "RMSLE", "squared-log", _rmsle),
-        _error("mape", "MAPE", "percentage", _mape),
-        _error("pinball", "pinball loss", "pinball", "mean_pinball_loss"),
-        _error("poisson", "Poisson deviance", "poisson", _poisson),
-        _error("brier", "Brier score", "brier", _brier, "probabilities"),
-        _error("log-loss", "log loss", "log", _log_loss, "probabilities"),
-        _up_to_one("auc", "AUC", "probabilities", "brier", "roc_auc_score"),
-        _up_to_one(
-            "average-precision",
-            "average precision",
-            "probabilities",
-            "brier",
-            "average_precision_score",
-        ),
+        _error("rmse", "RMSE", "squared", _root),
+        _error("mse", "MSE", "squared"),
+        Metric("r2", "R²", "numbers", "squared", _r2, True, higher_is_better=True, perfect=1.0),
+        _error("mae", "MAE", "absolute"),
+        _error("rmsle", "RMSLE", "squared-log", _root),
+        _error("mape", "MAPE", "percentage"),
+        _error("pinball", "mean pinball loss", "pinball"),
+        _error("poisson", "mean Poisson deviance", "poisson"),
+        _error("brier", "Brier score", "brier"),
+        _error("log-loss", "log loss", "log"),
+        _ranking("auc", "AUC", _auc),
+        _ranking("average-precision", "average precision", _average_precision),
         _of_labels("accuracy", "accuracy", confusion.accuracy),
         _of_labels("f1", "F1", confusion.f1),
         _of_labels("mcc", "MCC", confusion.mcc),

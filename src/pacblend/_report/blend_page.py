@@ -8,15 +8,13 @@ import numpy as np
 
 from pacblend._report import blend_plots
 from pacblend._report.outlook import projections, why_no_projection
-from pacblend._result import phrases
+from pacblend._result.recipe import every_model
 from pacblend._result.result import Result
 from pacblend._result.verdict import blend_verdict
-from pacblend._statements import shown, shown_measure
+from pacblend._statements import shown
 from pacblend._text import nearest
 from pacblend._views.drawing import LINE
-from pacblend._views.verdict import Listing, Page, Picture, left_out_listing
-
-_ON_NUMBERS = "# is a model's position. A picture uses it if shortened names would look alike."
+from pacblend._views.verdict import Page, Picture, left_out_listing
 
 
 def blend_page(result: Result) -> Page:
@@ -24,18 +22,8 @@ def blend_page(result: Result) -> Page:
     notes = [*verdict.notes]
     if result.certificate is not None and (reason := why_no_projection(result)):
         notes.append(f"There is no projection, because {reason}.")
-    listings = [_every_model(result), *left_out_listing(result.noticed.left_out)]
+    listings = [every_model(result), *left_out_listing(result.noticed.left_out)]
     return Page(replace(verdict, notes=notes), list(_pictures(result)), listings)
-
-
-def _every_model(result: Result) -> Listing:
-    names, weights, errors = result.names, result.weights, result.shown_errors
-    header = ["model", phrases.weight_name(result), f"{shown_measure(result.loss.name)} alone", "#"]
-    rows = [
-        [names[j], phrases.weight_text(weights[j]), nearest(errors[j]), str(j + 1)]
-        for j in np.lexsort((errors, -np.abs(weights)))
-    ]
-    return Listing("Every model", [header, *rows], [_ON_NUMBERS])
 
 
 def _pictures(result: Result) -> Iterator[Picture]:
@@ -66,16 +54,14 @@ def _on_weights(result: Result) -> str:
 
 
 def _on_errors(result: Result) -> str:
-    text, certificate = "Further left is better.", result.certificate
+    side = "right" if result.higher_is_better else "left"
+    text, certificate = f"Further {side} is better.", result.certificate
     if result.parameters["holdout"] is not None:
         return f"{text} The blend and the models are all measured on the held-out rows."
     if len(result.names) > 1:
         text += " The best model's figure is a little flattering, as it was picked after the fact."
-    if certificate is not None and not certificate.vacuous and certificate.coverage < 1:
-        text += (
-            f" The dots and the estimate count all {certificate.unit}s and the certificate does "
-            "not, so it cannot be compared with them directly."
-        )
+    if certificate is not None and not blend_plots.comparable(result, certificate):
+        text += f" The certificate is not drawn, since it limits the {certificate.measure}."
     return text
 
 

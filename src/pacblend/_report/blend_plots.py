@@ -12,7 +12,7 @@ from pacblend._errors import InputError
 from pacblend._report.outlook import projections, why_no_projection
 from pacblend._result import phrases
 from pacblend._result.result import Result, result_of
-from pacblend._statements import shown, shown_measure
+from pacblend._statements import Certificate, shown, shown_measure
 from pacblend._text import confidence, nearest, percent_down
 from pacblend._types import Floats, Ints
 from pacblend._views.drawing import (
@@ -71,7 +71,7 @@ def plot_weights(blend: Any, ax: Axes | None = None) -> Axes:
 
 
 def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
-    """Draw the error of the 12 best models against the blend's estimate and certificate.
+    """Draw the 12 best models' own scores against the blend's estimate and certificate.
 
     Parameters
     ----------
@@ -81,13 +81,14 @@ def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
-        The models' errors and the estimate are over all rows. A certificate on a share of the rows
-        can lie below them; a vacuous one is named but not drawn.
+        Every figure is over all rows. So a certificate is drawn only if it is in the same measure,
+        and is not trimmed. A vacuous one is named but not drawn.
     """
     result = result_of(blend)
-    errors, estimate = result.shown_errors, result.shown_estimate
+    errors, estimate = result.scores, result.score
     assert estimate is not None
-    top, loss = np.argsort(errors, kind="stable")[:MOST_MODELS], result.loss.name
+    top, loss = result.best_first[:MOST_MODELS], result.loss.name
+    top = top[np.isfinite(errors[top])]
     ax, values = axis(ax), [*errors[top], estimate]
     (dots,) = ax.plot(errors[top], range(len(top)), "o", color=GREY, clip_on=False, zorder=3)
     entries: list[tuple[Artist, str]] = [
@@ -96,15 +97,17 @@ def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
     ]
     if (certificate := result.certificate) is not None and certificate.vacuous:
         entries.append((Line2D([], [], linestyle=""), "the certificate is vacuous"))
-    elif certificate is not None:
+    elif certificate is not None and comparable(result, certificate):
         values.append(shown(loss, certificate.upper))
         claim = (
-            f"blend, certified: at most {phrases.upper(certificate)} on "
-            f"{phrases.covered(certificate.coverage, certificate.unit, certificate.weighted)}, "
+            f"blend's limit: {phrases.upper(certificate)}, certified on "
+            f"{phrases.covered(certificate.coverage, certificate.unit, certificate.weighted)} "
             f"with {confidence(certificate.delta)} confidence"
+            + ", and approximate on all"
+            * (certificate.coverage < 1)
         )
         entries.append((ax.axvline(values[-1], color=GREEN, linewidth=2, linestyle="--"), claim))
-    label = shown_measure(loss)
+    label = result.measure
     if _scale_to(ax, min(values), max(values)):
         label += ", log scale"
     name_rows(ax, result.schema.models, top, [nearest(error) for error in errors[top]])
@@ -116,11 +119,17 @@ def plot_errors(blend: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def comparable(result: Result, certificate: Certificate) -> bool:
+    """Whether the certificate may stand among the models' scores."""
+    same = shown_measure(certificate.loss) == result.measure
+    return same and not (certificate.trimmed or certificate.before_cuts)
+
+
 def _scale_to(ax: Axes, low: float, high: float) -> bool:
     """Show this span with a margin, and say whether that took a logarithmic scale."""
     if not 0 < _LOG_SPAN * low < high:
-        margin = 0.08 * max(high - low, 0.01 * high) or 1.0
-        ax.set_xlim(max(0.0, low - margin), high + margin)
+        margin = 0.08 * max(high - low, 0.01 * abs(high)) or 1.0
+        ax.set_xlim(low - margin if low < 0 else max(0.0, low - margin), high + margin)
         return False
     margin = (high / low) ** 0.08
     ax.set(xscale="log", xlim=(low / margin, high * margin))
@@ -189,7 +198,7 @@ def plot_correlation(blend: Any, ax: Axes | None = None) -> Axes:
 
 
 def plot_projection(blend: Any, ax: Axes | None = None) -> Axes:
-    """Draw how the bound would fall with up to 100 times the rows, or with less coverage.
+    """Draw how the bound would fall with up to 100 times the rows.
 
     Parameters
     ----------
@@ -201,7 +210,7 @@ def plot_projection(blend: Any, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
         Only the marked point is a certificate. The curves suppose that further rows would look
-        like these, and promise nothing.
+        like these, and promise nothing. A trimmed bound also gets curves for lower coverages.
     """
     result = result_of(blend)
     if reason := why_no_projection(result):
@@ -218,11 +227,13 @@ def plot_projection(blend: Any, ax: Axes | None = None) -> Axes:
     ]
     for coverage, curve in projections(result, units).items():
         if coverage == certificate.coverage or (
-            coverage in _LOWER_COVERAGES and coverage < certificate.coverage - 0.002
+            certificate.trimmed
+            and coverage in _LOWER_COVERAGES
+            and coverage < certificate.coverage - 0.002
         ):
             (line,) = ax.plot(units, [shown(loss, c) for c in curve], "--", color=next(colours))
             entries.append((line, f"projection at {percent_down(coverage)} coverage"))
-    ax.set(xscale="log", xlabel=f"{unit}s", ylabel=f"bound on {shown_measure(loss)}")
+    ax.set(xscale="log", xlabel=f"{unit}s", ylabel=f"bound on {certificate.measure}")
     ax.set_ylim(0, 1.08 * shown(loss, certificate.upper))
     ax.set_xticks(units[::8], [f"{count:,}" for count in units[::8]])
     ax.minorticks_off()

@@ -22,6 +22,7 @@ def plot_comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
         The least loss is at the top. The scale is logarithmic if the values span a factor of 5.
+        A trimmed certificate is not drawn, since the other figures are over all rows.
     """
     ax, loss, scores = axis(ax), result.loss, result.scores
     places = range(len(scores))
@@ -30,7 +31,8 @@ def plot_comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     ax.errorbar(
         estimates, places, xerr=errors, fmt="o", label="cross-validated, ± 1 standard error"
     )
-    certified = {i: s.certificate for i, s in enumerate(scores) if s.certificate is not None}
+    claims = enumerate(score.certificate for score in scores)
+    certified = {i: claim for i, claim in claims if claim is not None and not claim.trimmed}
     uppers = [shown(loss, certificate.upper) for certificate in certified.values()]
     if certified:
         coverage = percent_down(min(certificate.coverage for certificate in certified.values()))

@@ -25,12 +25,11 @@ def comparison_page(result: Comparison) -> Page:
         nearest(shown(loss, score.cv_loss)),
         f"the {least} of {counted(len(result.scores), 'method')}, so a little optimistic",
     )
-    certified, _, *others = page.verdict.tiles
     *said, price = remarks(result)
     verdict = replace(
         page.verdict,
         headline=f"{page.verdict.headline}, by the method {result.chosen!r}",
-        tiles=[certified, crossed, *others],
+        tiles=[*page.verdict.tiles, crossed],
         statements=list(dict.fromkeys([*page.verdict.statements, price])),
     )
     caption = f"{heading(result)} Further left is better."

@@ -1,6 +1,7 @@
 """A fitted blend's projected bounds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,9 +35,17 @@ def projections(result: Result, units: Sequence[int]) -> dict[float, list[float]
     assert result.estimate is not None
     if certificate.basis not in ("progressive", "same-rows"):
         return {1.0: project_fresh(certificate, result.estimate, units)}
-    return project(
-        certificate, facts, result.loss, units, _inflation(result, certificate.basis, facts)
-    )
+    inflation = _inflation(result, certificate.basis, facts)
+    trimmed = certificate.trimmed_upper
+    if trimmed is None:
+        return project(certificate, facts, result.loss, units, inflation)
+    lowered = certificate.trivial - (certificate.upper - trimmed)
+    before = replace(certificate, upper=trimmed, trivial=lowered, trimmed_upper=None)
+    curves = project(before, facts, result.loss, units, inflation)
+    # Where the estimate raised the bound, its standard error falls like the root of the rows.
+    margin = certificate.upper - result.estimate if certificate.upper > trimmed else 0.0
+    floors = result.estimate + margin * np.sqrt(certificate.rows / np.array(units))
+    return {certificate.coverage: np.maximum(curves[certificate.coverage], floors).tolist()}
 
 
 def _inflation(result: Result, basis: str, facts: Diagnostics) -> float:

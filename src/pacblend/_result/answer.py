@@ -1,17 +1,23 @@
 """The part of a verdict that answers "is it better, and by how much?" None of it is certified."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
-
 from pacblend._estimate.estimate import Estimate, Segment
-from pacblend._estimate.metrics import KINDS, Metric
-from pacblend._estimate.thresholds import FEWEST_OF_A_CLASS
-from pacblend._predictors import EVEN
+from pacblend._estimate.metrics import MetricScore
+from pacblend._metrics.tuning import FEWEST_OF_A_CLASS
 from pacblend._result.result import Result
 from pacblend._spellings import look_alikes
-from pacblend._statements import FEWEST, Improvement, lower_or_higher, shown, shown_measure, span
+from pacblend._statements import (
+    FEWEST,
+    Improvement,
+    change,
+    change_between,
+    shown,
+    shown_measure,
+    signed,
+)
 from pacblend._text import listed, nearest
 from pacblend._views.verdict import Listing, Tile
 
@@ -33,150 +39,139 @@ def compared(result: Result) -> Improvement | None:
 
 
 def lead(result: Result) -> Iterator[str]:
-    if (improvement := compared(result)) is not None:
-        yield str(improvement)
-        yield from _where_worse(result)
+    if (improvement := compared(result)) is None or (fair := result.fair) is None:
+        return
+    yield str(improvement)
+    if improvement.out_of_fold and improvement.conclusion == "better":
         yield (
-            "Look into the warning before you act on this."
-            if result.warnings
-            else improvement.advice
+            "Averaging each model over its folds can erase that lead. To allow for it, pass the "
+            "test predictions with --test (test=)."
         )
-
-
-def _where_worse(result: Result) -> Iterator[str]:
-    worse = [own for own in result.fair.segments if own.worse] if result.fair else []
-    for column, segments in groupby(worse, lambda segment: segment.column):
-        yield f"It is worse where {column!r} is {listed(own.name for own in segments)}."
+    if worse := [metric.label for metric in fair.metrics[1:] if metric.worse]:
+        yield f"By {' and by '.join(worse)} it is worse than {improvement.rival!r}."
+    behind = (segment for segment in fair.segments if segment.worse)
+    for column, segments in groupby(behind, lambda segment: segment.column):
+        yield f"It is worse where {column!r} is {listed(segment.name for segment in segments)}."
 
 
 def tiles(result: Result) -> Iterator[Tile]:
-    loss, unit, fair = result.loss.name, result.sampling.unit, result.fair
-    if result.shown_estimate is None:
+    unit, fair, improvement = result.sampling.unit, result.fair, compared(result)
+    if result.shown_estimate is None or result.score is None:
         return
-    basis, label = _BASES[str(result.estimate_basis)].format(unit=unit), shown_measure(loss)
-    yield Tile(f"Estimated {label}", nearest(result.shown_estimate), basis)
-    if fair is not None and fair.rival_risk is not None and compared(result):
-        yield _rival_tile(result, fair, shown(loss, fair.rival_risk))
-    elif len(result.names) > 1:
-        errors = result.shown_errors
+    basis, measure = _BASES[str(result.estimate_basis)].format(unit=unit), result.measure
+    yield Tile(f"Estimated {measure}", nearest(result.score), basis)
+    if improvement is not None and result.rival_score is not None:
+        scope = f"the {measure} of {improvement.rival!r} on the same {unit}s"
+        if result.parameters["holdout"] and not improvement.named:
+            scope += f"; the fitting {unit}s picked it"
+        label = "Baseline" if improvement.named else "Best single model"
+        yield Tile(label, nearest(result.rival_score), scope)
+    elif len(result.names) > 1 and result.diagnostics is not None:
+        best = result.best_first[0]
         where = f"the fitting {unit}s" if result.parameters["holdout"] else f"these {unit}s"
-        scope = f"the {label} of {result.names[np.argmin(errors)]!r} on {where}"
-        yield Tile("Best single model", nearest(errors.min()), scope)
+        scope = f"the {measure} of {result.names[best]!r} on {where}"
+        yield Tile("Best single model", nearest(result.scores[best]), scope)
+    if measure != (of_loss := shown_measure(result.loss.name)):
+        yield Tile(f"Estimated {of_loss}", nearest(result.shown_estimate), "which it is fitted for")
     if fair is not None and fair.mean_risk is not None and len(result.names) > 1:
         name = "Equal vote" if result.loss.votes else "Plain mean"
-        scope = f"the {label} with equal weights, on the same {unit}s"
-        yield Tile(name, nearest(shown(loss, fair.mean_risk)), scope)
-    if result.error_rate is not None:
-        if result.estimate_basis == "progressive":  # the first release counted its own mistakes
+        scope = f"the {of_loss} with equal weights, on the same {unit}s"
+        yield Tile(name, nearest(shown(result.loss.name, fair.mean_risk)), scope)
+    if result.error_rate is not None and measure != "accuracy":
+        if result.estimate_basis == "progressive":  # format 1 counted mistakes on the fitted rows
             basis = _BASES["same-rows"].format(unit=unit)
         yield Tile("Estimated accuracy", _percent(1 - result.error_rate), basis)
     if fair is not None and fair.base_rate is not None:
-        yield Tile("Base rate", _percent(fair.base_rate), f"the share of {_second_class(result)}")
-
-
-def _rival_tile(result: Result, fair: Estimate, error: float) -> Tile:
-    rival, unit, label = (
-        fair.improvement.rival,
-        result.sampling.unit,
-        shown_measure(result.loss.name),
-    )
-    scope = f"the {label} of {rival!r} on the same {unit}s"
-    if result.parameters["holdout"] and not fair.improvement.named:
-        scope += f"; the fitting {unit}s picked it"
-    return Tile(
-        "Baseline" if fair.improvement.named else "Best single model", nearest(error), scope
-    )
+        yield Tile("Base rate", _percent(fair.base_rate), f"the share of {result.second_class}")
 
 
 def _percent(share: float) -> str:
     return f"{nearest(100 * share)}%"
 
 
-def _second_class(result: Result) -> str:
-    assert result.schema.classes is not None
-    return listed(result.schema.classes[1:])
-
-
-def threshold_remarks(result: Result) -> Iterator[str]:
-    asked, fair = result.parameters.get("threshold"), result.fair
-    by_metric = isinstance(asked, str) and fair is not None
-    if by_metric and fair is not None and not fair.tuned:
-        yield (
-            f"The threshold stays at {EVEN}: choosing one takes at least {FEWEST_OF_A_CLASS} rows "
-            "of each class."
-        )
-    elif result.threshold is not None and (by_metric or result.threshold != EVEN):
-        why = f", which is best for {asked}" if by_metric else ""
-        yield (
-            f"It predicts {_second_class(result)} where the probability is above "
-            f"{nearest(result.threshold)}{why}."
-        )
-
-
-def tables(result: Result) -> Iterator[Listing]:
+def asked_tables(result: Result) -> Iterator[Listing]:
+    """Further metrics, and the segments of a column that the user named."""
     if (fair := result.fair) is None:
         return
-    rival = fair.improvement.rival
-    interval = "approximate 95% interval" if fair.improvement.named else "rough interval"
-    if fair.metrics:
-        header = ["metric", "blend", rival, "difference", interval]
+    if len(fair.metrics) > (fair.improvement.metric is not None):
+        header = ["metric", "blend", fair.improvement.rival, "difference", _interval(fair)]
         rows = map(_metric_row, fair.metrics)
-        yield Listing("Other metrics", [header, *rows], list(_on_metrics(result, fair)))
-    for column, own in groupby(fair.segments, lambda segment: segment.column):
-        segments, loss = sorted(own, key=_worst_first), result.loss
-        header = [column, "rows", "blend", rival, loss.measure, interval, ""]
-        lines = (_segment_row(segment, loss.name) for segment in segments)
-        remarks = list(_on_segments(result, segments))
-        worse = range(sum(segment.worse for segment in segments))
-        yield Listing(f"By {column}", [header, *lines], remarks, worse)
+        worse = [k for k, metric in enumerate(fair.metrics) if metric.worse]
+        yield Listing("Metrics", [header, *rows], list(_on_metrics(result, fair)), worse)
+    yield from _segment_tables(result, fair, folds=False)
 
 
-def _metric_row(metric: Metric) -> list[str]:
-    label = KINDS[metric.name].label
+def fold_table(result: Result) -> Iterator[Listing]:
+    if result.fair is not None:
+        yield from _segment_tables(result, result.fair, folds=True)
+
+
+def _interval(fair: Estimate) -> str:
+    return "approximate 95% interval" if fair.improvement.named else "rough interval"
+
+
+def _metric_row(metric: MetricScore) -> list[str]:
     if metric.blend is None or metric.rival is None:
-        return [label, "", "", "", "undefined: the target never varies"]
+        return [
+            metric.label,
+            "" if metric.blend is None else nearest(metric.blend),
+            "",
+            "",
+            "undefined",
+        ]
     interval = _TOO_FEW
     if metric.low is not None and metric.high is not None:
-        interval = f"{_signed(metric.low)} to {_signed(metric.high)}"
+        interval = f"{signed(metric.low)} to {signed(metric.high)}"
     values = map(nearest, (metric.blend, metric.rival))
-    return [label, *values, _signed(metric.blend - metric.rival), interval]
-
-
-def _signed(value: float) -> str:
-    return f"{'+' * (value > 0)}{nearest(value + 0.0, 2)}"
+    return [metric.label, *values, signed(metric.blend - metric.rival), interval]
 
 
 def _on_metrics(result: Result, fair: Estimate) -> Iterator[str]:
-    kinds = [KINDS[metric.name] for metric in fair.metrics]
-    lower = [kind.label for kind in kinds if not kind.higher_is_better]
-    if lower and len(lower) < len(kinds):
+    lower = [metric.label for metric in fair.metrics if not metric.higher_is_better]
+    if lower and len(lower) < len(fair.metrics):
         yield f"Lower is better for {' and '.join(lower)}, and higher for the rest."
     else:
         yield f"{'Lower' if lower else 'Higher'} is better."
-    if fair.tuned and any(kind.needs == "classes" for kind in kinds):
-        yield "The rival has its own best threshold too, chosen without the rows it is scored on."
     if any(metric.blend is not None and metric.low is None for metric in fair.metrics):
         classes = f", with {FEWEST_OF_A_CLASS} of each of two classes" * result.loss.classifies
         yield f"An interval takes at least {FEWEST} independent {result.sampling.unit}s{classes}."
-    if fair.sampled is not None:
-        yield f"The table was streamed, so these are from a random {fair.sampled:,} of its rows."
+
+
+def _segment_tables(result: Result, fair: Estimate, folds: bool) -> Iterator[Listing]:
+    measure = result.measure if fair.scores else shown_measure(result.loss.name)
+    for column, members in groupby(fair.segments, lambda segment: segment.column):
+        if folds != (column == "fold" and bool(result.sampling.folds)):
+            continue
+        segments = sorted(members, key=_worst_first)
+        sides = f"blend's {measure}", f"{fair.improvement.rival}'s"
+        header = [column, "rows", *sides, "difference", _interval(fair), ""]
+        lines = (_segment_row(segment, fair) for segment in segments)
+        worse = range(sum(segment.worse for segment in segments))
+        yield Listing(f"By {column}", [header, *lines], list(_on_segments(result, segments)), worse)
 
 
 def _worst_first(segment: Segment) -> tuple[bool, bool, float]:
     return not segment.worse, segment.low is None, segment.share or 0.0
 
 
-def _segment_row(segment: Segment, loss: str) -> list[str]:
-    risks = ["" if r is None else nearest(shown(loss, r)) for r in (segment.blend, segment.rival)]
-    change, interval = "", "the rival made no error" if segment.rival == 0 else _TOO_FEW
-    if segment.share is not None and segment.low is not None and segment.high is not None:
-        change = lower_or_higher(segment.share)
-        interval = span(segment.low, segment.high)
-    return [segment.name, f"{segment.rows:,}", *risks, change, interval, "WORSE" * segment.worse]
+def _segment_row(segment: Segment, fair: Estimate) -> list[str]:
+    """Every figure is in the one measure of the heading."""
+    found, figures = fair.improvement, (segment.blend, segment.rival)
+    scores = [s if s is None or fair.scores else shown(found.loss, s) for s in figures]
+    found = replace(found, rival_score=scores[1])
+    if not fair.scores:
+        found = replace(found, metric=None, perfect=None)
+    gain, interval = "", _TOO_FEW
+    if segment.share is None and segment.rival is not None:
+        interval = "the rival made no error"
+    elif segment.share is not None and segment.low is not None and segment.high is not None:
+        gain = change(found, segment.share)
+        interval = change_between(found, segment.low, segment.high)
+    texts = ["" if score is None else nearest(score) for score in scores]
+    return [segment.name, f"{segment.rows:,}", *texts, gain, interval, "WORSE" * segment.worse]
 
 
 def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
-    yield f"Worst first. The blend and its rival are given as {shown_measure(result.loss.name)}."
     if alike := look_alikes((segment.name for segment in segments), "segments"):
         yield alike
     if any(segment.worse for segment in segments):
@@ -189,10 +184,16 @@ def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
 
 
 def notes(result: Result) -> Iterator[str]:
-    if (found := result.improvement) is not None and found.repicked is not None:
+    if (fair := result.fair) is None:
+        return
+    if (found := fair.improvement).repicked is not None:
         yield (
             f"{found.rival!r} is not the best on every part of the table, and being picked "
             f"flatters it. Against a model picked without the {found.unit}s it is scored on, the "
-            f"blend's {result.loss.measure} is {lower_or_higher(found.repicked)}. For a 95% "
+            f"difference in {found.measure} is {change(found, found.repicked)}. For a 95% "
             "interval, name a model in advance with --baseline (baseline=)."
         )
+    if fair.tuned and any(metric.reads == "labels" for metric in fair.metrics):
+        yield "The rival's labels are tuned like the blend's, without the rows they are scored on."
+    if fair.sampled is not None and (fair.scores or len(fair.metrics) > 1):
+        yield f"The table was streamed, so its metrics are from {fair.sampled:,} random rows."

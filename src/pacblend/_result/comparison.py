@@ -126,7 +126,7 @@ def cells(result: Comparison) -> list[list[str]]:
         claim = ["none", ""]
         if (certificate := score.certificate) is not None:
             upper = "vacuous" if certificate.vacuous else round_up(shown(loss, certificate.upper))
-            claim = [upper, percent_down(certificate.coverage)]
+            claim = [upper + " (trimmed)" * certificate.trimmed, percent_down(certificate.coverage)]
         estimates = [nearest(shown(loss, score.cv_loss)), *(nearest(step, 2) for step in steps)]
         lines.append(
             [score.method, *estimates, *claim, f"{score.models:,}", f"{score.seconds:.3f}"]

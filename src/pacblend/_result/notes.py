@@ -4,20 +4,25 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from pacblend._certify.certifier import Findings
 from pacblend._certify.diagnostics import WILD_FACTOR, Diagnostics
 from pacblend._losses import Loss
-from pacblend._statements import Certificate
+from pacblend._statements import Certificate, shown, shown_measure
 from pacblend._text import listed, nearest, printable
 
 _STRAY = 1.5  # times the risk of a constant
+_AHEAD = 1 / 3  # of the next model's risk; on real tables the leader has over 0.75 of it
+_SOUND = 0.9  # of the risk of a constant
+_FEWEST_FOR_A_LEAD = 50
 _LOOSE = 2.0  # a bound this many times the estimate comes with advice
 
 
 def cautions(
     found: Findings, names: Sequence[str], loss: Loss, far: Sequence[str] = ()
 ) -> Iterator[str]:
-    """Signs that the table is not what the user thinks it is. ``far`` is as the door noticed."""
+    """Signs that the table is not what the user thinks it is. ``far`` is as reading it showed."""
     facts = found.diagnostics
     if facts is None or facts.units < 2:
         return
@@ -80,9 +85,13 @@ def advice(
         yield f"{listed(names[j] for j in models)} are exact copies of each other; one is enough."
     if len(facts.copies) > 5:
         yield f"{len(facts.copies) - 5:,} more sets of models are exact copies."
-    if certificate is not None and facts.serial_correlation > max(
-        0.15, 5 / math.sqrt(facts.sampled / 2)
-    ):
+
+
+def dependence(found: Findings) -> Iterator[str]:
+    certificate, facts = found.certificate, found.diagnostics
+    if certificate is None or facts is None:
+        return
+    if facts.serial_correlation > max(0.15, 5 / math.sqrt(facts.sampled / 2)):
         yield (
             f"Neighbouring {certificate.unit}s have similar errors (rank correlation "
             f"{facts.serial_correlation:.2f}). If the table is only sorted, that does no harm. If "
@@ -92,12 +101,41 @@ def advice(
         )
 
 
+def far_ahead(found: Findings, names: Sequence[str], loss: Loss) -> Iterator[str]:
+    """Models of one problem share its noise, so one that is far ahead has probably seen the rows.
+
+    So may a few, as two forests do. They must then be well outnumbered.
+    """
+    facts = found.diagnostics
+    if facts is None or facts.units < _FEWEST_FOR_A_LEAD or facts.perfect or len(names) < 2:
+        return
+    order = np.argsort(facts.risks, kind="stable")
+    risks = np.array(facts.risks)[order] - loss.least
+    limit = _AHEAD ** (2 if len(names) == 2 else 1)
+    limit = math.sqrt(limit) if loss.kinked else limit  # such a loss is not squared
+    for count in range(1, max(1, len(names) // 3) + 1):
+        # Beside models that do no better than a constant, any sound one is far ahead.
+        if risks[count - 1] < limit * risks[count] and risks[count] < _SOUND * facts.constant_risk:
+            leaders, behind = sorted(order[:count].tolist()), order[count]
+            ours, theirs = (shown(loss.name, facts.risks[j]) for j in (order[count - 1], behind))
+            verb, it = ("is", "It has") if count == 1 else ("are", "They have")
+            yield (
+                f"{listed(names[j] for j in leaders)} {verb} implausibly far ahead of the other "
+                f"models: {shown_measure(loss.name)} {nearest(ours)}, against {nearest(theirs)} at "
+                f"best. {it} probably seen these rows in training, and if so nothing here holds "
+                "for new rows."
+            )
+            return
+
+
 def _on_the_bound(certificate: Certificate, found: Findings, loss: Loss) -> Iterator[str]:
+    estimate = certificate.trimmed_estimate if certificate.trimmed else found.estimate
     if certificate.vacuous:
         start = "The bound is vacuous: it is only the largest possible loss."
-    elif found.estimate and certificate.upper > _LOOSE * found.estimate:
-        ratio = nearest(certificate.upper / found.estimate, 2)
-        start = f"The bound is {ratio} times the estimated {loss.measure}."
+    elif estimate and certificate.upper > _LOOSE * estimate:
+        ratio = nearest(certificate.upper / estimate, 2)
+        what = "trimmed " * certificate.trimmed + loss.measure
+        start = f"The bound is {ratio} times the estimated {what}."
     else:
         return
     if loss.votes and not certificate.vacuous:
@@ -108,7 +146,9 @@ def _on_the_bound(certificate: Certificate, found: Findings, loss: Loss) -> Iter
         remedies.append("the progressive blend")
     if not loss.classifies:
         if certificate.coverage > 0.995:
-            remedies.append("a coverage of 0.99 (--coverage), which sets the rarest rows aside")
+            remedies.append(
+                "a coverage of 0.99 (--coverage), which bounds the trimmed mean instead"
+            )
         if certificate.coverage == 1:
             remedies.append("a narrower range, if one is sure to hold")
         if loss.lighter:

@@ -1,8 +1,10 @@
 """Numbers and phrases that the verdict and the pictures both show."""
 
+import math
+
 from pacblend._result.result import Result
 from pacblend._statements import Certificate, shown
-from pacblend._text import percent_down, round_up
+from pacblend._text import nearest, percent_down, round_up
 
 
 def weight_name(result: Result) -> str:
@@ -14,6 +16,10 @@ def weight_text(weight: float) -> str:
     return f"{weight:.4f}" if 5e-5 <= abs(weight) < 1e4 else f"{weight:.2g}"
 
 
+def score_text(score: float) -> str:
+    return "" if math.isnan(score) else nearest(score)
+
+
 def upper(certificate: Certificate) -> str:
     return round_up(shown(certificate.loss, certificate.upper))
 
@@ -22,5 +28,5 @@ def covered(coverage: float, unit: str, weighted: bool = False) -> str:
     if coverage == 1:
         return f"all new {unit}s"
     if weighted:  # the rows left out are those with the largest weighted losses
-        return f"at least {percent_down(coverage)} of new {unit}s, weighted"
+        return f"at least {percent_down(coverage)} of new {unit}s"
     return f"the best {percent_down(coverage)} of new {unit}s"

@@ -13,11 +13,13 @@ from pacblend._data.dataset import Noticed, Sampling
 from pacblend._data.schema import Schema
 from pacblend._errors import InputError
 from pacblend._estimate.estimate import Estimate
+from pacblend._estimate.metrics import MetricScore
 from pacblend._losses import Loss, make_loss
 from pacblend._pickles import Stored
 from pacblend._predictors import Weighted
 from pacblend._result import notes
-from pacblend._statements import Improvement, shown
+from pacblend._statements import Improvement, shown, shown_measure
+from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 
 
@@ -55,8 +57,12 @@ class Result(Findings, Stored):
 
     @property
     def weighted(self) -> bool:
-        """Whether `weights` is the predictor, and not only a summary of it."""
-        return isinstance(self.predictor, Weighted)
+        """Whether `weights` is the predictor or what it corrects, and not only a summary of it."""
+        return isinstance(self.predictor, Weighted) or self.corrected
+
+    @property
+    def corrected(self) -> bool:
+        return self.correction is not None and self.correction.shipped
 
     @property
     def weights(self) -> Floats:
@@ -99,10 +105,67 @@ class Result(Findings, Stored):
         return self.fair.risks if self.fair and self.fair.risks else self.facts.risks
 
     @property
-    def shown_errors(self) -> Floats:
-        """Each model's own error, in the measure that people are shown."""
-        loss = self.parameters["loss"]
-        return np.array([shown(loss, risk) for risk in self.risks])
+    def metric(self) -> MetricScore | None:
+        """The metric that leads, if one was asked for."""
+        fair = self.fair
+        leads = fair and fair.metrics and (fair.improvement.metric or self.parameters.get("metric"))
+        return fair.metrics[0] if fair and leads else None
+
+    @property
+    def measure(self) -> str:
+        """What the blend and its models are judged by."""
+        found = self.improvement
+        return shown_measure(self.parameters["loss"]) if found is None else found.measure
+
+    @property
+    def score(self) -> float | None:
+        """The blend's estimated `measure`."""
+        found = self.improvement
+        return found.score if found is not None and found.metric else self.shown_estimate
+
+    @property
+    def rival_score(self) -> float | None:
+        if self.fair is None or self.fair.rival_risk is None:
+            return None
+        found = self.fair.improvement
+        return found.rival_score if found.metric else shown(found.loss, self.fair.rival_risk)
+
+    @property
+    def scores(self) -> Floats:
+        """Each model's own `measure`, or NaN where that is not defined."""
+        fair = self.fair
+        if fair is not None and fair.scores and fair.improvement.metric:
+            return np.array(fair.scores, dtype=np.float64)
+        margins = np.isin(np.arange(len(self.risks)), self.schema.scores)
+        return np.where(margins, np.nan, self.as_scores(np.array(self.risks)))
+
+    def as_scores(self, risks: Floats) -> Floats:
+        """Mean losses in `measure`, which must be no other metric than the loss."""
+        loss, fair = self.parameters["loss"], self.fair
+        if self.measure == shown_measure(loss) or fair is None:
+            return np.array([shown(loss, risk) for risk in risks])
+        perfect, rival = fair.improvement.perfect, fair.improvement.rival_score
+        if perfect is None or rival is None:
+            return risks
+        unit = (perfect - rival) / fair.rival_risk if fair.rival_risk else np.nan
+        return perfect - risks * unit
+
+    @property
+    def higher_is_better(self) -> bool:
+        metric = self.metric
+        return metric is not None and metric.higher_is_better and metric.label == self.measure
+
+    @property
+    def best_first(self) -> Ints:
+        """The models, by their own scores."""
+        return np.lexsort(
+            (np.array(self.risks), -self.scores if self.higher_is_better else self.scores)
+        )
+
+    @property
+    def second_class(self) -> str:
+        assert self.schema.classes is not None
+        return listed(self.schema.classes[1:])
 
     @property
     def shown_estimate(self) -> float | None:
@@ -114,8 +177,11 @@ class Result(Findings, Stored):
 
     @property
     def notes(self) -> list[str]:
-        doubts = () if self.certificate is None else self.noticed.doubts
-        return [*notes.advice(self, self.schema.models, self.loss, self.noticed.far), *doubts]
+        models = self.schema.models
+        advice = notes.advice(self, models, self.loss, self.noticed.far)
+        told = *self.noticed.assumed, *self.noticed.doubts
+        ahead = notes.far_ahead(self, models, self.loss)
+        return [*advice, *ahead, *notes.dependence(self), *told]
 
 
 class HoldsResult:
@@ -133,5 +199,7 @@ def result_of(fitted: object) -> Result:
             f"Pass a fitted BlendRegressor or BlendClassifier, not a {type(fitted).__name__}. A "
             "stack keeps its own in blends_, and the result of certify or compare in blend."
         )
+    if hasattr(fitted, "targets_"):
+        raise InputError("This has a blend for each of several targets. Pass one of its blends_.")
     check_is_fitted(fitted)
     return fitted._result

@@ -14,7 +14,11 @@ _PREDICTING = ("y_range", "quantile", "smoothing", "absent")  # certify --weight
 def certificate_summary(certificate: Certificate | None) -> dict[str, Any] | None:
     if certificate is None:
         return None
-    return asdict(certificate) | {"vacuous": certificate.vacuous, "statement": str(certificate)}
+    return asdict(certificate) | {
+        "vacuous": certificate.vacuous,
+        "trimmed": certificate.trimmed,
+        "statement": str(certificate),
+    }
 
 
 def improvement_summary(improvement: Improvement | None) -> dict[str, Any] | None:
@@ -22,6 +26,7 @@ def improvement_summary(improvement: Improvement | None) -> dict[str, Any] | Non
         return None
     return asdict(improvement) | {
         "conclusion": improvement.conclusion,
+        "ships": improvement.ships,
         "rows_needed": improvement.rows_needed,
         "statement": f"{improvement} {improvement.advice}",
     }
@@ -35,8 +40,12 @@ def _estimate_summary(fair: Estimate) -> dict[str, Any]:
         found["metrics"] = {metric.name: metric for metric in fair.metrics}
         found["metrics_sampled_rows"] = fair.sampled
     if fair.segments:
-        found["segments"] = [asdict(own) | {"worse": own.worse} for own in fair.segments]
+        found["segments"] = [asdict(part) | {"worse": part.worse} for part in fair.segments]
     return found
+
+
+def _defined(score: float) -> float | None:
+    return None if math.isnan(score) else score
 
 
 def summary(result: Result) -> dict[str, Any]:
@@ -48,6 +57,8 @@ def summary(result: Result) -> dict[str, Any]:
         "rows": result.facts.units,
         "weights": weights if result.weighted else None,
         "intercept": result.intercept,
+        "corrected": result.corrected,
+        "correction": result.correction,
         "used_models": result.names[result.needed],
         "estimate": result.estimate,
         "estimate_basis": result.estimate_basis,
@@ -60,6 +71,8 @@ def summary(result: Result) -> dict[str, Any]:
         "theorem": result.theorem,
         "details": result.details,
         "risks": dict(zip(names, result.risks, strict=True)),
+        "measure": result.measure,
+        "scores": dict(zip(names, map(_defined, result.scores.tolist()), strict=True)),
         "left_out": result.noticed.left_out,
         "warnings": result.warnings,
         "notes": [*result.noticed.remarks, *result.notes],
@@ -74,6 +87,8 @@ def summary(result: Result) -> dict[str, Any]:
             found |= {"cost": sum(worth.costs[j] for j in result.needed), "budget": worth.budget}
     if not result.weighted:
         found["mean_coefficients"] = weights
+    if result.predictor.labelling is not None:
+        found["labelling"] = result.predictor.labelling
     if loss.root:
         found[loss.root.lower()] = math.sqrt(result.estimate or 0)
     if loss.classifies:

@@ -57,6 +57,7 @@ class Verdict:
     asked: Sequence[Listing] = ()  # tables that the user asked for
     guarantee: str = ""  # ``statements`` in a sentence, with the main assumption; or why none
     actions: Sequence[str] = ()  # what the user must know or do about this table; not in ``notes``
+    appendix: Sequence[Listing] = ()  # long tables, which a page folds away
 
 
 @dataclass(frozen=True)
