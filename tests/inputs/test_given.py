@@ -41,7 +41,7 @@ def test_weights_and_a_prior_are_matched_by_label(columns):
     labels = list(columns or range(5))
     cells = X if columns is None else pd.DataFrame(X, columns=labels)
     weights, prior = (pd.Series(v, labels).sort_values(ascending=False) for v in (WEIGHTS, prior))
-    for form in (lambda own: own, dict):
+    for form in (lambda given: given, dict):
         found = certify(cells, y, form(weights), prior=form(prior))
         assert found.certificate.upper == pytest.approx(right)
         np.testing.assert_allclose(found.blend.predict(cells), X @ WEIGHTS)

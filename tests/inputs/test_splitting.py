@@ -39,10 +39,10 @@ def test_units_and_the_order_of_the_columns_leave_the_split_alone(scale, offset)
 def test_features_enter_the_seed_in_any_container():
     X, y = table()
     same = [X, X.tolist(), pd.DataFrame(X), pl.DataFrame(named(X)), X * [1, 10, 100, 1e3, 1e4]]
-    assert len({table_seed(0, y, own) for own in same}) == 1
+    assert len({table_seed(0, y, table) for table in same}) == 1
     words = [f"word {value}" for value in X[:, 0]]
     others = [X, X[::-1], None, words, words[::-1], sparse.csr_array(X)]
-    assert len({table_seed(0, y, own) for own in others}) == len(others)
+    assert len({table_seed(0, y, table) for table in others}) == len(others)
 
 
 def test_a_time_series_is_cut_into_runs():

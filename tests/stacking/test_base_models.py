@@ -138,7 +138,7 @@ def test_series_in_another_order_are_matched_by_their_index():
     )
     stack = CertifiedStackingRegressor([("ridge", Ridge())])
     expected = stack.fit(frame, y, groups=groups).certificate_
-    mixed = [own.sample(frac=1, random_state=k) for k, own in enumerate([y, groups])]
+    mixed = [column.sample(frac=1, random_state=k) for k, column in enumerate([y, groups])]
     assert stack.fit(frame, mixed[0], groups=mixed[1]).certificate_ == expected
 
 

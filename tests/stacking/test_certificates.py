@@ -62,9 +62,9 @@ def test_without_a_range_the_folds_divide_delta_and_the_rows_set_aside():
     whole = fold_statements(runs, claim)[0]
     runs = runs_of(tables([400, 400, 400]), Squared(), fold_claim(claim, Squared(), 3, 400))
     each = [found.statements()[0] for found in runs]
-    assert sum(own.delta for own in each) == pytest.approx(whole.delta) == 0.1
-    assert 0.9 <= whole.coverage == pytest.approx(1 - sum(1 - own.coverage for own in each))
-    assert whole.upper > fold_shares(runs) @ [own.upper for own in each]
+    assert sum(one.delta for one in each) == pytest.approx(whole.delta) == 0.1
+    assert 0.9 <= whole.coverage == pytest.approx(1 - sum(1 - one.coverage for one in each))
+    assert whole.upper > fold_shares(runs) @ [one.upper for one in each]
 
 
 def test_too_few_rows_for_a_coverage_are_reported_as_vacuous():

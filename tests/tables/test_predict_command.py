@@ -156,12 +156,12 @@ def test_a_submission_has_the_samples_columns_ids_and_order(values, predicted, r
 
 
 def save_models(kind, suffix, probabilities, labels, ids):
-    for name, own in zip(("lgbm", "nn"), probabilities, strict=True):
+    for name, shares in zip(("lgbm", "nn"), probabilities, strict=True):
         path = f"{kind}_{name}.{suffix}"
         if suffix == "npy":
-            np.save(path, own[:, 1] if own.shape[1] == 2 and name == "nn" else own)
+            np.save(path, shares[:, 1] if shares.shape[1] == 2 and name == "nn" else shares)
             continue
-        frame = pd.DataFrame(own, columns=labels).assign(id=ids)
+        frame = pd.DataFrame(shares, columns=labels).assign(id=ids)
         frame = frame.iloc[:, 1:].set_axis(["pet", "id"], axis=1) if len(labels) == 2 else frame
         frame.to_csv(path, index=False) if suffix == "csv" else frame.to_parquet(path)
     return [f"{kind}_nn.{suffix}", f"{kind}_lgbm.{suffix}"]

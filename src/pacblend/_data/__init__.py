@@ -1,1 +1,1 @@
-"""The one door: from files, frames, arrays and Dask collections to a checked `Dataset`."""
+"""The one way in: from files, frames, arrays and Dask collections to a checked `Dataset`."""

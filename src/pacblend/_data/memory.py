@@ -31,7 +31,7 @@ from pacblend._data.inputs import Input, InputRows, Intent, Shape, T, baseline_p
 from pacblend._data.labels import label_key
 from pacblend._data.per_row import GROUPS
 from pacblend._data.repeats import ROW_NUMBERS
-from pacblend._data.roles import Roles, find_roles
+from pacblend._data.roles import Roles, find_roles, warn_of_left_out
 from pacblend._data.schema import Schema, labels_like
 from pacblend._data.sources import ArraySource
 from pacblend._errors import InputError, warn
@@ -144,10 +144,7 @@ class InMemory(Input):
         return self.column(name)
 
     def tell(self, noticed: Noticed) -> None:
-        if left_out := list(noticed.left_out.items()):
-            shown = "; ".join(f"{name!r} ({why})" for name, why in left_out[:6])
-            more = f"; and {len(left_out) - 6:,} more" if len(left_out) > 6 else ""
-            warn(f"Left out {shown}{more}.")
+        warn_of_left_out(noticed.left_out)
         for sentence in noticed.assumed:
             warn(sentence)
 

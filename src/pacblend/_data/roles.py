@@ -1,12 +1,12 @@
 """Each column's part in a table. Every command and every estimator finds them here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pacblend._columns import Reason
 from pacblend._data.header import Header, first_cells
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._text import listed
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Roles:
         """Refuse if there are none. ``flag`` is the way to name them, if there is one."""
         if self.models:
             return self
-        why = "; ".join(f"{name!r} ({reason})" for name, reason in list(self.left_out.items())[:6])
+        why = _with_reasons(self.reasons)
         besides = f" besides {listed(self.reserved)}" if self.reserved else ""
         how = f" {flag} names the columns to use." if flag else ""
         hint = f" Left out: {why}.{how}" if why else ""
@@ -100,6 +100,17 @@ def find_roles(
     models = tuple(name for name in roles.models or free if name not in left_out)
     in_order = {name: left_out[name] for name in free if name in left_out}
     return replace(roles, models=models, left_out=in_order, named=bool(roles.models))
+
+
+def warn_of_left_out(reasons: Mapping[str, str]) -> None:
+    """In Python, where no verdict lists them."""
+    if reasons:
+        warn(f"Left out {_with_reasons(reasons)}.")
+
+
+def _with_reasons(reasons: Mapping[str, str]) -> str:
+    shown = "; ".join(f"{name!r} ({why})" for name, why in list(reasons.items())[:6])
+    return shown + f"; and {len(reasons) - 6:,} more" * (len(reasons) > 6)
 
 
 def spelled_roles(given: Roles, header: Header) -> Roles:

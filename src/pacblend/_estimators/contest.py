@@ -229,12 +229,12 @@ class Contest:
             raise InputError(_SLOW)
         return settings
 
-    def _restated(self, own: Certificate | None, delta: float) -> Certificate | None:
+    def _restated(self, certificate: Certificate | None, delta: float) -> Certificate | None:
         """A certificate at δ/M is one at δ for a method that was chosen among M."""
-        if own is None or not self.pay:
-            return own
+        if certificate is None or not self.pay:
+            return certificate
         among = f"The method was chosen from a list of {len(self.methods)} fixed in advance."
-        return replace(own, delta=delta, assumptions=(*own.assumptions, among))
+        return replace(certificate, delta=delta, assumptions=(*certificate.assumptions, among))
 
     def _after_choice(self, result: Result, delta: float) -> Result:
         """The result with only the claims that survive being chosen."""

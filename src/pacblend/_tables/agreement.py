@@ -27,18 +27,18 @@ def check_same_order(first: Source, other: Source) -> None:
     """Refuse to match by position files whose ids, folds or indexes show another order."""
     ours = _bookkeeping(first)
     for name, role in _bookkeeping(other).items():
-        own = _cells(other, name)
+        theirs = _cells(other, name)
         peers = {peer: _cells(first, peer) for peer in ours if ours[peer] == role}
-        if any(map(own.equals, peers.values())):
+        if any(map(theirs.equals, peers.values())):
             continue
         for peer, cells in peers.items():
-            if own.sort().equals(cells.sort()):
-                row = pc.index(pc.equal(own, cells), False).as_py()
+            if theirs.sort().equals(cells.sort()):
+                row = pc.index(pc.equal(theirs, cells), False).as_py()
                 raise InputError(
                     f"{other.place(row)}, column {name!r}: the values are those of {peer!r} in "
                     f"{first.name}, in another order. {_SAME_ORDER}"
                 )
-        if role == Reason.INDEX and (row := _first_step_back(own)) is not None:
+        if role == Reason.INDEX and (row := _first_step_back(theirs)) is not None:
             raise InputError(
                 f"{other.place(row)}, column {name!r}: the saved row index steps back, so the rows "
                 f"may not be in the order of {first.name}. {_SAME_ORDER}"

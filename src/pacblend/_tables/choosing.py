@@ -19,7 +19,8 @@ _DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datetime|timestamp)")
 _INTEGER = re.compile(r"([0-9]{1,18})([.,]0+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 _EPOCH = re.compile(r"[12]\d{9}(\d{3})?[.,]\d*")  # seconds or milliseconds since 1970
-_BAND = re.compile(r"(?i).+([-_ ](lo|hi)[-_ ]\d{1,2}(\.\d+)?|_ql0?\.(?!50*$)\d+|-q-(?!50$)[\d.]+)")
+_BAND = re.compile(r".+(-(lo|hi)-\d{1,2}(\.\d+)?|_ql0?\.(?!50*$)\d+|-q-(?!50$)[\d.]+)")
+_END = re.compile(r"(?i)(.+)[-_ ](lo|hi)[-_ ](\d{1,2}(?:\.\d+)?)")  # a band only if it has both
 _PARAMETER = re.compile(r"(.+)-(scale|df|total_count|logits|alpha|rho|(std|lambda|weight)-\d+)")
 _CENTRE = re.compile(r"-(median|loc|mean|mu)$")
 _BOOKKEEPING = (Reason.ID, Reason.FOLD, Reason.REPEAT, Reason.INDEX, Reason.DATES)
@@ -191,7 +192,16 @@ def _companions(
     """What forecasting libraries write beside a point forecast: Net-lo-80, Net_ql0.1, Net-scale."""
     found = {}
     if holds == "numbers":
-        bands = list(filter(_BAND.fullmatch, models))
+        ends = {
+            (end[1], end[2].lower(), end[3]): end[0]
+            for end in filter(None, map(_END.fullmatch, models))
+        }
+        pairs = [
+            name
+            for (m, _, width), name in ends.items()
+            if {(m, "lo", width), (m, "hi", width)} <= ends.keys()
+        ]
+        bands = {*pairs, *filter(_BAND.fullmatch, models)}
         found = dict.fromkeys(bands if len(bands) < len(models) else (), Reason.BAND)
     stems = {_CENTRE.sub("", name) for name in models}
     for parts in filter(None, map(_PARAMETER.fullmatch, models)):

@@ -31,7 +31,9 @@ def sorted_labels(labels: Iterable[object]) -> list[str]:
 def are_probabilities(columns: Sequence[Sequence[str]]) -> bool:
     """Whether these first cells lie in [0, 1], and add up to about 1 in each row that is filled."""
     try:
-        values = np.array([[float(c.replace(",", ".") or "nan") for c in own] for own in columns])
+        values = np.array(
+            [[float(c.replace(",", ".") or "nan") for c in cells] for cells in columns]
+        )
     except ValueError:
         return False
     values = values[:, ~np.isnan(values).any(axis=0)] if len(columns) > 1 else np.empty(0)

@@ -54,7 +54,7 @@ class _Namer:
         self._uses = Counter(folded(c) for file in files for c in file.source.names)
         self._stem_uses = Counter(folded(stem) for file in files for stem in file.stems)
         self._models = [self._model_columns(file) for file in files]
-        theirs = {folded(column) for own in self._models[1:] for column in own}
+        theirs = {folded(column) for columns in self._models[1:] for column in columns}
         first, others = files[0], files[1:]
         # Files with an id and any name may just be more columns of the first file's table.
         apart = any(f.says_predictions for f in others) or (not id_given and all(self._models[1:]))
@@ -64,9 +64,11 @@ class _Namer:
             self._models[0] = []
         binary = [file for file in files if len(file.by_class) == 2]
         self._one_column = any(file.source.nameless for file in binary) or any(
-            len(own) == 1 for own in self._models
+            len(columns) == 1 for columns in self._models
         )
-        self._taken = {folded(self._stem(files[k])) for k, own in enumerate(self._models) if own}
+        self._taken = {
+            folded(self._stem(files[k])) for k, columns in enumerate(self._models) if columns
+        }
 
     def _is_shared(self, column: str) -> bool:
         return self._uses[folded(column)] > 1

@@ -48,11 +48,11 @@ class JoinedSource(Source):
         self.labels_are_text = False
         first, *others = self._sources
         keys = [find_keys(first, other, id, target) for other in others]
-        self.keys = list(dict.fromkeys(name for own in keys for name in own.values()))
+        self.keys = list(dict.fromkeys(name for shared in keys for name in shared.values()))
         self.keys = self.keys if id is None else [Names(first).spelled(id)]
         files = [
-            ModelFile(source, own, target)
-            for source, own in zip(self._sources, [self.keys, *keys], strict=True)
+            ModelFile(source, shared, target)
+            for source, shared in zip(self._sources, [self.keys, *keys], strict=True)
         ]
         for file in files if len(targets) > 1 else ():
             file.name_targets(targets, holds_them=file is files[0] and target is not None)
@@ -81,12 +81,12 @@ class JoinedSource(Source):
         keys_of_first = cache(lambda *names: Keys(first, names))
         self._orders: list[Array | None] = [None] * len(self._tables)
         self._in_step = [0]  # the files that are matched by position
-        for k, own in enumerate(keys, 1):
-            if own:
-                ours = keys_of_first(*own.values())
-                theirs = Keys(self._tables[k], list(own))
+        for k, shared in enumerate(keys, 1):
+            if shared:
+                ours = keys_of_first(*shared.values())
+                theirs = Keys(self._tables[k], list(shared))
                 self._orders[k] = order_by_keys(ours.checked if id_given else ours, theirs)
-            if not own or not ours.are_distinct:
+            if not shared or not ours.are_distinct:
                 self._in_step.append(k)
         headed = [k for k in self._in_step[1:] if not self._sources[k].nameless]
         self.rows = self._count(sure=bool(headed))
@@ -165,9 +165,9 @@ class JoinedSource(Source):
         )
         columns = self._gathered(numeric, request, True) | self._gathered(labels, request, False)
         cells = {
-            own[column]: self._in_order(k, whole)
-            for k, own in self._by_file(kept).items()
-            for column, whole in self._tables[k].cells(own).items()
+            joined[column]: self._in_order(k, whole)
+            for k, joined in self._by_file(kept).items()
+            for column, whole in self._tables[k].cells(joined).items()
         }
         for rows, batch in self._runs(request, streamed):
             yield Chunk(
@@ -178,19 +178,21 @@ class JoinedSource(Source):
                 {name: whole[rows] for name, whole in columns.items()} | batch.columns,
             )
 
-    def _runs(self, request: Request, own: dict[str, str]) -> Iterator[tuple[slice, TableBatch]]:
-        """Each run of rows, with the first file's ``own`` columns under their joined names."""
+    def _runs(self, request: Request, joined: dict[str, str]) -> Iterator[tuple[slice, TableBatch]]:
+        """Each run of rows, with the first file's columns under their ``joined`` names."""
         assert self.rows is not None
-        if not own:
+        if not joined:
             yield from ((rows, TableBatch(rows.start, {})) for rows in request.runs(self.rows))
             return
         first, end = self._tables[0], 0
         first.declare(request.declared)
         roles = map(set, (request.numeric, request.labels, request.missing_ok, request.kept))
-        for batch in first.batches(*([c for c in own if own[c] in role] for role in roles)):
+        for batch in first.batches(*([c for c in joined if joined[c] in role] for role in roles)):
             end = batch.start + batch.rows
             self._check_length(max(end, self.rows))
-            renamed = ({own[c]: a for c, a in part.items()} for part in (batch.columns, batch.kept))
+            renamed = (
+                {joined[c]: a for c, a in part.items()} for part in (batch.columns, batch.kept)
+            )
             yield slice(batch.start, end), TableBatch(batch.start, *renamed)
         self._check_length(end)
 
@@ -204,13 +206,13 @@ class JoinedSource(Source):
     def _gathered(self, names: Sequence[str], request: Request, numeric: bool) -> dict[str, Array]:
         """These columns from their files. One with gaps is read anew, since they may be refused."""
         unread = [name for name in names if not self._read.get((name, numeric), (0, False))[1]]
-        for k, own in self._by_file(unread).items():
-            missing_ok = [column for column, name in own.items() if name in request.missing_ok]
-            roles = (list(own), []) if numeric else ([], list(own))
+        for k, joined in self._by_file(unread).items():
+            missing_ok = [column for column, name in joined.items() if name in request.missing_ok]
+            roles = (list(joined), []) if numeric else ([], list(joined))
             self._tables[k].declare(request.declared)
             for column, values in self._tables[k].read(*roles, missing_ok).items():
                 complete = column not in missing_ok or not _has_gaps(values)
-                self._read[own[column], numeric] = self._in_order(k, values), complete
+                self._read[joined[column], numeric] = self._in_order(k, values), complete
         return {name: self._read[name, numeric][0] for name in names}
 
     def _in_order(self, k: int, column: Array | pa.Array) -> Array | pa.Array:

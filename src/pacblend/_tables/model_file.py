@@ -59,9 +59,9 @@ class ModelFile:
         if len(columns) < 2 or any(":" in column for column in columns):
             return []
         cells = self.source.first_cells
-        for own in columns, [column for column in columns if column != self.main]:
-            if are_probabilities([cells[column] for column in own]):
-                return own
+        for candidates in columns, [column for column in columns if column != self.main]:
+            if are_probabilities([cells[column] for column in candidates]):
+                return candidates
         return []
 
     @property

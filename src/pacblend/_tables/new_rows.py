@@ -30,15 +30,17 @@ def model_columns(table: Table, wanted: Sequence[str], known: Collection[str]) -
     found = {name: table.find(name) for name in wanted}
     if not all(found.values()):
         respelled = _by_model(table, known)
-        found = {name: own or _only(respelled.get(_model_key(name))) for name, own in found.items()}
+        found = {
+            name: match or _only(respelled.get(_model_key(name))) for name, match in found.items()
+        }
     columns: dict[str, str] = {}
-    for name, own in found.items():
-        if own is None:
+    for name, match in found.items():
+        if match is None:
             raise _missing(table, name)
-        if paths := table.source.rivals.get(own):
+        if paths := table.source.rivals.get(match):
             raise InputError(f"The model {name!r} could be in {listed(paths)}. Give only its own.")
-        if (other := columns.setdefault(table.column(own), name)) != name:
-            raise InputError(f"{table.name}: {own!r} could be the model {other!r} or {name!r}.")
+        if (other := columns.setdefault(table.column(match), name)) != name:
+            raise InputError(f"{table.name}: {match!r} could be the model {other!r} or {name!r}.")
     return list(columns)
 
 
@@ -59,7 +61,7 @@ def _model_key(name: str) -> str:
 
 def _by_model(table: Table, known: Collection[str]) -> dict[str, dict[str, str]]:
     """The columns that are none of the ``known``, each with a name for it, by their model."""
-    taken = {table.column(own) for name in known if (own := table.find(name))}
+    taken = {table.column(match) for name in known if (match := table.find(name))}
     by_key: dict[str, dict[str, str]] = defaultdict(dict)
     for name in (*table.names, *table.aliases):
         if table.column(name) not in taken:
@@ -78,7 +80,7 @@ def identifying_columns(table: Table, others: Collection[str]) -> list[str]:
     """
     source, taken = (
         table.source,
-        {table.column(own) for name in others if (own := table.find(name))},
+        {table.column(match) for name in others if (match := table.find(name))},
     )
     free = [name for name in table.names if source.originals.get(name, name) == name]
     free = [] if source.nameless else [name for name in free if name not in taken]

@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pacblend._columns import Reason
 from pacblend._data.arrays import aligned, column_names, is_numbered, plain, with_text_names
 from pacblend._data.header import is_frame
+from pacblend._data.roles import Roles, find_roles, warn_of_left_out
 from pacblend._data.schema import one_column_each
 from pacblend._errors import InputError
 from pacblend._pickles import Portable
@@ -30,7 +32,7 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         X, (y,) = plain(X), aligned(X, y=y)
         X = X if is_numbered(X) else with_text_names(X)
-        names = column_names(X)
+        names = None if column_names(X) is None else _features(X, y)
         features = _checks.matrix(X if names is None else _select(X, names), "X", names)
         target = _checks.target(y, len(features))
         self.n_features_in_ = features.shape[1]
@@ -95,6 +97,15 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
         """R², with a pandas target or weights matched to X's rows by their index."""
         y, weights = map(plain, aligned(X, y=y, sample_weight=sample_weight))
         return float(super().score(X, y, weights))
+
+
+def _features(frame: Any, y: Any) -> list[str]:
+    """Those that ``pacblend regress`` takes, and any count of the rows, which may be a trend."""
+    roles = find_roles(frame, Roles(), "features", y=y)
+    roles = find_roles(frame, Roles(), "features", roles.having(Reason.COUNTER), y)
+    names = list(roles.require_models("X", None).models)
+    warn_of_left_out(roles.reasons)
+    return names
 
 
 def _select(table: Any, names: Sequence[str]) -> Any:

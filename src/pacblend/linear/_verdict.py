@@ -70,4 +70,7 @@ def coefficients(model: RobustFit) -> list[list[str]]:
     if model.fit_intercept:
         terms.insert(0, ("(intercept)", model.intercept_, model.least_squares_intercept_))
     header = ["feature", "robust", "ridge" if model.penalty else "least squares"]
-    return [header, *([name, nearest(own, 5), nearest(plain, 5)] for name, own, plain in terms)]
+    return [
+        header,
+        *([name, nearest(robust, 5), nearest(plain, 5)] for name, robust, plain in terms),
+    ]
