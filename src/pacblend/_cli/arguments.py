@@ -20,7 +20,7 @@ _FORMATS = re.compile(
 def check_arguments(_: App, commands: Sequence[str], arguments: ArgumentCollection) -> None:
     for argument in arguments:
         if argument.field_info.name in _PATH_LISTS:
-            paths = [(token, path) for token in argument.tokens for path in _expanded(token.value)]
+            paths = [(token, path) for token in argument.tokens for path in expanded(token.value)]
             argument.tokens[:] = [token.evolve(value=path) for token, path in paths]
         for token in argument.tokens:
             if token.keyword is None or isinstance(token.implicit_value, bool):
@@ -28,7 +28,7 @@ def check_arguments(_: App, commands: Sequence[str], arguments: ArgumentCollecti
             flag, value = token.keyword, token.value
             if not value:
                 raise InputError(f"{flag} needs a value. Give one, or leave the flag out.")
-            if value == "-":
+            if value == "-" and flag != "--target":  # which takes the paths that follow it
                 raise InputError(
                     "A lone - means standard input, so it cannot be an option's value."
                 )
@@ -37,7 +37,7 @@ def check_arguments(_: App, commands: Sequence[str], arguments: ArgumentCollecti
             _check_suffix(commands, flag, value)
 
 
-def _expanded(path: str) -> list[str]:
+def expanded(path: str) -> list[str]:
     """Windows' shells pass oof_*.npy as it is. A file that really has such a name wins."""
     if os.path.lexists(path) or glob.escape(path) == path:
         return [path]

@@ -52,7 +52,7 @@ def shuffles(values: Any) -> set[Hashable]:
     }
     found = {task for task, keys in needs.items() if frozenset(keys) in barriers}
     if isinstance(values, da.Array):  # array steps keep the order, but a frame may be the input
-        graph = values.__dask_graph__()
+        graph: Any = values.__dask_graph__()
         inputs = [graph.layers[name] for name, below in graph.dependencies.items() if not below]
         return {task for task in found if any(task in layer for layer in inputs)}
     return found

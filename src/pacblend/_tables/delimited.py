@@ -122,7 +122,7 @@ class DelimitedSource(Source):
 
     def _cells(self, written: Sequence[str]) -> list[list[str]]:
         """Records of any widths. pyarrow takes one width at a time."""
-        by_width, rows = defaultdict(list), {}
+        by_width, rows = defaultdict(list), dict[int, list[str]]()
         for i, record in enumerate(written):
             by_width[self._count_cells(record)].append(i)
         for width, positions in by_width.items():
@@ -215,7 +215,7 @@ class DelimitedSource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         notation = self._notation if request.numeric else Notation.PLAIN
         self._refuse_summaries(self._body, 0, request)
-        start, last = 0, []
+        start, last = 0, list[pa.RecordBatch]()
         for batch in self._batches():
             cells = {name: batch.column(self._positions[name]) for name in request.names}
             for name in {*request.labels, *request.kept}:

@@ -98,4 +98,4 @@ def starts_as_parquet(path: Path) -> bool:
 
 def _natural(path: PurePath) -> tuple[list[list[str | int]], str]:
     runs = (re.split(r"([0-9]+)", name) for name in path.parts)
-    return [[int(run) if k % 2 else run for k, run in enumerate(own)] for own in runs], str(path)
+    return [[int(run) if k % 2 else run for k, run in enumerate(name)] for name in runs], str(path)

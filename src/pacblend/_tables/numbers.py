@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._missing import MISSING_LABELS as MISSING_LABELS
 from pacblend._missing import MISSING_NUMBERS, is_missing_number
 from pacblend._tables.spelling import has_byte, texts, to_numpy
 from pacblend._types import Array, Floats

@@ -34,12 +34,14 @@ def open_table(
     id: str | None = None,
     *,
     target: str | None = None,
+    targets: Sequence[str] = (),
     classes: Iterable[object] | None = None,
 ) -> Table:
     """Open one file, "-", a folder of Parquet files, or several of these as one table.
 
-    Among several, the one with the ``target`` brings the rows. ``classes`` are real labels even
-    if they look like missing values, and are the order of an array's columns of probabilities.
+    Among several, the one with the ``target`` brings the rows, and with several ``targets`` a
+    model's file has a column for each. ``classes`` are real labels even if they look like missing
+    values, and are the order of an array's columns of probabilities.
     """
     paths = [str(path) for path in paths]
     if not paths:
@@ -54,7 +56,7 @@ def open_table(
         return Table(sources[0], id, labels)
     from pacblend._tables.joined import JoinedSource
 
-    return Table(JoinedSource(sources, id, target, labels), id, labels)
+    return Table(JoinedSource(sources, id, target, labels, targets), id, labels)
 
 
 def _open_source(path: str, options: ReadOptions) -> Source:

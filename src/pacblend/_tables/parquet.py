@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pacblend._columns import AN_INDEX, PARTITION
+from pacblend._columns import Reason
 from pacblend._errors import InputError
 from pacblend._tables.files import File, changed
 from pacblend._tables.folders import partition_of, parts_of
@@ -31,7 +31,7 @@ from pacblend._tables.stored import (
 from pacblend._text import listed
 
 PART_ROWS = 500_000
-_BATCH_ROWS = 32_768
+_BATCH_ROWS = 65_536
 _BATCH_CELLS = 4_000_000
 
 Implied = str | range | None
@@ -132,7 +132,7 @@ class ParquetSource(Source):
             for groups, offset, rows in _runs(counts)
         ]
         self.marked = {
-            name: AN_INDEX if isinstance(values, range) else PARTITION
+            name: Reason.INDEX if isinstance(values, range) else Reason.PARTITION
             for name, values in self.implied[0].items()
         }
         for schema in reversed(schemas) if self.mixed else schemas[:1]:
@@ -142,16 +142,16 @@ class ParquetSource(Source):
         """Refuse files with other columns; return the types of the columns that have several."""
         kinds: dict[str, set[pa.DataType]] = {name: set() for name in self.names}
         for file, schema, implied in zip(self.files, schemas, self.implied, strict=True):
-            own = dict(zip(schema.names, schema.types, strict=True))
-            own |= {name: _implied_cells(values, 0, 0).type for name, values in implied.items()}
-            if odd := sorted(kinds.keys() ^ own.keys()):
+            types = dict(zip(schema.names, schema.types, strict=True))
+            types |= {name: _implied_cells(values, 0, 0).type for name, values in implied.items()}
+            if odd := sorted(kinds.keys() ^ types.keys()):
                 raise InputError(
                     f"{file.name} and {self.files[0].name} have different columns: only one has "
                     f"{listed(odd)}. The files of a folder must be pieces of one table."
                 )
-            for name, kind in own.items():
+            for name, kind in types.items():
                 kinds[name].add(kind)
-        return {name: own for name, own in kinds.items() if len(own) > 1}
+        return {name: found for name, found in kinds.items() if len(found) > 1}
 
     def sample(self) -> dict[str, list[str]]:
         sample: dict[str, list[str]] = {name: [] for name in self.names}
@@ -184,7 +184,7 @@ class ParquetSource(Source):
 def _implied(part: str, schema: pa.Schema, rows: int) -> dict[str, Implied]:
     """The columns that a file does not store: its folders' names, and an index that counts."""
     implied: dict[str, Implied] = dict(partition_of(part))
-    implied |= {name: own for name, own in numbered_index(schema).items() if len(own) == rows}
+    implied |= {name: run for name, run in numbered_index(schema).items() if len(run) == rows}
     return {name: values for name, values in implied.items() if name not in schema.names}
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from pacblend._columns import Reason
 from pacblend._tables.files import File
 from pacblend._tables.numbers import Notation
 from pacblend._types import Array
@@ -60,7 +61,7 @@ class Source(ABC):
     #: For a file that does not name its columns, a sentence that says so.
     nameless: str | None = None
     #: Columns that the file itself marks as no model, with the reason.
-    marked: Mapping[str, str] = {}
+    marked: Mapping[str, Reason] = {}
     #: What the user should know of how the rows were put together.
     remarks: Sequence[str] = ()
     #: In a join: the columns that it is on, further names for columns, the files that share such a
@@ -69,7 +70,7 @@ class Source(ABC):
     aliases: Mapping[str, str] = {}
     rivals: Mapping[str, Sequence[str]] = {}
     originals: Mapping[str, str] = {}
-    beside: Mapping[str, str] = {}
+    beside: Mapping[str, Reason] = {}
 
     @abstractmethod
     def sample(self) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacblend._columns import AN_ID, AN_INDEX, DATES, NESTED
+from pacblend._columns import Reason
 from pacblend._errors import InputError
 from pacblend._tables.files import File
 from pacblend._tables.layout import check_distinct, check_width
@@ -19,20 +19,20 @@ from pacblend._tables.spelling import is_bytes, to_numpy
 _PERIOD = b"pandas.period"
 
 
-def marked_columns(schema: pa.Schema) -> dict[str, str]:
+def marked_columns(schema: pa.Schema) -> dict[str, Reason]:
     """The columns that their type, or pandas' metadata, shows to be no model."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    marked = {name: AN_INDEX for name in index if isinstance(name, str)}
+    marked = {name: Reason.INDEX for name in index if isinstance(name, str)}
     for field in schema:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if pa.types.is_temporal(kind) or _frequency(field):
-            marked[field.name] = DATES
+            marked[field.name] = Reason.DATES
         elif kind == pa.uuid():
-            marked[field.name] = AN_ID
+            marked[field.name] = Reason.ID
         elif is_bytes(kind):
-            marked[field.name] = "bytes, not numbers"
+            marked[field.name] = Reason.BYTES
         elif pa.types.is_nested(getattr(kind, "storage_type", kind)) and not _is_floats(kind):
-            marked[field.name] = NESTED
+            marked[field.name] = Reason.NESTED
     return marked
 
 
@@ -119,7 +119,10 @@ class HeldSource(Source):
         self._notation, self.marked = stored_notation(options), marked_columns(table.schema)
         for name, numbers in numbered_index(table.schema).items():
             if len(numbers) == self.rows:
-                table, self.marked[name] = table.append_column(name, pa.array(numbers)), AN_INDEX
+                table, self.marked[name] = (
+                    table.append_column(name, pa.array(numbers)),
+                    Reason.INDEX,
+                )
         self._table, self.names = table, table.column_names
 
     def _cells(self, name: str, rows: slice) -> pa.Array:

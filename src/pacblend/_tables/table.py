@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from pacblend._columns import AN_ID, non_model_reason
+from pacblend._columns import Reason, non_model_reason
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
 from pacblend._tables.choosing import Choice, bookkeeping_reason, left_out_columns
@@ -44,7 +44,7 @@ class Table:
     def __init__(self, source: Source, id: str | None = None, classes: Sequence[str] = ()) -> None:
         self.source, self.name, self.names = source, source.name, source.names
         self.start, self.streams, self.remarks = source.start, source.streams, list(source.remarks)
-        self._id, self._classes = None if id is None else Names(source).own(id), classes
+        self._id, self._classes = None if id is None else Names(source).spelled(id), classes
         self.keys = list(source.keys) if self._id is None else [self._id]  # given, or joined on
         self._names = Names(source, partial(own_aliases, source, self.keys, classes))
         in_header = {name.rpartition(":")[2] for name in self.names if ":" in name}
@@ -57,7 +57,7 @@ class Table:
     @cached_property
     def id_column(self) -> str | None:
         """The column given as the id, or else the first whose name says that it is one."""
-        named = (name for name in self.names if non_model_reason(name) == AN_ID)
+        named = (name for name in self.names if non_model_reason(name) == Reason.ID)
         return self._id or next((n for n in named if bookkeeping_reason(self.source, n)), None)
 
     @property
@@ -179,7 +179,7 @@ class Table:
             for name, values in batch.columns.items():
                 pieces[name].append(values)
         whole = ((name, pieces.pop(name)) for name in dict.fromkeys([*numeric, *labels]))
-        return {name: own[0] if len(own) == 1 else np.concatenate(own) for name, own in whole}
+        return {name: runs[0] if len(runs) == 1 else np.concatenate(runs) for name, runs in whole}
 
     def cells(self, names: Iterable[str]) -> dict[str, pa.Array]:
         """The whole of these columns, unchecked and just as the file has them."""
@@ -200,14 +200,16 @@ class Table:
         at_once: bool,
     ) -> Iterator[TableBatch]:
         source = self.source
-        own = {name: self.column(name) for name in (*numeric, *labels, *missing_ok, *kept)}
-        if both := {own[name] for name in numeric}.intersection(own[name] for name in labels):
+        column_of = {name: self.column(name) for name in (*numeric, *labels, *missing_ok, *kept)}
+        if both := {column_of[name] for name in numeric}.intersection(
+            column_of[name] for name in labels
+        ):
             raise InputError(f"{self.name}: {listed(sorted(both))} cannot have two roles at once.")
         request = Request(
-            list(dict.fromkeys(own[name] for name in numeric)),
-            list(dict.fromkeys(own[name] for name in labels)),
-            frozenset(own[name] for name in missing_ok),
-            list(dict.fromkeys(own[name] for name in kept)),
+            list(dict.fromkeys(column_of[name] for name in numeric)),
+            list(dict.fromkeys(column_of[name] for name in labels)),
+            frozenset(column_of[name] for name in missing_ok),
+            list(dict.fromkeys(column_of[name] for name in kept)),
             self._declared,
             at_once,
         )
@@ -222,8 +224,8 @@ class Table:
                 totals.add(columns)
                 yield TableBatch(
                     chunk.start,
-                    {name: columns[own[name]] for name in (*numeric, *labels)},
-                    {name: chunk.cells[own[name]] for name in kept},
+                    {name: columns[column_of[name]] for name in (*numeric, *labels)},
+                    {name: chunk.cells[column_of[name]] for name in kept},
                 )
             totals.check()
 

@@ -214,7 +214,7 @@ def _year_is_in_doubt(texts: Sequence[str], times: Floats) -> bool:
     span = np.ptp(moments).astype("m8[D]").astype(int)
     if _MONTH_AND_SHORT_YEAR.fullmatch(texts[0]):  # months come at even steps, and Jan-24 at none
         steps = np.diff(np.unique(moments.astype("M8[M]")).astype(int))
-        return len(steps) > 0 and 2 * np.count_nonzero(steps == steps.min()) <= len(steps)
+        return len(steps) > 0 and 2 * int((steps == steps.min()).sum()) <= len(steps)
     with suppress(ValueError):
         parts = filter(None, map(_YEAR_LAST.match, texts))
         year_first = [datetime(2000 + int(p[1]), int(p[3]), int(p[4])) for p in parts]
