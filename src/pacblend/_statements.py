@@ -269,6 +269,8 @@ class Improvement(Portable):
     out_of_fold : bool
         Whether the rows compare single copies of the models, one from each fold. Averaging the
         copies helps a single model more than it helps a blend, so "better" is no advice to ship.
+    averaged : bool
+        Whether the share allows for that averaging, as test predictions let it. The scores do not.
     metric : str or None
         The leading metric as it is shown, if one was asked for.
     score, rival_score : float or None
@@ -288,6 +290,7 @@ class Improvement(Portable):
     repicked: float | None = None
     optimistic: bool = False
     out_of_fold: bool = False
+    averaged: bool = False
     metric: str | None = None
     score: float | None = None
     rival_score: float | None = None
@@ -355,11 +358,14 @@ class Improvement(Portable):
             return f"There are too few {self.unit}s to compare the blend with {rival}."
         if self.share == self.low == self.high == 0:
             return f"The blend's {self.measure} is the same as that of {rival}."
-        claim = f"The blend's {self.measure} is an estimated "
-        if self.score is not None:
+        start = "With each model averaged over its folds, the" if self.averaged else "The"
+        claim = f"{start} blend's {self.measure} is an estimated "
+        if self.score is not None and not self.averaged:
             claim += f"{nearest(self.score)}, "
         if self.perfect is None or self.rival_score is None:
             claim += f"{change(self, self.share)} than that of {rival}"
+        elif self.averaged:
+            claim += f"{change(self, self.share)} from that of {rival}"
         else:
             claim += f"against {nearest(self.rival_score)} for {rival}"
         if self.optimistic:
@@ -370,7 +376,11 @@ class Improvement(Portable):
             return f"{claim}, from {counted(self.rows, self.unit)}, too few here for an interval."
         kind = "approximate 95% interval" if self.named else "rough interval"
         ends = change_between(self, self.low, self.high)
-        difference = "" if self.perfect is None else f"difference {change(self, self.share)}; "
+        difference = (
+            ""
+            if self.perfect is None or self.averaged
+            else f"difference {change(self, self.share)}; "
+        )
         return f"{claim} ({difference}{kind}: {ends})."
 
 

@@ -3,6 +3,7 @@
 from pacblend._report.blend_plots import (
     plot_correlation,
     plot_errors,
+    plot_frontier,
     plot_projection,
     plot_weights,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "plot_correlation",
     "plot_cumulative_loss",
     "plot_errors",
+    "plot_frontier",
     "plot_gain_over_time",
     "plot_influence",
     "plot_projection",

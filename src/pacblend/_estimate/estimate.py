@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -65,6 +66,7 @@ class Estimate:
     mean_risk: float | None = None  # of the plain mean of the models
     risks: tuple[float, ...] = ()
     scores: tuple[float | None, ...] = ()  # each model's, if a metric that is not the loss leads
+    by_loss: Improvement | None = None  # in that case, the improvement in the loss
     error_rate: float | None = None
     base_rate: float | None = None  # of the second of two classes
     threshold: float = EVEN
@@ -78,6 +80,17 @@ class Estimate:
     predictions: Array | None = field(default=None, repr=False, metadata=PICKLED_ONLY)
     # The loss and the weight of a sample of units, until the result is made.
     unit_losses: Floats | None = field(default=None, repr=False, metadata=PICKLED_ONLY)
+
+    def averaged(self, by_loss: Improvement) -> Self:
+        """With the improvement in the loss that is left once each model's folds are averaged.
+
+        Another metric still compares single copies, so its lead counts only if this one does.
+        """
+        by_loss = replace(by_loss, out_of_fold=False, averaged=True)
+        if self.by_loss is None:
+            return replace(self, improvement=by_loss)
+        improvement = replace(self.improvement, out_of_fold=not by_loss.ships)
+        return replace(self, improvement=improvement, by_loss=by_loss)
 
     def trimmed_risk(self, coverage: float) -> float | None:
         """The mean loss on the best share of units."""
@@ -204,8 +217,13 @@ def _with_rows(found: Estimate, tallies: Sequence[Tally]) -> Estimate:
         score = targets.paired(lead, sides, seed)
         segments = _segments_by(lead, found.segments, asked, targets, sides, rows, seed)
         improvement = replace(found.improvement, repicked=None, **score.saved(lead)._asdict())
-        found = replace(found, improvement=improvement, segments=tuple(segments))
-        found = replace(found, scores=_with_rivals(first, score.rival))
+        found = replace(
+            found,
+            improvement=improvement,
+            by_loss=found.improvement,
+            segments=tuple(segments),
+            scores=_with_rivals(first, score.rival),
+        )
     else:
         score = _from_sums(lead, found, [targets.score(lead, side) for side in sides])
     if score.blend is not None and score.rival is not None:

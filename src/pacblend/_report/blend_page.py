@@ -12,9 +12,11 @@ from pacblend._result.recipe import every_model
 from pacblend._result.result import Result
 from pacblend._result.verdict import blend_verdict
 from pacblend._statements import shown
-from pacblend._text import nearest
+from pacblend._text import listed, nearest
 from pacblend._views.drawing import LINE
 from pacblend._views.verdict import Page, Picture, left_out_listing
+
+_NEAR = 0.01
 
 
 def blend_page(result: Result) -> Page:
@@ -34,6 +36,9 @@ def _pictures(result: Result) -> Iterator[Picture]:
         yield Picture("The weights", _on_weights(result), draw, 1.2 + LINE * carrying)
     draw = partial(blend_plots.plot_errors, result)
     yield Picture("The blend against each model", _on_errors(result), draw, 1.7 + LINE * models)
+    if result.worth is not None and len(result.worth.frontier) > 1:
+        title = "How many models are needed" if result.worth.costs is None else "Loss against cost"
+        yield Picture(title, _on_frontier(result), partial(blend_plots.plot_frontier, result), 3.4)
     if models > 1:
         draw = partial(blend_plots.plot_correlation, result)
         yield Picture("Which models err alike", _on_likeness(result), draw, 1.2 + LINE * models)
@@ -63,6 +68,16 @@ def _on_errors(result: Result) -> str:
     if certificate is not None and not blend_plots.comparable(result, certificate):
         text += f" The certificate is not drawn, since it limits the {certificate.measure}."
     return text
+
+
+def _on_frontier(result: Result) -> str:
+    assert result.worth is not None
+    near = min(result.worth.frontier, key=lambda option: (option.rise > _NEAR, option.cost))
+    text = "Estimates on the table's own rows, without any correction."
+    if near.rise > _NEAR:
+        return text
+    names = listed(result.names[list(near.models)])
+    return f"{text} The cheapest blend within 1% of the least {result.loss.measure} has {names}."
 
 
 def _on_likeness(result: Result) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from pacblend._errors import InputError
@@ -134,6 +135,45 @@ def _scale_to(ax: Axes, low: float, high: float) -> bool:
     margin = (high / low) ** 0.08
     ax.set(xscale="log", xlim=(low / margin, high * margin))
     return True
+
+
+def plot_frontier(blend: Any, ax: Axes | None = None) -> Axes:
+    """Draw the least loss that was found at each cost or, with no costs, for each number of models.
+
+    Parameters
+    ----------
+    blend : fitted BlendRegressor or BlendClassifier
+        Its method must be "auto", "progressive" or "signed".
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Each point is a plain blend, measured on the table's own rows against that of every model.
+    """
+    result = result_of(blend)
+    if (worth := result.worth) is None:
+        raise InputError("This blend has no record of what its models are worth. Fit it again.")
+    ax, loss = axis(ax), result.loss.name
+    costs = [option.cost for option in worth.frontier]
+    rises = [100 * (shown(loss, 1 + option.rise) - 1) for option in worth.frontier]
+    (steps,) = ax.step(costs, rises, "o-", where="post", color=BLUE, clip_on=False)
+    entries: list[tuple[Artist, str]] = [(steps, "the best plain blend found")]
+    if worth.budget is not None:
+        line = ax.axvline(worth.budget, color=GREEN, linestyle="--")
+        entries.append((line, f"the budget: {nearest(worth.budget)}"))
+    if worth.costs is None:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if 0 < _LOG_SPAN**2 * costs[0] < costs[-1]:
+        ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(TICK)
+    ax.set_xlabel("models" if worth.costs is None else "cost")
+    ax.set_ylabel(f"{shown_measure(loss)}, % above all models'")
+    ax.set_ylim(bottom=0)
+    ax.spines[["right", "top"]].set_visible(False)
+    ax.grid(alpha=0.3)
+    legend_above(ax, entries)
+    return ax
 
 
 def likeness(result: Result) -> tuple[Ints, Floats]:

@@ -42,11 +42,15 @@ def lead(result: Result) -> Iterator[str]:
     if (improvement := compared(result)) is None or (fair := result.fair) is None:
         return
     yield str(improvement)
-    if improvement.out_of_fold and improvement.conclusion == "better":
-        yield (
-            "Averaging each model over its folds can erase that lead. To allow for it, pass the "
-            "test predictions with --test (test=)."
+    if improvement.out_of_fold and fair.by_loss is not None and fair.by_loss.averaged:
+        yield str(fair.by_loss)
+    elif improvement.out_of_fold and improvement.conclusion == "better":
+        remedy = (
+            ""
+            if result.sampling.averaged
+            else " Pass the test predictions (--test) to allow for it."
         )
+        yield f"Averaging each model over its folds can erase that lead.{remedy}"
     if worse := [metric.label for metric in fair.metrics[1:] if metric.worse]:
         yield f"By {' and by '.join(worse)} it is worse than {improvement.rival!r}."
     behind = (segment for segment in fair.segments if segment.worse)

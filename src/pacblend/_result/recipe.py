@@ -1,6 +1,7 @@
 """The part of a verdict that lists the models, and says how their blend becomes a prediction."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -47,12 +48,19 @@ def _by_weight(result: Result) -> Ints:
 
 
 def _rows(result: Result, models: Ints) -> list[list[str]]:
-    columns = {
+    columns: dict[str, Any] = {
         "model": result.names[models],
         phrases.weight_name(result): [phrases.weight_text(w) for w in result.weights[models]],
     }
     if result.diagnostics is not None:
         columns[f"{result.measure} alone"] = list(map(phrases.score_text, result.scores[models]))
+    if result.worth is not None and result.estimate is not None and len(result.names) > 1:
+        risks = result.estimate * (1 + np.array(result.worth.contributions)[models])
+        columns[f"{result.risk_measure} without it"] = list(
+            map(phrases.score_text, result.as_scores(risks))
+        )
+    if result.worth is not None and result.worth.costs is not None:
+        columns["cost"] = [nearest(result.worth.costs[j]) for j in models]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -69,6 +77,10 @@ def _how_to_apply(result: Result) -> Iterator[str]:
         yield "The weights apply to log(1 + prediction)."
     yield from _on_the_correction(result)
     yield from _on_the_labels(result)
+    if (worth := result.worth) is not None and worth.costs is not None:
+        cost = nearest(sum(worth.costs[j] for j in result.needed))
+        within = "" if worth.budget is None else f", of a budget of {nearest(worth.budget)}"
+        yield f"The models that it reads cost {cost}{within}."
 
 
 def _on_the_correction(result: Result) -> Iterator[str]:

@@ -139,10 +139,15 @@ class Result(Findings, Stored):
         margins = np.isin(np.arange(len(self.risks)), self.schema.scores)
         return np.where(margins, np.nan, self.as_scores(np.array(self.risks)))
 
+    @property
+    def risk_measure(self) -> str:
+        """`measure` if mean losses can be put in it, or else that of the loss."""
+        return shown_measure(self.loss.name) if self.fair and self.fair.scores else self.measure
+
     def as_scores(self, risks: Floats) -> Floats:
-        """Mean losses in `measure`, which must be no other metric than the loss."""
+        """Mean losses in `risk_measure`."""
         loss, fair = self.parameters["loss"], self.fair
-        if self.measure == shown_measure(loss) or fair is None:
+        if self.risk_measure == shown_measure(loss) or fair is None:
             return np.array([shown(loss, risk) for risk in risks])
         perfect, rival = fair.improvement.perfect, fair.improvement.rival_score
         if perfect is None or rival is None:
