@@ -13,7 +13,7 @@ import sqlglot
 from shipping_support import ENGINES, KINDS, fitted, in_duckdb, in_sqlite, new_rows
 from sqlglot import exp
 
-from pacblend import certify, load, rules  # noqa: F401 (rules brings a kind of predictor)
+from pacblend import BlendRegressor, certify, load, rules  # noqa: F401 (rules brings a kind of predictor)
 from pacblend._export import sql
 from pacblend._losses import LOSSES
 from pacblend._predictors import Predictor
@@ -174,6 +174,16 @@ def test_bigquery_gets_only_names_that_it_allows(export):
     assert added([0.0, 1.0]) == ["probability:0_0", "probability:1_0"]
     assert added(["<=50K", "n/a (né)"]) == ["probability:<=50K", "probability:n_a _né_"]
     assert "for the same column" in added(["a.b", "a/b"], status=2)
+
+
+def test_several_targets_are_one_query(engine, export):
+    (to, run), (frame, y) = engine, new_rows("plain")
+    models = pd.concat([frame.add_suffix(":up"), -frame.add_suffix(":down")], axis=1)
+    model = BlendRegressor("signed").fit(models, pd.DataFrame({"up": y, "down": -y}))
+    found = run(export(model, to), models)
+    found = pd.DataFrame([*found["prediction"]]) if to == "python" else found.filter(like=":pred")
+    assert [name.split(":")[0] for name in found] == ["up", "down"]
+    np.testing.assert_allclose(found, model.predict(models), rtol=1e-12)
 
 
 def test_nan_is_missing_though_duckdb_sorts_it_above_all(export):

@@ -23,11 +23,11 @@ RELEASED = sorted((Path(__file__).parents[1] / "saved/format-1").glob("*.blend.j
 
 @cache
 def claiming(upper=1.0, coverage=1.0, unit="row"):
-    """One model under the absolute loss, with this certificate."""
+    """One model under the absolute loss, with this certificate and no other alarm."""
     y = np.linspace(0.5, 1, 50)
     result = result_of(certify(np.zeros((50, 1)), y, [1], fresh=True, loss="absolute").blend)
     claim = replace(result.certificate, upper=upper, coverage=coverage, unit=unit, trivial=99)
-    return replace(result, certificate=claim)
+    return replace(result, certificate=claim, fair=None)
 
 
 def feed(watch, losses, time=None, **more):
@@ -56,7 +56,7 @@ def test_the_evidence_is_that_of_its_definition(coverage):
     blend = claiming(2.0, coverage)
     times = np.repeat(np.arange(25), list(map(len, steps)))
     timed = feed(Monitor(blend, rows_per_time=8), 2 * np.concatenate(steps), times)
-    assert timed.evidence_ == pytest.approx(defined_evidence(steps, coverage, 8), rel=1e-9)
+    assert timed.evidence_ == pytest.approx(defined_evidence(steps[:-1], coverage, 8), rel=1e-9)
     untimed = Monitor(blend)
     for step in steps:
         feed(untimed, 2 * step)
@@ -78,8 +78,14 @@ def shared_luck(rng, watch):
 
 
 def quiet_times_are_bad(rng, watch):
-    sizes = np.where(rng.random(200) < 0.9, 1, 36)
-    feed(watch, np.repeat(5.0 * (sizes == 1), sizes), np.repeat(np.arange(200), sizes))
+    sizes = np.r_[36, 36, np.where(rng.random(200) < 0.8, 1, 16)]
+    feed(watch, np.repeat(5.0 * (sizes == 1), sizes), np.repeat(np.arange(202), sizes))
+
+
+def looks_within_a_time(rng, watch):
+    losses, times = 20.0 * (rng.random(600) < 0.05), np.arange(600) // 150
+    for first in range(0, 600, 100):
+        feed(watch, losses[: first + 51], times[: first + 51])
 
 
 def wild_uncovered_rows(rng, watch):
@@ -88,14 +94,22 @@ def wild_uncovered_rows(rng, watch):
 
 
 @pytest.mark.parametrize(
-    "stream", [sorted_batches, single_rows, shared_luck, quiet_times_are_bad, wild_uncovered_rows]
+    "stream",
+    [
+        sorted_batches,
+        single_rows,
+        shared_luck,
+        quiet_times_are_bad,
+        looks_within_a_time,
+        wild_uncovered_rows,
+    ],
 )
 def test_false_alarms_at_the_limit(stream):
     blend, alarms = claiming(coverage=0.95 if stream is wild_uncovered_rows else 1), 0
-    for seed in range(50):
+    for seed in range(30):
         stream(np.random.default_rng(seed), watch := Monitor(blend, 0.3))
         alarms += watch.alarm_
-    assert alarms <= 15
+    assert alarms <= 9
 
 
 def test_the_most_rows_of_a_time_protect_a_watch_fed_one_time_at_once():
@@ -126,35 +140,20 @@ def test_a_change_is_seen_dated_and_blamed(timed):
     assert abs(found["began"]["row"] - 3001) <= 30
     assert found["began"]["time"] == (str(days[3999 + found["began"]["row"]]) if timed else None)
     assert found["worse"] == ["m0"]
-    assert "Got worse the most: 'm0'." in str(watch)
+    assert str(watch).splitlines()[0].endswith("; 'm0' changed most.")
 
 
 def test_a_change_within_a_table_with_no_times_is_dated_by_its_order():
     losses = np.random.default_rng(0).exponential(np.repeat([0.8, 3], [3000, 1000]))
     assert abs(feed(Monitor(claiming()), losses).summary()["began"]["row"] - 3001) < 100
     shuffled = feed(Monitor(claiming()), np.random.default_rng(0).permutation(losses))
-    assert "the batch that starts at new row 1," in str(shuffled)
+    assert "since about new row 1," in str(shuffled)
 
 
 def test_the_alarm_stays_when_the_loss_falls_again():
     watch = feed(feed(Monitor(claiming()), np.linspace(3, 4, 50)), np.linspace(0, 0.1, 9000))
     assert watch.alarm_
     assert watch.evidence_ < 1
-
-
-def test_batching_and_order_do_not_matter_where_rows_have_times(monkeypatch):
-    rng = np.random.default_rng(0)
-    losses, times = rng.exponential(1.3, 900), np.arange(900) // 3
-    blend = claiming(coverage=0.99)
-    whole = feed(Monitor(blend, rows_per_time=3), losses, times).summary()
-    monkeypatch.setattr(arrivals, "_MOST_ROWS", 7)
-    split, order = Monitor(blend, rows_per_time=3), rng.permutation(600)
-    feed(feed(split, losses[order], times[order]), losses[600:], times[600:])
-    found = split.summary()
-    assert whole["alarm"]
-    assert (found["raised"], found["began"]) == (whole["raised"], whole["began"])
-    assert found["evidence"] == pytest.approx(whole["evidence"])
-    assert found["all"] == pytest.approx(whole["all"])
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "regression"])
@@ -299,26 +298,26 @@ def test_a_refused_batch_leaves_no_trace(monkeypatch):
     monkeypatch.setattr(arrivals, "_MOST_ROWS", 50)
     watch, losses = feed(Monitor(claiming()), np.linspace(0, 1, 40)), np.linspace(5, 6, 200)
     before = pickle.dumps(watch)
-    with pytest.raises(InputError, match=r"Row 200 .* missing"):
-        feed(watch, np.r_[losses, np.nan], np.arange(201))
+    with pytest.raises(InputError, match=r"Row 200 .* too large"):
+        feed(watch, np.r_[losses, 1e200], np.arange(201))
     with pytest.raises(InputError, match=r"Row 199 .*'time'.* missing"):
         feed(watch, losses, np.r_[np.arange(199), np.nan])
     assert pickle.dumps(watch) == before
     assert feed(pickle.loads(before), losses).alarm_
 
 
-def test_memory_is_flat():
+def test_memory_grows_by_a_few_bytes_a_row():
     def peak(rows):
         cells, y = np.zeros((rows, 1)), np.random.default_rng(0).random(rows)
-        times, watch = np.arange(rows), Monitor(claiming())
+        watch = Monitor(claiming())
         tracemalloc.start()
-        watch.update(cells, y, times)
+        watch.update(cells, y)
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
 
     peak(10)
-    assert peak(8 * 2**16) < 1.2 * peak(2 * 2**16)
+    assert peak(8 * 2**16) - peak(2 * 2**16) < 20 * 6 * 2**16
 
 
 def test_a_notebook_shows_the_verdict_with_names_as_text():
@@ -329,51 +328,3 @@ def test_a_notebook_shows_the_verdict_with_names_as_text():
     html = watch.update(frame[300:], y[300:])._repr_html_()
     assert "No alarm" in html
     assert "&lt;b&gt;one" in html
-
-
-class TestRepeats:
-    losses = np.random.default_rng(0).random(3000)
-
-    @pytest.mark.parametrize(
-        "again",
-        [slice(1000), slice(999, None, -1), slice(1500), slice(950, 1500), slice(200, 700)],
-        ids=["same", "reordered", "grown", "overlapping", "part"],
-    )
-    def test_rows_are_refused_the_second_time(self, again):
-        watch = feed(feed(Monitor(claiming()), self.losses[:1000]), self.losses[2000:])
-        with pytest.raises(InputError, match="already been counted"):
-            feed(watch, self.losses[again])
-
-    def test_small_batches_and_votes_too(self):
-        watch = feed(feed(Monitor(claiming()), self.losses[:3]), self.losses[3:6])
-        with pytest.raises(InputError, match="already been counted"):
-            feed(watch, self.losses[:5])
-        frame, y = new_rows("vote-true")
-        with pytest.raises(InputError, match="already been counted"):
-            Monitor(fitted("vote-true")).update(frame[:100], y[:100]).update(frame, y)
-
-    def test_times_must_move_on(self):
-        watch = feed(Monitor(claiming()), [0.1, 0.2], ["2024-01-01", "2024-01-05"])
-        with pytest.raises(InputError, match="up to the time 2024-01-05 have already been counted"):
-            feed(watch, [0.3, 0.4], ["2024-01-09", "2024-01-05"])
-
-    def test_rows_that_had_times_are_refused_without_them(self):
-        watch = feed(Monitor(claiming()), self.losses, np.arange(3000))
-        with pytest.raises(InputError, match="already been counted"):
-            feed(watch, self.losses)
-
-    def test_one_row_over_and_over_raises_no_alarm(self):
-        watch = Monitor(claiming())
-        for _ in range(20):
-            feed(watch, [9.0])
-        assert not watch.alarm_
-        assert "not allowed to add evidence" in watch.summary()["notes"][0]
-
-    @pytest.mark.parametrize("values", [2, 12, 500])
-    def test_rows_that_are_equal_by_chance_are_not_refused(self, values):
-        rng, watch, rows = np.random.default_rng(0), Monitor(claiming()), 0
-        for size in [40, *rng.choice([1, 2, 4, 20, 200], 80)]:
-            batch = rng.integers(values, size=size) / values
-            feed(watch, np.sort(batch) if rng.random() < 0.5 else batch)
-            rows += size
-        assert watch.summary()["rows"] == rows

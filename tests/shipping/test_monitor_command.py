@@ -12,7 +12,7 @@ from shipping_support import fitted, new_rows
 from pacblend import BlendRegressor, Monitor, OnlineBlend, load
 from pacblend._cli import main
 from pacblend._estimators import loading
-from pacblend._monitor import counting, repeats
+from pacblend._monitor import counted, counting
 
 
 @pytest.fixture
@@ -36,16 +36,16 @@ def monitor(cli):
     return run
 
 
-@pytest.mark.parametrize("time", [(), ("--time", "when")])
-def test_runs_with_a_state_agree_with_python(time, rows, monitor):
+@pytest.mark.parametrize("key", ["id", "when"])
+def test_runs_with_a_state_agree_with_python(key, rows, monitor):
     watch, statuses = Monitor(load("blend.json")), []
+    rows = rows if key == "when" else rows.drop(columns="when").assign(id=rows.index)
     for first in range(0, 2000, 500):
         batch = rows[first : first + 500]
-        status, printed, _ = monitor(batch, "--state", "state.json", "--json", *time)
-        own = watch.update(batch, batch["y"], batch["when"] if time else None).summary()
-        found = json.loads(printed)
-        assert found["evidence"] == pytest.approx(own["evidence"])
-        assert found["statements"] == own["statements"]
+        status, printed, _ = monitor(batch, "--state", "state.json", "--json")
+        wanted, found = watch.update(batch, batch["y"]).summary(), json.loads(printed)
+        assert found["evidence"] == pytest.approx(wanted["evidence"])
+        assert found["statements"] == wanted["statements"]
         statuses.append(status)
     assert statuses == [0, 0, 0, 3]
     assert found["worse"] == ["m0"]
@@ -54,22 +54,57 @@ def test_runs_with_a_state_agree_with_python(time, rows, monitor):
 def test_the_text_puts_the_loss_beside_the_estimate(rows, monitor):
     status, printed, errors = monitor(rows[:500])
     error = np.sqrt(np.mean((load("blend.json").predict(rows[:500]) - rows["y"][:500]) ** 2))
-    assert (status, errors) == (0, "")
+    assert (status, errors.count("\n")) == (0, 1)
     assert f"RMSE so far: {error:.4g}, on 500 rows (approximate 95% interval" in printed
     assert "times the estimate" in printed
 
 
-@pytest.mark.parametrize("time", [(), ("--time", "when")])
-def test_counted_rows_are_refused_in_any_format(time, rows, monitor, cli, tmp_path):
-    monitor(rows[:500], "--state", "state.json", *time)
+@pytest.mark.parametrize("key", ["id", "when"])
+def test_counted_rows_are_skipped_in_any_format(key, rows, monitor, cli):
+    rows = rows if key == "when" else rows.drop(columns="when").assign(id=rows.index)
+    monitor(rows[:500], "--state", "state.json")
+    rows[400:900].sort_values("y").astype({"m0": "float32"}).to_parquet("later.parquet")
+    status, printed, _ = cli("monitor", "blend.json", "later.parquet", "--state", "state.json")
+    assert status == 0
+    assert "Skipped 100 rows already counted" in printed
+    assert "on 900 rows" in printed
+
+
+def test_a_state_is_not_carried_on_without_a_key(rows, monitor, tmp_path):
+    rows = rows.drop(columns="when")
+    assert "later tables need an id" in monitor(rows[:500], "--state", "state.json")[2]
     before = (tmp_path / "state.json").read_bytes()
-    rows[400:900].to_parquet("later.parquet")
-    status, _, errors = cli(
-        "monitor", "blend.json", "later.parquet", "--state", "state.json", *time
-    )
-    assert status == 2
-    assert "already been counted" in errors
-    assert (tmp_path / "state.json").read_bytes() == before
+    status, _, errors = monitor(rows[500:600], "--state", "state.json")
+    assert (status, (tmp_path / "state.json").read_bytes()) == (2, before)
+    assert "no id of each row and no date" in errors
+
+
+def test_a_date_column_is_used_unless_it_is_ignored(rows, monitor):
+    day = rows[1500:].assign(when="2024-01-01")
+    status, printed, errors = monitor(day)
+    assert status == 0
+    assert "'when'" in errors
+    assert "--ignore" in printed
+    assert monitor(day, "--ignore", "when")[0] == 3
+
+
+def test_rows_wait_for_their_labels_and_their_times(rows, monitor):
+    log = rows[:300].copy()
+    log.loc[250:, ["y", "when"]] = None
+    status, printed, _ = monitor(log, "--state", "state.json")
+    assert status == 0
+    assert "on 250 rows" in printed
+    assert "for want of a label: 50 rows" in printed
+    assert json.loads(monitor(rows[:300], "--state", "state.json", "--json")[1])["rows"] == 300
+
+
+def test_each_of_several_targets_has_its_own_watch(rows, monitor):
+    cells = rows[["m0", "m1"]][:1000]
+    models = pd.concat([cells.add_suffix(":y"), -cells.add_suffix(":z")], axis=1)
+    table = models.assign(y=rows["y"], z=-rows["y"])
+    BlendRegressor("progressive").fit(models[:600], table[["y", "z"]][:600]).save("blend.json")
+    assert monitor(table[600:].assign(z=9))[0] == 0
+    assert monitor(table[600:].assign(y=9))[0] == 3
 
 
 @pytest.mark.parametrize(
@@ -100,28 +135,34 @@ def test_a_state_is_tied_to_its_blend_and_alpha(rows, monitor, tmp_path):
     assert "also an input" in monitor(later, "--state", "blend.json")[2]
     assert json.loads(monitor(later, "--state", "state.json", "--json")[1])["threshold"] == 100
     state = tmp_path / "state.json"
-    state.write_text(state.read_text().replace('"units": 200', '"units": 100'))
+    state.write_text(state.read_text().replace('"batches": 2', '"batches": 1'))
     assert "damaged" in monitor(rows[200:300], "--state", "state.json")[2]
 
 
 def test_the_state_stops_growing(rows, monitor, tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "_MOST_BATCHES", 4)
-    monkeypatch.setattr(repeats, "_MOST_RUNS", 4)
+    monkeypatch.setattr(counted, "_MOST_KEPT", 50)
+    monkeypatch.setattr(counting, "_OPEN_TIMES", 50)
     sizes = []
-    for seed in range(8):
-        monitor(rows[:1500].sample(1500, replace=True, random_state=seed), "--state", "state.json")
+    for year in range(4):
+        monitor(
+            rows[:1500].assign(when=rows.index[:1500] + 2000 * year),
+            "--state",
+            "state.json",
+            "--time",
+            "when",
+        )
         sizes.append((tmp_path / "state.json").stat().st_size)
-    assert sizes[-1] < sizes[3] + 20 < 20_000
+    assert sizes[-1] < sizes[1] + 100 < 40_000
 
 
 def test_two_runs_at_once_lose_nothing(rows, monitor, monkeypatch):
     """Each waits for the other before it counts, which only the lock can prevent."""
     meeting, count = threading.Barrier(2), counting.counted_in
 
-    def waiting(*arguments):
+    def waiting(*arguments, **options):
         with pytest.raises(threading.BrokenBarrierError):
             meeting.wait(0.5)
-        return count(*arguments)
+        return count(*arguments, **options)
 
     runs = []
     for k in range(2):
@@ -134,7 +175,10 @@ def test_two_runs_at_once_lose_nothing(rows, monitor, monkeypatch):
             run.start()
         for run in runs:
             run.join()
-    assert "300 new rows in 3 batches" in monitor(rows[200:300], "--state", "state.json")[1]
+    assert (
+        "300 new rows in 3 batches"
+        in monitor(rows[200:300], "--state", "state.json", "--details")[1]
+    )
 
 
 def test_bad_cells_and_missing_columns_are_named(rows, monitor, tmp_path):
@@ -152,8 +196,8 @@ def test_bad_cells_and_missing_columns_are_named(rows, monitor, tmp_path):
 def test_classifiers(kind, rows, monitor):
     (frame, y), blend = new_rows(kind), fitted(kind)
     blend.save("blend.json")
-    own = Monitor(blend).update(frame, y).summary()["new"]
-    assert json.loads(monitor(frame.assign(y=y), "--json")[1])["new"] == pytest.approx(own)
+    wanted = Monitor(blend).update(frame, y).summary()["new"]
+    assert json.loads(monitor(frame.assign(y=y), "--json")[1])["new"] == pytest.approx(wanted)
     assert monitor(frame.assign(y=y[::-1]))[0] == 3
 
 
@@ -164,7 +208,7 @@ def test_groups_and_a_blend_without_names(rows, monitor):
     assert "--group" in monitor(later.drop(columns="shop"))[2]
     status, printed, errors = monitor(later, "--group", "shop", "--time", "when")
     assert status == 3
-    assert "500 new groups" in printed
+    assert "on 500 groups" in printed
     assert "matched by position" in errors
 
 
@@ -178,5 +222,5 @@ def test_an_online_blend_is_refused_plainly(rows, monitor, cli, monkeypatch):
 def test_the_report_repeats_the_text_and_draws_both_pictures(count, time, rows, monitor, tmp_path):
     printed = monitor(rows[:count], "--report", "report.html", *time)[1]
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert f"<h1>{printed.split('.')[0]}</h1>" in page
+    assert printed.split(".")[0].split(";")[0][:30] in page
     assert page.count("<picture>") == 2

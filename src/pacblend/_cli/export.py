@@ -52,22 +52,25 @@ def export(
         raise InputError("--name names a query's column, so leave it out with --to python.")
     check_outputs([out], [blend])
     model = load(blend)
-    program = _program(model, blend)
+    programs = _programs(model, blend)
     if name is not None:
-        program = replace(program, name=name)
+        programs = [replace(program, name=name) for program in programs]
     if not hasattr(model, "feature_names_in_"):
         say_note("It was fitted on columns without names, so the code calls them x0, x1 and so on.")
-    _write(
-        to_python(program) if dialect == "python" else to_sql([program], dialect, str(table)), out
-    )
+    code = to_python(programs) if dialect == "python" else to_sql(programs, dialect, str(table))
+    _write(code, out)
 
 
-def _program(model: Any, path: str) -> "Program":
+def _programs(model: Any, path: str) -> "list[Program]":
+    """One for each target."""
+    from pacblend._estimators.several import results_of
     from pacblend._export.program import blend_program, linear_program
-    from pacblend._result.result import HoldsResult, result_of
+    from pacblend._result.result import HoldsResult
 
     if isinstance(model, HoldsResult):
-        return blend_program(result_of(model))
+        if len(results := results_of(model)) == 1:
+            return [blend_program(results[0])]
+        return [replace(blend_program(one), target=one.schema.target) for one in results]
     if not hasattr(model, "coef_"):
         raise InputError(
             f"{path} holds an online blend, whose weights change with every round, so it has no "
@@ -75,7 +78,7 @@ def _program(model: Any, path: str) -> "Program":
             "pacblend fit --time-ordered."
         )
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(len(model.coef_))])
-    return linear_program(list(names), model.coef_, model.intercept_)
+    return [linear_program(list(names), model.coef_, model.intercept_)]
 
 
 def _write(code: str, out: str | None) -> None:

@@ -21,7 +21,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Limit:
+class ErrorLimit:
     """A measure of each unit, put on a scale of 0 to 1, whose mean should not pass ``ceiling``."""
 
     harm: Harm
@@ -38,7 +38,7 @@ class Limit:
 @dataclass(frozen=True, eq=False)
 class Usual:
     inputs: UsualInputs | None
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[ErrorLimit, ...] = ()
     baseline: str | None = None  # the one that the user named
     rivals: tuple[int, ...] = ()  # the best single models of those that the predictor reads
 
@@ -86,7 +86,9 @@ def measures(loss: Loss, blend: Array, y: Floats, losses: Floats, rivals: list[F
     return np.array([losses, *(losses - rival for rival in rivals), *residuals]).T
 
 
-def _limits(loss: Loss, table: Floats, rivals: int, named: bool, size: float) -> Iterator[Limit]:
+def _limits(
+    loss: Loss, table: Floats, rivals: int, named: bool, size: float
+) -> Iterator[ErrorLimit]:
     """A measure that is 0 but for rounding gets none."""
 
     def seen(measure: int, zero: float, one: float) -> tuple[float, float]:
@@ -99,19 +101,21 @@ def _limits(loss: Loss, table: Floats, rivals: int, named: bool, size: float) ->
         return
     if (top := float(np.quantile(sizes[:, 0], 0.99))) > 0:
         mean, deviation = seen(0, 0, top)
-        yield Limit("worse", 0, 0.0, top, (1 + _RISE) * mean, deviation)
+        yield ErrorLimit("worse", 0, 0.0, top, (1 + _RISE) * mean, deviation)
     for k in range(1, 1 + rivals):
         if (reach := float(np.quantile(sizes[:, k], 0.99))) > _ROUNDING * top:
             mean, deviation = seen(k, -reach, reach)
             lag = 0.0 if named and k == 1 else _LAG * float(table[:, 0].mean()) / (2 * reach)
-            yield Limit("behind", k, -reach, reach, max(mean, 0.5 + lag), deviation)
+            yield ErrorLimit("behind", k, -reach, reach, max(mean, 0.5 + lag), deviation)
     for k in range(1 + rivals, table.shape[1]):
         # Unclipped, a calibrated probability's residual has a mean of 0 in any population.
         reach = 1.0 if loss.probabilities else float(np.quantile(sizes[:, k], 0.9))
         for one in (reach, -reach) if reach > _ROUNDING * size else ():
             mean, deviation = seen(k, -one, one)
             floor = 0.5 if loss.probabilities else 0.0
-            yield Limit("biased", k, -one, one, max(mean, floor) + _RISE * deviation, deviation)
+            yield ErrorLimit(
+                "biased", k, -one, one, max(mean, floor) + _RISE * deviation, deviation
+            )
 
 
 def _scaled(values: Floats, zero: float, one: float) -> Floats:

@@ -74,7 +74,12 @@ def strays(usual: UsualInputs, cells: Array, labels: int = 0) -> list[Stray]:
     models, around, correlations = _described(values, others)
     far = _far(usual, around, values - others)
     narrow, wide, unrelated = _misshapen(usual, models, around, correlations, rows)
-    suspects = far | narrow | wide | unrelated
+    if cells.shape[1] > 2 and unrelated.any():  # it takes the others' correlations down with it
+        unrelated &= correlations < correlations[unrelated].min() + 2 / np.sqrt(rows)
+    # A rare class's probabilities hang on a few rows.
+    spreads = usual.others.spreads.reshape(sample.shape[1:])
+    common = (spreads >= spreads.max(axis=1, keepdims=True) / 3).ravel()
+    suspects = common & (far | narrow | wide | unrelated)
     # A gap has two ends. If some suspects have themselves changed, the others are innocent.
     if (suspects & (changed := _changed(usual.models, models))).any():
         suspects &= changed
@@ -126,7 +131,7 @@ def _misshapen(
             models.spreads / usual.models.spreads,
             others.spreads / usual.others.spreads,
         )
-    stayed = np.abs(others.levels[1] - usual.others.levels[1]) <= usual.others.spreads
+    stayed = ~_changed(usual.others, others)
     judged = stayed & (theirs > 0.7) & (usual.correlations > _RELATED)
     judged &= rows >= _FEWEST_FOR_SPREAD
     # Fisher's z of the correlation, with a margin of five standard errors.
@@ -170,9 +175,9 @@ def _beside_others(cells: Floats) -> tuple[Floats, Floats]:
 
 
 def _described(values: Floats, others: Floats) -> tuple[Distribution, Distribution, Floats]:
-    found, scores = [], []
+    found, scores, tail = [], [], max(_TAIL, 3 / len(values))
     for columns in (values, others):
-        points = np.quantile(columns, [_TAIL, 0.1, 0.5, 0.9, 1 - _TAIL], axis=0)
+        points = np.quantile(columns, [tail, 0.1, 0.5, 0.9, 1 - tail], axis=0)
         centred = columns.clip(points[0], points[-1]) - points[2]
         spreads = np.abs(centred).mean(axis=0)
         found.append(Distribution(points[1:4], spreads))

@@ -1,4 +1,4 @@
-"""Watching a shipped blend's certificate."""
+"""Watching a shipped blend."""
 
 from typing import Any, Self
 
@@ -8,34 +8,37 @@ from pacblend._monitor.arrivals import in_memory
 from pacblend._monitor.counting import counted_in
 from pacblend._monitor.state import State
 from pacblend._monitor.status import Status
-from pacblend._monitor.verdict import OLD_ROWS, monitor_verdict, range_warning, summary
+from pacblend._monitor.verdict import cautions, monitor_verdict, summary
 from pacblend._monitor.watched import watchable
 from pacblend._pickles import Portable
 
 
 class Monitor(Portable):
-    """Raise an alarm when new labelled rows show that a blend's certificate has failed.
+    """Raise an alarm when new rows show that a blend has come to harm.
 
-    Feed it each batch once, as it arrives, for as long as you like. While the certificate is true
-    of the new rows, the chance of ever raising the alarm is at most ``alpha``. It pickles, and its
-    size is bounded.
+    One alarm is guaranteed: while the blend's certificate is true of the new rows, the chance of
+    ever raising it is at most ``alpha``. Three are approximate, and say that the blend has got
+    worse, become biased, or fallen behind its baseline. Rows with no label yet are checked for a
+    model that is grossly out of line. Feed it batches for as long as you like. It pickles.
 
     Parameters
     ----------
     blend : BlendRegressor or BlendClassifier
         Fitted, with a certificate. Refitting it later does not change the monitor.
     alpha : float, default=0.05
-        The chance of ever raising a false alarm.
+        The chance of ever raising the guaranteed alarm falsely. The approximate ones share as much
+        again.
     rows_per_time : int, optional
-        The most rows (or groups) that can share one time. Give it if busy times and quiet ones
-        differ in their losses.
+        The most rows (or groups) that can share one time. By default it is judged from recent
+        times.
 
     Attributes
     ----------
     alarm_ : bool
-        False until the evidence is enough, and True from then on.
+        True from the batch at which any alarm has enough evidence, and after a batch whose
+        unlabelled rows have a model out of line. ``summary()`` says which.
     evidence_ : float
-        The alarm is raised when it reaches ``1 / alpha``.
+        That against the certificate, whose alarm is raised when it reaches ``1 / alpha``.
 
     Examples
     --------
@@ -63,40 +66,51 @@ class Monitor(Portable):
 
     @property
     def alarm_(self) -> bool:
-        return self._state.alarm is not None
+        return Status(self._result, self._state).alarmed
 
     @property
     def evidence_(self) -> float:
-        return self._state.purse.evidence
+        return Status(self._result, self._state).evidence
 
-    def update(self, X: Any, y: Any, time: Any = None, *, groups: Any = None) -> Self:
+    def update(
+        self, X: Any, y: Any = None, time: Any = None, *, groups: Any = None, context: Any = None
+    ) -> Self:
         """Count one batch. If it is refused, none of it is counted.
+
+        Rows are known by their times, and by a frame's id columns. Those that were counted before
+        are skipped. Rows with neither are taken to be new.
 
         Parameters
         ----------
-        X, y
+        X : array or frame
             As for ``fit``. A frame needs only the columns in the blend's ``used_models_``.
+        y : array of shape (n,), optional
+            The labels. A row whose label is missing is checked, and not counted.
         time : array of shape (n,) or one value, optional
-            Numbers or dates, all later than those counted before. Rows of one time may share
-            their luck. Without times, a batch's rows must be independent, and may be in any order.
+            Numbers or dates; by default a frame's column or index of dates. Rows of one time may
+            share their luck. Without times, rows must be independent, and may be in any order.
         groups : array of shape (n,), optional
             Each row's group, if the certificate is about groups. A group comes once, and whole.
+        context : array or frame, optional
+            As for ``predict``.
         """
-        result, before = self._result, self._state
-        self._state = counted_in(result, before, in_memory(result, X, y, time, groups))
-        if self._state.outside > before.outside:
-            warn(range_warning(self._status()))
-        if self._status().is_old:
-            warn(OLD_ROWS)
+        arrivals = in_memory(self._result, X, y, time, groups, context)
+        self._state = counted_in(self._result, self._state, arrivals)
+        for caution in cautions(self._status()):
+            warn(caution)
         return self
 
     def summary(self) -> dict[str, Any]:
         """What ``pacblend monitor --json`` prints: the loss, and when and where it changed."""
+        if not self._has_news:
+            raise InputError("The monitor has counted no rows yet. Call update first.")
         return summary(self._status())
 
+    @property
+    def _has_news(self) -> bool:
+        return bool(self._state.units or self._state.last.waiting)
+
     def _status(self) -> Status:
-        if not self._state.units:
-            raise InputError("The monitor has counted no rows yet. Call update first.")
         return Status(self._result, self._state)
 
     def __repr__(self) -> str:
@@ -104,13 +118,13 @@ class Monitor(Portable):
         return f"<Monitor at alpha={self.alpha:g}: {news} after {self._state.units:,} counted>"
 
     def __str__(self) -> str:
-        if not self._state.units:
+        if not self._has_news:
             return repr(self)
         verdict = monitor_verdict(self._status())
-        tiles = [f"{tile.label}: {tile.value}, {tile.scope}." for tile in verdict.tiles]
-        return "\n".join([f"{verdict.headline}. {verdict.context}", *tiles, *verdict.statements])
+        lines = [*verdict.lead, verdict.guarantee, *verdict.actions, *verdict.reading]
+        return "\n".join([f"{verdict.headline}.", *lines])
 
     def _repr_html_(self) -> str | None:
         from pacblend._views import html
 
-        return html.summary(monitor_verdict(self._status())) if self._state.units else None
+        return html.summary(monitor_verdict(self._status())) if self._has_news else None

@@ -1,21 +1,20 @@
 """What ``predict`` does to one row, checks included, as formulas."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pacblend._data.checks import HUGE, ROUNDING, sum_tolerance
-from pacblend._data.schema import label_key
-from pacblend._errors import InputError
+from pacblend._data.context import Variable
+from pacblend._data.labels import label_key
 from pacblend._formula import (
     Term,
     apply,
-    between,
-    clipped,
     combined,
     constant,
+    lookup,
     running_total,
     weighted_sum,
 )
@@ -43,13 +42,15 @@ class Program:
     columns: Sequence[str]
     remark: str  # what may be said of it
     name: str = PREDICTION
+    target: str | None = None  # if the blend has several
 
     @property
     def outputs(self) -> dict[str, Term]:
         """By the name of the column that each fills."""
-        prefix = "probability" if self.name == PREDICTION else self.name
-        chances = {f"{prefix}:{label}": term for label, term in self.probabilities.items()}
-        return {self.name: self.prediction} | chances
+        start = "" if self.target is None else f"{self.target}:"
+        stem = start + ("probability" if self.name == PREDICTION else self.name)
+        chances = {f"{stem}:{label}": term for label, term in self.probabilities.items()}
+        return {start + self.name: self.prediction} | chances
 
 
 def linear_program(names: Sequence[str], coefficients: Floats, intercept: float) -> Program:
@@ -69,14 +70,14 @@ def blend_program(result: Result) -> Program:
         conditions,
         prediction,
         dict(zip(labels, outputs, strict=False)),
-        schema.columns_of(result.needed),
+        [*schema.columns_of(result.needed), *(variable.name for variable in _variables(result))],
         _UNCERTIFIED if result.certificate is None else str(result.certificate),
     )
 
 
 def _prediction(predictor: Predictor, outputs: list[Term], labels: list[Any]) -> Term:
     """The number, or the label that the predictor's threshold or `LabelRule` picks."""
-    rule = getattr(predictor, "labelling", None)
+    rule = predictor.labelling
     if rule is not None and rule.factors:
         scores = [chance * factor for chance, factor in zip(outputs, rule.factors, strict=True)]
     elif rule is not None:
@@ -137,7 +138,9 @@ def _blend(result: Result) -> tuple[list[Condition], list[Term]]:
     }
     conditions = []
     for j, cells in models.items():
-        checks = list(_checks(loss, schema.models[j], cells))
+        checks = list(
+            map(_finite, cells) if j in schema.scores else _checks(loss, schema.models[j], cells)
+        )
         if result.absent:
             gone = combined("and", (apply("absent", cell) for cell in cells))
             checks = [(apply("or", gone, check), fault) for check, fault in checks]
@@ -148,14 +151,29 @@ def _blend(result: Result) -> tuple[list[Condition], list[Term]]:
         present, filled = _filled(list(models.values()))
         conditions.append((apply(">", present, 0), _NOBODY))
         models = dict(zip(models, filled, strict=True))
-    prepared = [loss.prepare_formula(models[j]) for j in result.predictor.columns]
-    if hasattr(result.predictor, "formula"):
-        return conditions, [loss.finish_formula(t) for t in result.predictor.formula(prepared, [])]
-    formula = _formula(result.predictor)
-    return conditions, [
-        loss.finish_formula(formula(result.predictor, [cells[k] for cells in prepared]))
-        for k in range(len(schema.class_axis) or 1)
+    predictor = result.predictor
+    inputs = [
+        models[j] if predictor.raw else loss.prepare_formula(models[j]) for j in predictor.columns
     ]
+    context = list(map(_context, _variables(result)))
+    conditions += [_finite_or_absent(term) for term in context if term.operation == "number"]
+    return conditions, list(map(loss.finish_formula, predictor.formula(inputs, context)))
+
+
+def _variables(result: Result) -> Sequence[Variable]:
+    return result.schema.context if result.predictor.reads_context else ()
+
+
+def _context(variable: Variable) -> Term:
+    """`Variable.encoded`, but that a category which is missing or unseen is −1."""
+    if variable.levels is None:
+        return Term("number", fact=variable.name)
+    codes = {text: k for k, level in enumerate(variable.levels) for text in _spellings(level)}
+    return lookup(Term("text", fact=variable.name), codes, -1)
+
+
+def _finite_or_absent(cell: Term) -> Condition:
+    return apply("or", apply("absent", cell), _finite(cell)[0]), f"{cell.fact!r} is infinite"
 
 
 def _finite(cell: Term) -> Condition:
@@ -190,26 +208,3 @@ def _filled(models: list[Cells]) -> tuple[Term, list[Cells]]:
         instead(k, combined("+", instead(k, constant(0))) / present) for k in range(len(models[0]))
     ]
     return present, [list(cells) for cells in zip(*by_class, strict=True)]
-
-
-def _weighted(predictor: Any, models: list[Term]) -> Term:
-    weights = predictor.weights[predictor.columns]
-    return clipped(weighted_sum(weights, models, predictor.intercept), predictor.limits)
-
-
-def _clipped_mean(predictor: Any, models: list[Term]) -> Term:
-    lines = zip(predictor.coefficients[:, predictor.columns], predictor.intercepts, strict=True)
-    stages = [weighted_sum(weights, models, intercept) for weights, intercept in lines]
-    if predictor.limits is None:
-        low, high = combined("least", models), combined("greatest", models)
-        return weighted_sum(predictor.shares, [between(stage, low, high) for stage in stages])
-    return weighted_sum(predictor.shares, [clipped(stage, predictor.limits) for stage in stages])
-
-
-FORMULAS = {"weighted": _weighted, "clipped-mean": _clipped_mean}
-
-
-def _formula(predictor: Predictor) -> Callable[[Any, list[Term]], Term]:
-    if predictor.kind not in FORMULAS:
-        raise InputError(f"A predictor of the kind {predictor.kind!r} cannot be exported.")
-    return FORMULAS[predictor.kind]

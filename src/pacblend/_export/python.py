@@ -1,7 +1,7 @@
 """A program as one Python function, which needs only the standard library."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pacblend._export.program import Program
@@ -13,8 +13,22 @@ _CALLS |= {"sqrt": "math.sqrt", "abs": "abs"}
 _INDENT = "    "
 
 
-def to_python(program: Program) -> str:
+def to_python(programs: Sequence[Program]) -> str:
     """``predict(row)``. The text is ASCII, and a user's names appear in it only as literals."""
+    if programs[0].target is None:
+        return _function("predict", programs[0])
+    more = ", probabilities" * bool(programs[0].probabilities)
+    calls = (f"{p.target!a}: target{k}(row{more})" for k, p in enumerate(programs))
+    lines = [
+        '"""Predict for one row, which maps each column to its value. Return a dict by target."""',
+        *(_function(f"target{k}", program) for k, program in enumerate(programs)),
+        f"return {{{', '.join(calls)}}}",
+    ]
+    head = f"def predict(row{more and f'{more}=False'}):\n"
+    return head + textwrap.indent("\n".join(lines), _INDENT) + "\n"
+
+
+def _function(name: str, program: Program) -> str:
     checks = [check for check, _ in program.conditions]
     body = _Body([*checks, program.prediction, *program.probabilities.values()])
     for check, fault in program.conditions:
@@ -30,7 +44,7 @@ def to_python(program: Program) -> str:
     about = ascii(f"Exported by pacblend {__version__}. {program.remark}")[1:-1]
     comment = [f"# {line}" for line in textwrap.wrap(about, 82)]
     lines = [*textwrap.wrap(f'"""{usage}"""', 84), *comment, "import math", "", *body.lines]
-    return f"def predict({arguments}):\n" + textwrap.indent("\n".join(lines), _INDENT) + "\n"
+    return f"def {name}({arguments}):\n" + textwrap.indent("\n".join(lines), _INDENT) + "\n"
 
 
 class _Body:

@@ -1,87 +1,67 @@
 """New rows from a table in files, streamed."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
-from pacblend._data.files import Reader
+from pacblend._data.files import ContextColumns
+from pacblend._data.roles import Roles
+from pacblend._data.sources import Batch, Columns
 from pacblend._errors import InputError
-from pacblend._monitor.arrivals import Arrivals, Piece, narrowed, pieces_of, times_from
-from pacblend._online.times import Clock
+from pacblend._monitor.arrivals import Arrivals, baseline_columns, batch_of, piece_rows
+from pacblend._monitor.keys import key_columns
+from pacblend._monitor.state import models_read
 from pacblend._result.result import Result
 from pacblend._tables import Table
-from pacblend._tables.new_rows import model_columns
-from pacblend._tables.spelling import as_text
-from pacblend._text import listed
-from pacblend._types import Floats
+from pacblend._tables.spelling import as_text, to_numpy
+from pacblend._types import Array
 
 
-def in_files(
-    result: Result, table: Table, target: str, time: str | None, group: str | None
-) -> Arrivals:
-    """Names are as the user typed them, and are matched to the table's own."""
-    target = table.column(target)
-    time, group = (name and table.column(name) for name in (time, group))
-    roles = list(filter(None, [target, time, group]))
-    columns, remarks = _columns(result, table, roles)
-    if twice := next((name for name in roles if [*columns, *roles].count(name) > 1), None):
+def in_files(result: Result, table: Table, given: Roles) -> Arrivals:
+    """``given`` has names as the user typed them. With no target, no row has a label yet."""
+    target = given.target and table.column(given.target)
+    context, models = ContextColumns.of(result.schema, table), models_read(result)
+    named = [table.column(name) for name in (given.time, given.group) if name]
+    reserved = [*filter(None, [target]), *named, *context.names]
+    binding = result.schema.bind(table, models, list(dict.fromkeys(reserved)))
+    columns, rival = list(binding.columns.values()), baseline_columns(result, table)
+    if twice := next((name for name in reserved if name in columns), None):
         raise InputError(f"{table.name}: {twice!r} cannot have two roles at once.")
-    schema = replace(narrowed(result), columns=tuple(columns), target=target)
-    if schema.per_model == 1:
-        schema = replace(schema, models=schema.columns)
-    reader = Reader(table, schema, (), result.absent)
+    known = [*columns, *rival, *binding.models, *set(result.schema.columns) & set(table.names)]
+    keys = key_columns(result, table, given, known)
+    schema = result.schema.narrowed(models).renamed(binding.columns)
+    schema = replace(schema, target=target or schema.target)
 
-    def read(clock: Clock | None) -> Iterator[Piece]:
-        numeric, labels, missing_ok = reader.request()
-        labels = [*labels, *filter(None, [group])]
-        for batch in table.batches(numeric, labels, missing_ok, [time] if time else []):
-            times = None
-            if time is not None:
-                times, clock = _times(batch.kept[time], batch.start, time, clock)
-            for piece, span in pieces_of(reader.batch(batch.start, batch.columns)):
-                groups = None if group is None else batch.columns[group][span]
-                yield Piece(piece, None if times is None else times[span], clock, groups)
+    def read() -> Iterator[Batch]:
+        numeric, labels = list(context.numeric), list[str]()
+        (labels if schema.votes else numeric).extend([*columns, *rival])
+        (numeric if schema.classes is None else labels).extend(filter(None, [target]))
+        required = [] if result.absent else columns
+        optional = [name for name in (*numeric, *labels) if name not in required]
+        for batch in table.batches(numeric, labels, optional, context.kept):
+            cells = batch.columns
+            yield from batch_of(
+                result,
+                schema,
+                batch.start,
+                Columns([cells[name] for name in columns]),
+                cells[target] if target else np.full(batch.rows, np.nan),
+                Columns([cells[name] for name in rival]) if rival else None,
+                context.encoded(batch),
+            ).pieces(piece_rows(schema))
 
-    return Arrivals(schema, read, time is not None, group is not None, (*table.remarks, *remarks))
+    def column(name: str) -> Array | None:
+        found = table.find(name)
+        return None if found is None else _as_written(table.cells([found])[found])
 
-
-def _columns(result: Result, table: Table, roles: list[str]) -> tuple[list[str], list[str]]:
-    """The table's columns for the models that are read, and any remark on finding them."""
-    known, wanted = result.schema.columns, narrowed(result).columns
-    if result.schema.named or set(wanted) <= set(table.names):
-        return model_columns(table, wanted, known), []
-    present = table.choose(roles, text_ok=result.loss.votes).used
-    if len(present) != len(known):
-        raise InputError(
-            f"The blend was fitted on {len(known):,} columns without names, and {table.name} has "
-            f"{len(present):,} besides {listed(roles)}. Give just those, in order, or name them "
-            "x0, x1 and so on."
-        )
-    remark = "The blend was fitted on columns without names, so they are matched by position."
-    return [present[known.index(name)] for name in wanted], [remark]
+    times = None if keys.time is None else table.cells([keys.time])[keys.time]
+    groups = None if keys.group is None else table.read([], [keys.group], [keys.group])[keys.group]
+    remarks = (*table.remarks, *binding.remarks, *keys.remarks)
+    return Arrivals(schema, read, keys, column, times, groups, bool(rival), remarks)
 
 
-def _times(cells: pa.Array, start: int, column: str, clock: Clock | None) -> tuple[Floats, Clock]:
-    """Arrow reads numbers and ISO dates at once. Other spellings are read one by one."""
-    typed = _typed(cells)
-    zoned = typed is not None and getattr(typed.type, "tz", None) is not None
-    if typed is None or (clock is not None and zoned != (clock.kind == "zoned")):
-        texts = as_text(cells).fill_null("").to_numpy(zero_copy_only=False)
-        return times_from(texts, start, column, clock)
-    values = typed.to_numpy(zero_copy_only=False)
-    if zoned:
-        return times_from(values, start, column, None)[0], clock or Clock("zoned")
-    return times_from(values, start, column, clock)
-
-
-def _typed(cells: pa.Array) -> pa.Array | None:
-    kind = cells.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_integer(kind):
-        return cells
-    for wanted in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            cells[:1].cast(wanted)  # a cast that fails on every cell is slow
-            return cells.cast(wanted)
-    return None
+def _as_written(cells: pa.Array) -> Array:
+    whole = pa.types.is_integer(cells.type) and not cells.null_count
+    return to_numpy(cells if whole else as_text(cells).fill_null(""))

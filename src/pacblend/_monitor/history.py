@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     units: float
     draws: float
     loss: float
-    squares: float  # of a draw's total loss, in the watch's own scale
+    squares: float  # of a draw's total loss, in units of `loss_scale`
     products: float  # of that total and the draw's size
     squared_sizes: float
     models: Floats  # each model's total loss
@@ -51,20 +51,11 @@ class Tally(NamedTuple):
         return self.mean / factor, self.mean * factor
 
 
-def span_sums(
-    losses: Floats, models: Floats, edges: Ints | None, cuts: Ints, scale: float
-) -> Floats:
-    """A `Tally` for each span. ``edges`` part the draws; ``cuts`` are the spans' first draws."""
-    draws = np.diff(np.r_[cuts, len(losses) if edges is None else len(edges) - 1])
-    firsts = cuts if edges is None else edges[cuts]
-    units, loss = np.diff(np.r_[firsts, len(losses)]), np.add.reduceat(losses, firsts)
-    totals = np.minimum(losses, 1e120 * scale) / scale
-    if edges is None or len(edges) > len(losses):
-        moments = [np.add.reduceat(totals**2, cuts), np.add.reduceat(totals, cuts), units]
-    else:
-        totals, sizes = np.add.reduceat(totals, edges[:-1]), np.diff(edges).astype(np.float64)
-        moments = [np.add.reduceat(each, cuts) for each in (totals**2, totals * sizes, sizes**2)]
-    return np.column_stack([units, draws, loss, *moments, np.add.reduceat(models, firsts)])
+def span_sums(sizes: Floats, losses: Floats, models: Floats, cuts: Ints, scale: float) -> Floats:
+    """A `Tally` for each span, from each draw's totals. ``cuts`` are the spans' first draws."""
+    scaled = np.minimum(losses, 1e120 * scale) / scale
+    parts = (sizes, np.ones(len(sizes)), losses, scaled**2, scaled * sizes, sizes**2, *models)
+    return np.column_stack([np.add.reduceat(part, cuts) for part in parts])
 
 
 @dataclass(eq=False)
@@ -87,13 +78,13 @@ class History:
         later[-1] = True
         return Tally.of(self.sums[later])
 
-    def rise(self, units: int, bound: float) -> int | None:
-        """After so many units: where the loss plainly steps up from about the bound or less."""
+    def rise(self, units: int, level: float) -> int | None:
+        """After so many units: where the loss plainly steps up from about this level or less."""
         sums = self.sums[self.ends > units]
-        sizes, losses = sums[:, 0].cumsum(), sums[:, 2].cumsum() + bound
+        sizes, losses = sums[:, 0].cumsum(), sums[:, 2].cumsum() + level
         rest = sizes[-1] - sizes[:-1]
-        before, after = losses[:-1] / sizes[:-1], (losses[-1] - losses[:-1] + bound) / rest
-        plain = (before < 1.25 * bound) & (after > 1.5 * before)
+        before, after = losses[:-1] / sizes[:-1], (losses[-1] - losses[:-1] + level) / rest
+        plain = (before < 1.25 * level) & (after > 1.5 * before)
         if not plain.any():
             return None
         misfits = sizes[:-1] * np.log(before) + rest * np.log(after)  # as for two variances

@@ -1,6 +1,7 @@
-"""All that a watch carries from one batch to the next, and its file. Its size is bounded."""
+"""All that a watch carries from one batch to the next, and its file."""
 
 import os
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -9,59 +10,81 @@ import numpy as np
 
 from pacblend._codec import encoded
 from pacblend._errors import InputError
-from pacblend._monitor.bets import BINS, Odds, Purse
+from pacblend._monitor.alarms import Alarms
+from pacblend._monitor.bets import BINS, Alarm, Bets
+from pacblend._monitor.counted import Counted
+from pacblend._monitor.course import Course, Totals
 from pacblend._monitor.history import History
-from pacblend._monitor.repeats import Marks
-from pacblend._monitor.watched import certificate_of, identity
-from pacblend._online.times import Clock
+from pacblend._monitor.keys import Key
+from pacblend._monitor.watched import identity, loss_scale
 from pacblend._pickles import Stored
 from pacblend._result.result import Result
 from pacblend._saved import opened_document, write_document
+from pacblend._tables.times import Clock
 from pacblend._types import Floats, Ints
 
-COARSE = 64  # bins to one of a state's own
+COARSE = 64  # bins to one of `State.shape`
 _NAME = "Monitor"
 
 
-@dataclass(frozen=True, eq=False)
-class Alarm:
-    """Places are counts of the units before them."""
+@dataclass(eq=False)
+class LastBatch:
+    """What became of its rows."""
 
-    raised: int
-    raised_time: float | None
-    evidence: float
-    onset: int
-    onset_time: float | None
-    by_order: bool = False  # whether the onset rests on the order of rows that have no times
+    sums: Floats | None = None  # of the units that were counted, as one span
+    repeated: int = 0  # rows that had been counted
+    too_old: int = 0  # rows from before the earliest key that is kept
+    waiting: int = 0  # rows with no label yet, and the rest of their groups
+    outside: int = 0  # rows whose target broke the declared range
+    strays: dict[str, str] = field(default_factory=dict)  # models that are out of line, and how
+    unlabelled_strays: dict[str, str] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()  # how it was read
 
 
 @dataclass(eq=False)
 class State(Stored):
+    """The latest times are kept ``open``, and stepped through afresh whenever they are asked for.
+
+    So rows may still join them, and the answer does not depend on which batch brought which.
+    """
+
     stored_kind = "monitor"
     blend: str  # its identity
     alpha: float
-    purse: Purse
-    history: History
-    latest: Floats  # the last batch's sums, as one span
-    marks: Marks = field(default_factory=Marks)
+    course: Course  # up to the open times
+    open: Totals | None = None
+    alarms: dict[str, Alarm] = field(default_factory=dict)  # all that have ever been raised
+    key: Key = field(default_factory=Key)
+    counted: Counted = field(default_factory=Counted)
+    last: LastBatch = field(default_factory=LastBatch)
     shape: Floats = field(default_factory=lambda: np.zeros(-(-BINS // COARSE)))  # of the losses
-    units: int = 0
-    steps: int = 0
     batches: int = 0
     untimed: int = 0  # how many of the batches had no times
-    filled: float = 0.0  # the draws, each as a share of the largest
-    widest: int = 1  # the most units that one time has held, or was said to hold
+    declared: int = 1  # the most units that one time was said to hold
     clock: Clock | None = None
     last_time: float | None = None
+    late: int = 0  # units that came after a later time had been counted
     outside: int = 0  # rows whose target broke the declared range
-    doubtful: bool = False  # whether the last batch may have been a repeat
-    alarm: Alarm | None = None
 
     @classmethod
     def fresh(cls, result: Result, alpha: float) -> "State":
-        history = History.empty(len(models_read(result)))
-        purse = Purse.empty(Odds.against(certificate_of(result)))
-        return cls(identity(result), alpha, purse, history, history.sums)
+        kinds = Alarms.of(result, alpha).kinds.items()
+        bets = {name: Bets.empty(kind.lines.stop - kind.lines.start) for name, kind in kinds}
+        return cls(identity(result), alpha, Course(bets, History.empty(len(models_read(result)))))
+
+    @property
+    def units(self) -> int:
+        return self.course.units + (0 if self.open is None else int(self.open.sizes.sum()))
+
+    def current(self, result: Result) -> Course:
+        """With the open times. The newest is no step yet, since more of its rows may come."""
+        if self.open is None:
+            return self.course
+        course, scale = deepcopy(self.course), loss_scale(result)
+        alarms = Alarms.of(result, self.alpha)
+        course.advance(alarms, self.open.take(slice(-1)), self.declared, scale)
+        course.record(self.open.take(slice(-1, None)), scale)
+        return course
 
     def expecting(self, rows_per_time: Any) -> "State":
         """Ready for so many units at one time, if a number is given."""
@@ -72,7 +95,7 @@ class State(Stored):
                 "--rows-per-time (rows_per_time=) must be a positive whole number, not "
                 f"{rows_per_time!r}."
             )
-        return replace(self, widest=max(self.widest, int(rows_per_time)))
+        return replace(self, declared=max(self.declared, int(rows_per_time)))
 
 
 def models_read(result: Result) -> Ints:

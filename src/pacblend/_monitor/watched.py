@@ -2,8 +2,11 @@
 
 import hashlib
 
+import numpy as np
+
 from pacblend._errors import InputError
 from pacblend._result.result import HoldsResult, Result, result_of
+from pacblend._result.strays import usual_at_fit
 from pacblend._saved import to_json
 from pacblend._statements import Certificate
 
@@ -57,3 +60,9 @@ def identity(result: Result) -> str:
 def loss_scale(result: Result) -> float:
     """A size of loss, in units of which squares neither overflow nor vanish."""
     return certificate_of(result).upper or 1.0
+
+
+def target_scale(result: Result) -> float:
+    """The same for targets and predictions."""
+    inputs = usual_at_fit(result).inputs
+    return 1.0 if inputs is None else float(np.abs(inputs.models.levels).max()) or 1.0

@@ -28,16 +28,19 @@ _MOST_POINTS, _LEAST_UNITS = 32, 30
 
 def monitor_page(status: Status) -> Page:
     certificate, state = status.certificate, status.state
+    if not state.units:
+        return Page(monitor_verdict(status), [], [])
     on_loss = (
         f"The blend's {shown_measure(certificate.loss)} on each stretch of new "
-        f"{certificate.unit}s, with an approximate 95% interval. The bound is on the long-run "
-        "mean, so a stretch may lie above it by chance."
+        f"{certificate.unit}s, with an approximate 95% interval."
     )
     if certificate.coverage < 1:
-        on_loss += f" It also leaves out the worst {certificate.unit}s, which are counted here."
+        on_loss += " The certified bound is not drawn, since it is on a trimmed mean."
+    else:
+        on_loss += " The bound is on the long-run mean, so a stretch may lie above it by chance."
     on_evidence = (
-        "The wealth of bets against the certificate, at its highest in each stretch. While the "
-        "certificate holds, it is unlikely ever to reach the threshold."
+        "The wealth of bets against the blend, for the alarm that is nearest its threshold, at its "
+        "highest in each stretch. While nothing changes, it is unlikely ever to reach the line."
     )
     if state.untimed:
         on_loss += " Within a batch with no times, the order is that of the table."
@@ -52,7 +55,9 @@ def monitor_page(status: Status) -> Page:
 
 def _draw_loss(status: Status, ax: Axes) -> None:
     state, loss = status.state, status.certificate.loss
-    history = state.history.evened(int(np.clip(state.units // _LEAST_UNITS, 1, _MOST_POINTS)))
+    history = status.course.history.evened(
+        int(np.clip(state.units // _LEAST_UNITS, 1, _MOST_POINTS))
+    )
     parts = [status.measured(Tally.of(sums[None])) for sums in history.sums]
     levels = [[part.loss, *(part.interval or (part.loss, part.loss))] for part in parts]
     means, lows, highs = np.vectorize(partial(shown, loss))(levels).T
@@ -60,8 +65,11 @@ def _draw_loss(status: Status, ax: Axes) -> None:
     ax.stairs(highs, edges, baseline=lows, fill=True, color=PALE, alpha=0.5, linewidth=0)
     entries: list[tuple[Artist, str]] = [
         (ax.stairs(means, edges, baseline=None, color=BLUE, linewidth=1.8), "new data"),
-        (ax.axhline(bound, color=GREEN), "certified bound"),
     ]
+    if status.certificate.coverage == 1:
+        entries.append((ax.axhline(bound, color=GREEN), "certified bound"))
+    else:
+        bound = 0
     if (estimate := status.result.shown_estimate) is not None:
         entries.append((ax.axhline(estimate, color=GREY, linestyle="--"), "estimate at the fit"))
     top = max(bound, estimate or 0, min(highs.max(), 2 * means.max()))
@@ -71,12 +79,12 @@ def _draw_loss(status: Status, ax: Axes) -> None:
 
 
 def _draw_evidence(status: Status, ax: Axes) -> None:
-    history, enough = status.state.history, 1 / status.state.alpha
+    history, enough = status.course.history, 1 / status.state.alpha
     looked = ~np.isnan(history.peaks)
     floor, ceiling = 1e-4, 1e4 * enough
     peaks = history.peaks[looked].clip(floor, ceiling)
     (line,) = ax.plot(history.ends[looked], peaks, ".-", color=BLUE, clip_on=False)
-    ax.set(yscale="log", ylabel="evidence", ylim=(floor, max(10 * enough, peaks.max())))
+    ax.set(yscale="log", ylabel="evidence", ylim=(floor, peaks.max(initial=10 * enough)))
     ax.minorticks_off()
     threshold = ax.axhline(enough, color=_RED)
     off_scale = (peaks != history.peaks[looked]).any()
@@ -86,7 +94,7 @@ def _draw_evidence(status: Status, ax: Axes) -> None:
 
 def _finish(status: Status, ax: Axes, entries: list[tuple[Artist, str]]) -> None:
     state, unit = status.state, status.certificate.unit
-    if (alarm := state.alarm) is not None:
+    if (alarm := status.first) is not None:
         band = ax.axvspan(alarm.onset, alarm.raised, color=_RED, alpha=0.15, linewidth=1)
         entries.append((band, "from the likely change to the alarm"))
     ax.set(xlim=(0, state.units), xlabel=f"new {unit}s")
@@ -100,7 +108,7 @@ def _finish(status: Status, ax: Axes, entries: list[tuple[Artist, str]]) -> None
 
 
 def _time_ticks(status: Status, ax: Axes) -> None:
-    history = status.state.history
+    history = status.course.history
     labels = [str(status.time(time)).replace(" ", "\n", 1) for time in history.times]
     widest = max(len(line) for label in labels for line in label.splitlines())
     count = int(np.clip(letters(ax) // (widest + 10), 1, 6))
