@@ -17,7 +17,9 @@ from pacblend._losses import Squared
 def measure(table, y, folds, copies, test_y):
     means = copies.mean(axis=0)
     singles = np.square(means - test_y[:, None]).mean(axis=0)
-    climbed = np.mean(np.square(means @ greedy_weights(Squared(), Squared().terms(table, y)) - test_y))
+    climbed = np.mean(
+        np.square(means @ greedy_weights(Squared(), Squared().terms(table, y)) - test_y)
+    )
     found = {}
     for name, test in (("no test", None), ("means", means), ("copies", copies)):
         blend = BlendRegressor("auto").fit(table, y, folds=folds, test=test)

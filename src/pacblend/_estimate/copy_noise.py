@@ -32,6 +32,10 @@ class CopyNoise:
         kept = np.sqrt(squares / np.maximum(squares + parts.var(axis=0) / (len(parts) - 1), 1e-300))
         return self.whole * kept * kept[:, None]
 
+    def likeliest(self, rival: int) -> Sequence[Floats]:
+        """Two models' means fit every way of sharing their noise equally well."""
+        return self.estimates if len(self.whole) > 2 else self.worst_for_blend(rival)
+
     def worst_for_blend(self, rival: int) -> Sequence[Floats]:
         """The means do not say whose noise a fall shows, so the rival's is all that it can be."""
         if self.falls is None or len(self.whole) == 1:

@@ -4,7 +4,7 @@ An out-of-fold table scores single copies of each model, and what ships is the m
 That mean has less noise, and unlabelled test predictions show how much less.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -170,41 +170,44 @@ class Gains:
         self.bend = float(np.median(local.towards(local.cells, local.blend, _PROBE)[1]))
         self.risks = local.masses @ loss.value(loss.compare(local.cells, local.y))
 
-    def _of(self, place: int) -> Floats:
-        """(2, 1 + parts): the blend's gain and a model's, as is worst for the blend against it."""
-        noises = np.array(self.noise.worst_for_blend(place))
-        ours, theirs = self.weights @ noises @ self.weights, noises[:, place, place]
-        return np.array([self.bend * ours, self.bends[place] * theirs]) / 2
-
-    @cached_property
-    def _by_rival(self) -> Floats:
-        return np.array([self._of(place) for place in range(len(self.models))])
+    def _by_rival(self, reading: Callable[[int], Sequence[Floats]]) -> Floats:
+        """(2, models, 1 + parts): the blend's gain and each model's, as read against that model."""
+        noises = (np.array(reading(place)) for place in range(len(self.models)))
+        found = [
+            (self.bend * self.weights @ noise @ self.weights, self.bends[j] * noise[:, j, j])
+            for j, noise in enumerate(noises)
+        ]
+        return np.swapaxes(found, 0, 1) / 2
 
     @property
     def best(self) -> int:
         """The single model that is hardest to beat, once averaged."""
-        ours, theirs = self._by_rival[:, :, 0].T
+        ours, theirs = self._by_rival(self.noise.likeliest)[..., 0]
         return int(self.models[(self.risks - theirs + ours).argmin()])
 
     def allowed_for(self, fair: Estimate, names: Sequence[str], picked: bool) -> Estimate:
         """With the improvement for the means, unless nothing shows what the rival's would gain.
 
-        If the rival was ``picked`` from the rows, the low end holds against every other model too.
+        Its low end takes the reading that is worst for the blend. If the rival was ``picked`` from
+        the rows, it holds against every other model too.
         """
         found, risk = replace(fair.improvement, named=not picked), fair.rival_risk
         known = [names[j] for j in self.models]
         if found.rival not in known or found.low is None or found.high is None or not risk:
             return replace(fair, improvement=found)
         place, lead = known.index(found.rival), (found.share or 0) * risk
-        if not (left := risk - self._by_rival[place, 1, 0]) > 0:
+        ours, theirs = self._by_rival(self.noise.likeliest)[:, place, 0]
+        if not (left := risk - theirs) > 0:
             return replace(fair, improvement=found)
-        shifts = self._by_rival[:, 1] - self._by_rival[:, 0]
+        shifts = np.diff(self._by_rival(self.noise.worst_for_blend), axis=0)[0]
         errors = shifts[:, 1:].std(axis=1, ddof=1) / np.sqrt(shifts.shape[1] - 1)
         unsure = np.hypot(2 * errors, self.doubt * shifts[:, 0])
         leads = lead + self.risks - self.risks[place] - shifts[:, 0]
         lows = leads - np.hypot(lead - found.low * risk, unsure)
-        high = leads[place] + np.hypot(found.high * risk - lead, unsure[place])
-        ends = np.array([leads[place], lows.min() if picked else lows[place], high]) / left
+        middle = lead - theirs + ours
+        above = middle + np.hypot(found.high * risk - lead, unsure[place])
+        below = min(middle, lows.min() if picked else lows[place])
+        ends = np.array([middle, below, above]) / left
         share, low, high = np.minimum(ends, 1).tolist()
         found = replace(found, share=share, low=low, high=high, repicked=None)
         return replace(fair, improvement=found)
