@@ -56,7 +56,7 @@ def test_columns_that_are_not_named_by_text_are_matched_by_name(labels, table):
     model = linear.RobustLinearRegression().fit(X, y)
     for order in ([2, 1, 0], [1, 2, 0]):
         assert_allclose(model.predict(X.iloc[:, order]), y, atol=1e-12)
-    with pytest.raises(InputError, match="lacks a column"):
+    with pytest.raises(InputError, match="lacks 1 column"):
         model.predict(X.iloc[:, [0, 2]])
 
 

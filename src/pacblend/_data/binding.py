@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pacblend._data.arrays import column_names, is_numbered, with_text_names
-from pacblend._data.header import Header, is_frame
+from pacblend._data.header import FRAME, Header, is_frame
 from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._spellings import folded
@@ -44,7 +44,7 @@ def bind(
 
 
 def wrong_width(schema: "Schema", table: str, columns: int) -> InputError:
-    if table != "X":
+    if table != FRAME:
         return InputError(
             f"The fit saw {len(schema.columns):,} columns without names, and {table} has "
             f"{columns:,}. Give just those, in order, or name them x0, x1 and so on."
@@ -87,11 +87,11 @@ def _by_name(
         found = {
             name: match or _only(others.get(_model_key(name))) for name, match in found.items()
         }
+    if required and (absent := [name for name, match in found.items() if match is None]):
+        raise _missing(header, absent)
     models: dict[str, str] = {}
     for name, match in found.items():
         if match is None:
-            if required:
-                raise _missing(header, name)
             continue
         if paths := header.rivals.get(match):
             raise InputError(f"The model {name!r} could be in {listed(paths)}. Give only its own.")
@@ -100,16 +100,19 @@ def _by_name(
     return {name: column for column, name in models.items()}
 
 
-def _missing(header: Header, name: str) -> InputError:
+def _missing(header: Header, names: Sequence[str]) -> InputError:
     from pacblend._tables.names import not_found
 
+    if header.name == FRAME:
+        return InputError(f"The predictions lack {counted(len(names), 'column')}: {listed(names)}.")
+    name = names[0]
     if header.originals or header.nameless:
         return InputError(
             f"The saved model needs {name!r}, and no file gives it. There is only "
             f"{listed(header.names, 12)}, from {header.name}."
         )
     cause = not_found(header.name, "column", name, header.names)
-    return InputError(f"The table lacks a column that the saved model needs. {cause}")
+    return InputError(f"A column that the saved model needs is missing. {cause}")
 
 
 def _model_key(name: str) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from pacblend._columns import Reason
 from pacblend._data.arrays import column_names, with_text_names
 
+FRAME = "X"  # what messages call a table that was passed in Python
+
 
 class Header:
     """The columns' names and first cells, and the column that a name as typed means."""
@@ -69,7 +71,7 @@ class _OfFiles(Header):
 
 
 class _OfFrame(Header):
-    name = "X"
+    name = FRAME
 
     def __init__(self, frame: Any) -> None:
         from pacblend._tables.names import Names

@@ -16,7 +16,7 @@ from pacblend._data.schema import one_column_each
 from pacblend._errors import InputError
 from pacblend._pickles import Portable
 from pacblend._statements import Theorem
-from pacblend._text import listed
+from pacblend._text import counted, listed
 from pacblend._types import Floats
 from pacblend.linear import _checks
 
@@ -87,10 +87,12 @@ class LinearModel(Portable, RegressorMixin, BaseEstimator):
         schema = one_column_each(getattr(self, "feature_names_in_", None), self.n_features_in_)
         X = with_text_names(frame)
         names = column_names(X) or []
-        if len(names) == self.n_features_in_ or (schema.named and not is_numbered(frame)):
-            names = list(schema.bind(frame).columns.values())
-        elif schema.named and set(schema.columns) <= set(names):
-            names = list(schema.columns)
+        by_name = schema.named and (not is_numbered(frame) or set(schema.columns) <= set(names))
+        if by_name or len(names) == self.n_features_in_:
+            found = schema.bind(frame, required=False).columns
+            if missing := [name for name in schema.columns if name not in found]:
+                raise InputError(f"X lacks {counted(len(missing), 'column')}: {listed(missing)}.")
+            names = list(found.values())
         return _select(X, names), names
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

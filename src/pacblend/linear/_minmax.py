@@ -156,7 +156,7 @@ def _refits(design: Design, residuals: Floats, scale: float) -> Iterator[Candida
 def _chance(total: float, part: float) -> float:
     """The share of a refit's squared move from least squares that would not recur in a new sample.
 
-    The move is a sum of one term for each capped row. Its square is their ``own`` squares, which
+    The move is a sum of one term for each capped row. Its square is their squares (``part``), which
     estimate its variance, plus their products in pairs, which estimate its squared bias. So one
     wild row is all chance, while many rows that pull the same way are a skewed target's real tail.
     """
