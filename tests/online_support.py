@@ -57,3 +57,35 @@ def nixtla(cutoffs=25, horizon=3, dates=True, seed=0):
         point = y + spread * rng.normal(size=len(y))
         frame |= {name: point, f"{name}-lo-80": point - spread, f"{name}-hi-80": point + spread}
     return pd.DataFrame(frame)
+
+
+KEYS = ("--target", "y", "--time", "day", "--series", "shop", "--delay", 1)
+RESUME = ("--resume", "s.json", "--out", "s.json")
+
+
+def figures(result):
+    """Of what --json prints, all that must not depend on how the rows were fed."""
+    bands = result.get("bands")
+    names = (
+        "weights",
+        "estimate",
+        "improvement",
+        "gain",
+        "models",
+        "plain_mean",
+        "rounds",
+    )
+    return [result[name] for name in (*names, "rows", "waiting")] + (
+        figures(bands) if bands else []
+    )
+
+
+def said(result):
+    return " ".join(result["notes"])
+
+
+def read(source):
+    """With every float exactly as it was written."""
+    cells = pd.read_csv(source, dtype=str)
+    floats = [n for n in cells if n == "value" or n.startswith(("prediction", "probability"))]
+    return cells.assign(**{name: cells[name].map(float) for name in floats})

@@ -116,6 +116,7 @@ def resent(
     news.add(Event.CHANGED, sheet, differs & ~reissue)
     news.add(Event.MODELS_LATE, sheet, more & ~differs & ~reissue)
 
+    reissue |= open_still & ~differs & reissue.any()  # a round's models all bear on its weights
     y, told, late = rows.y.copy(), held & (arrives | revised), gone & revised
     y[places[told]] = sheet.y[told]
     values = np.column_stack([sheet.y, first[:, 1]])

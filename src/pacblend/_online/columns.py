@@ -117,7 +117,9 @@ def later_columns(
         if predicting:
             raise InputError(f"{header.name} has no columns of {listed(tracked)}.")
         if _among(layout.target, header, elsewhere) is None:
-            raise InputError(f"{header.name} has neither forecasts nor the target {layout.target!r}.")
+            raise InputError(
+                f"{header.name} has neither forecasts nor the target {layout.target!r}."
+            )
     elif not predicting:
         keying.refuse_unused_dates(layout, roles, header.name)
         _check_horizon(layout, header, cells, state.settings.delay)
@@ -178,7 +180,9 @@ def _roles(
         tuple(name for name in names if _has_model(header, name))
         for names in (() if layout.long else layout.models, layout.ignored)
     )
-    series, long = (tuple(n for n in names if n in header.names) for names in (layout.series, layout.long))
+    series, long = (
+        tuple(n for n in names if n in header.names) for names in (layout.series, layout.long)
+    )
     given = Roles(**named, series=series, others=long, ignored=ignored)
     if models or (layout.models and not layout.long):
         given = replace(given, models=tuple(dict.fromkeys([*models, *known])))
@@ -200,8 +204,12 @@ def _columns(
     left_out: dict[str, str] = {n: why for n, why in roles.left_out.items() if n not in layout.keys}
     if layout.long:
         whole = set(layout.long) <= set(header.names)
-        return Columns(layout, Models({layout.long[1]: [layout.long[1]]} if whole else {}), (), left_out)
-    bands = band_columns([*roles.models, *(n for n, why in left_out.items() if why != Reason.IGNORED)])
+        return Columns(
+            layout, Models({layout.long[1]: [layout.long[1]]} if whole else {}), (), left_out
+        )
+    bands = band_columns(
+        [*roles.models, *(n for n, why in left_out.items() if why != Reason.IGNORED)]
+    )
     in_bands = {name for columns in bands.values() for name in columns.values()}
     points = term_columns([name for name in roles.models if name not in in_bands], layout.classes)
     dropped = stems([name for name in left_out if name not in in_bands]) - stems(points)
@@ -214,8 +222,10 @@ def _columns(
     left_out |= {name: _ODD_BAND for columns in bands.values() for name in columns.values()}
     used, baseline = set(models.columns), []
     if points and layout.baseline is not None and _has_model(header, layout.baseline):
-        baseline = [*term_columns(header.columns_of(layout.baseline), layout.classes).values()][0]
-    return Columns(layout, models, baseline, {n: why for n, why in left_out.items() if n not in used})
+        baseline, *_ = term_columns(header.columns_of(layout.baseline), layout.classes).values()
+    return Columns(
+        layout, models, baseline, {n: why for n, why in left_out.items() if n not in used}
+    )
 
 
 def _is_horizon(name: str, layout: Layout, roles: Roles) -> bool:
@@ -229,8 +239,8 @@ def _check_horizon(layout: Layout, header: Header, cells: KeyCells, delay: int) 
         return
     if (longest := keying.longest_horizon(layout.horizon, cells)) > delay:
         raise InputError(
-            f"{header.name}: {layout.horizon!r} now reaches {longest:,} rounds ahead, and the blend "
-            f"waits only {delay:,} for outcomes. Start anew."
+            f"{header.name}: {layout.horizon!r} now reaches {longest:,} rounds ahead, and the "
+            f"blend waits only {delay:,} for outcomes. Start anew."
         )
 
 

@@ -76,7 +76,9 @@ def time_unit(folder: Path, target: str) -> str | None:
         rounds = json.loads(path.read_bytes())["rounds"]
         tasks = [task for entry in rounds for task in entry["model_tasks"]]
         targets = [entry for task in tasks for entry in task["target_metadata"]]
-        named = [t for t in targets if target in (t["target_id"], *(t.get("target_keys") or {}).values())]
+        named = [
+            t for t in targets if target in (t["target_id"], *(t.get("target_keys") or {}).values())
+        ]
         units = {entry.get("time_unit") for entry in named or targets}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a hub's list of tasks: {error!r}.") from error
@@ -102,7 +104,7 @@ class HubFiles:
     def rows(
         self, table: Table, names: Sequence[str], value: str | None, filters: dict[str, str]
     ) -> pa.Table:
-        """These keys as text and the values, in the rows that pass the filters it has columns for."""
+        """These keys as text, and the values. A filter applies if the file has its column."""
         filters = {name: wanted for name, wanted in filters.items() if table.find(name)}
         cells = key_cells(table, list(dict.fromkeys([*names, *filters])))
         self._tables.append(table)
@@ -124,7 +126,9 @@ class HubFiles:
             yield
         except RowError as error:
             if not self._tables:
-                raise InputError(f"{self._name}: a file's name must start with its round.") from None
+                raise InputError(
+                    f"{self._name}: a file's name must start with its round."
+                ) from None
             at = bisect_right(self._starts, error.row) - 1
             place = self._tables[at].place(error.row - self._starts[at])
             raise InputError(error.at(place)) from None

@@ -27,7 +27,9 @@ def in_step(streams: Mapping[int, Iterator[KeyedSheet]]) -> Iterator[dict[int, K
             elif now.any():
                 parts[at], heads[at] = heads[at].take(now), heads[at].take(~now)
         yield parts
-        heads |= {at: head for at in parts.keys() - heads.keys() if (head := next(streams[at], None))}
+        heads |= {
+            at: head for at in parts.keys() - heads.keys() if (head := next(streams[at], None))
+        }
         heads = dict(sorted(heads.items()))
 
 
@@ -69,7 +71,9 @@ def merged(sheets: Sequence[Sheet], news: News) -> tuple[Sheet, Ints]:
     news.add(Event.CHANGED, whole, changed)
     news.add(Event.REVISED, whole, moved(whole.y, found["y"][groups]))
     again = firsts[groups] != np.arange(len(whole))
-    same_models = (np.isnan(whole.forecasts) >= np.isnan(whole.forecasts[firsts[groups]])).all((1, 2))
+    same_models = (np.isnan(whole.forecasts) >= np.isnan(whole.forecasts[firsts[groups]])).all(
+        (1, 2)
+    )
     same_outcome = np.isnan(whole.y) | (whole.y == whole.y[firsts[groups]])
     news.add(Event.REPEATED, whole, again & same_models & same_outcome & ~changed)
     return replace(whole.take(firsts), **found), firsts
@@ -80,7 +84,9 @@ def _stacked(sheets: Sequence[Sheet]) -> Sheet:
     found: dict[str, Any] = {}
     for name in "y", "places", "time", "due", "id", "weight", "level", "baseline":
         parts = [getattr(sheet, name) for sheet in sheets]
-        if (shape := next((part.shape[1:] for part in parts if part is not None), None)) is not None:
+        if (
+            shape := next((part.shape[1:] for part in parts if part is not None), None)
+        ) is not None:
             lengths = zip(parts, map(len, sheets), strict=True)
             filled = [np.full((n, *shape), np.nan) if part is None else part for part, n in lengths]
             found[name] = np.concatenate(filled)

@@ -39,7 +39,9 @@ def term_columns(columns: Sequence[str], classes: Sequence[str]) -> dict[str, li
     named = [name for name in columns if ":" in name]
     if not classes or not split_class_columns(named):
         if len(classes) > 2 and columns:
-            raise InputError(f'There are {len(classes)} classes, so name the columns "model:class".')
+            raise InputError(
+                f'There are {len(classes)} classes, so name the columns "model:class".'
+            )
         return {name: [name] for name in columns}
     labels = np.array(classes)
     schema = classification_schema(named, (0, len(named)), labels, labels, False)
@@ -74,4 +76,6 @@ def with_bands(
     if bands and not levels:
         levels = Counter(tuple(sorted(columns)) for columns in bands.values()).most_common(1)[0][0]
     whole = {name: columns for name, columns in bands.items() if set(levels) <= set(columns)}
-    return Models(points, {name: [whole[name][level] for level in levels] for name in whole}, levels)
+    return Models(
+        points, {name: [whole[name][level] for level in levels] for name in whole}, levels
+    )

@@ -9,7 +9,7 @@ _DATES = ("ds", "target_date", "timestamp", "date")
 
 
 def recognised(layout: Layout, header: Header) -> Layout:
-    """With the roles that ``unique_id``, ``ds`` and ``cutoff`` have, unless the user gave others."""
+    """With the roles that ``unique_id``, ``ds`` and ``cutoff`` have, unless others are named."""
     series, cutoff = header.find("unique_id"), header.find("cutoff")
     dates = [found for name in _DATES[: None if cutoff else 1] if (found := header.find(name))]
     time, due = (name and (header.find(name) or name) for name in (layout.time, layout.due))

@@ -58,7 +58,9 @@ def _by_position(sheet: Sheet, tracker: Tracker, start: float) -> Sheet:
     rows = tracker.rows
     waiting = rows.take(rows.number > tracker.front)
     if sheet.models:
-        same = sheet.models == tracker.models and sheet.forecasts[0].shape == rows.forecasts.shape[1:]
+        same = (
+            sheet.models == tracker.models and sheet.forecasts[0].shape == rows.forecasts.shape[1:]
+        )
         if same and not np.isnan(sheet.y[0]) and _among(sheet, waiting.forecasts):
             raise InputError(
                 "These rows look like ones that await their outcomes, but rows are known only by "
