@@ -11,6 +11,8 @@ RELEASED = json.loads((Path(__file__).parent / "states-2" / "printed.json").read
 # Sentences, times, and what CHANGELOG.md lists: patterns of the command, and of the path in it.
 FREE = [
     ("", r"statement|assumptions|notes|warnings|uncertified|seconds"),
+    ("", r"improvement/(low|high|rows_needed|conclusion)|segments/\d+/(low|high|worse)"),
+    ("--metric|--threshold", r"metrics/\w+/(low|high)"),
 ]
 
 

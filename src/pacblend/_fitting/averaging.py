@@ -191,14 +191,15 @@ class Gains:
         Its low end takes the reading that is worst for the blend. If the rival was ``picked`` from
         the rows, it holds against every other model too.
         """
-        found, risk = replace(fair.improvement, named=not picked), fair.rival_risk
+        fair = replace(fair, improvement=replace(fair.improvement, named=not picked))
+        found, risk = replace(fair.by_loss or fair.improvement, named=not picked), fair.rival_risk
         known = [names[j] for j in self.models]
         if found.rival not in known or found.low is None or found.high is None or not risk:
-            return replace(fair, improvement=found)
+            return fair
         place, lead = known.index(found.rival), (found.share or 0) * risk
         ours, theirs = self._by_rival(self.noise.likeliest)[:, place, 0]
         if not (left := risk - theirs) > 0:
-            return replace(fair, improvement=found)
+            return fair
         shifts = np.diff(self._by_rival(self.noise.worst_for_blend), axis=0)[0]
         errors = shifts[:, 1:].std(axis=1, ddof=1) / np.sqrt(shifts.shape[1] - 1)
         unsure = np.hypot(2 * errors, self.doubt * shifts[:, 0])
@@ -209,8 +210,7 @@ class Gains:
         below = min(middle, lows.min() if picked else lows[place])
         ends = np.array([middle, below, above]) / left
         share, low, high = np.minimum(ends, 1).tolist()
-        found = replace(found, share=share, low=low, high=high, repicked=None)
-        return replace(fair, improvement=found)
+        return fair.averaged(replace(found, share=share, low=low, high=high, repicked=None))
 
 
 def _thinned(data: Dataset) -> Batch:

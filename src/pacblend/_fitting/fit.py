@@ -17,7 +17,7 @@ from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
 from pacblend._errors import InputError, warn
-from pacblend._estimate.estimate import Estimate
+from pacblend._estimate.estimate import Estimate, other_than_loss
 from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
 from pacblend._estimate.questions import NO_MORE, Questions
 from pacblend._fitting.averaging import Averaging
@@ -87,7 +87,7 @@ def _for_fold_averages(
     if asked is None:
         return Fitted(found, None)
     gains, picked = averaging.gains(found.predictor, data), task.baseline_name is None
-    if picked and not asked.metrics:
+    if picked and other_than_loss(asked.lead, task.loss) is None:
         task = replace(task, baseline=gains.best, baseline_name=task.names[gains.best])
 
     def again(rows: Dataset) -> Predictor:
