@@ -37,9 +37,6 @@ class Reason(StrEnum):
     BESIDE = "beside the predictions in a model's file"
 
 
-AN_ID, A_FOLD, AN_INDEX = Reason.ID, Reason.FOLD, Reason.INDEX
-DATES, NESTED, PARTITION = Reason.DATES, Reason.NESTED, Reason.PARTITION
-
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _BOOKKEEPING = {
     Reason.INDEX: re.compile(

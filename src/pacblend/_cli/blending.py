@@ -70,7 +70,7 @@ def settings_for(inputs: InFiles, flags: TableOptions, **more: Any) -> Settings:
     loss = loss_named(with_loss({"loss": flags.loss, "metric": more.get("metric")}, usual)["loss"])
     if flags.loss is None and loss.classifies and not more.get("metric"):
         kind = "labels to vote on" if loss.votes else "class probabilities"
-        say_note(f"The table looks like {kind}, so the loss is {loss.name}; --loss overrides that.")
+        say_note(f"The table looks like {kind}, so the loss is {loss.name}.")
     defaults = blend_class(loss.name)().get_params()
     if odd := sorted(set(given) - set(defaults)):
         flag = _FLAGS.get(odd[0], f"--{odd[0]}")

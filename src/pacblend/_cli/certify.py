@@ -63,7 +63,9 @@ def certify(
 
     check_outputs([out], [*tables, weights])
     given, origin = read_weights(weights)
+    metric = None
     if origin is not None:
+        metric = origin.completing({"loss": flags.loss} if flags.loss else {}).get("metric")
         flags = _as_saved(flags, origin)
     (inputs,) = open_inputs(tables, flags, reading, baseline=baseline)
     table, roles, fitted = inputs.table, inputs.given, None
@@ -83,7 +85,7 @@ def certify(
             raise InputError("This blend needs exactly its own models, so leave out --models.")
         roles = replace(roles, models=tuple(needed))
     inputs = InFiles(table, roles, inputs.baseline)
-    settings = settings_for(inputs, flags)
+    settings = settings_for(inputs, flags, metric=metric)
     with inputs.table.located():
         data = make_dataset(
             inputs,

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from pacblend._arguments import share
+from pacblend._cli.arguments import expanded
 from pacblend._cli.flags import BLEND, CLAIM, LARGE, MOST, OUTPUT, ROWS, FitFlags, Names
 from pacblend._cli.output import check_outputs
 from pacblend._cli.progress import progress
@@ -61,8 +63,9 @@ def fit(
         The model to beat, or a saved blend. Name a model in --ignore too, to keep it out of the
         blend.
     metric
-        What the blend is for: rmse, mae, r2, rmsle, mape; or auc, average-precision, log-loss,
-        accuracy, f1, mcc, kappa. The first is fitted for and judged, and any others are reported.
+        What the blend is for: rmse, mse, r2, mae, rmsle, mape, poisson, pinball, kappa; or auc,
+        average-precision, log-loss, brier, accuracy, f1, mcc, kappa. The first is fitted for and
+        judges, and any others are reported.
     context
         Let the weights depend on these columns, such as a region or a horizon.
     costs
@@ -78,8 +81,8 @@ def fit(
         With --test: write the blend's predictions here. By default a submission goes to
         submission.csv.
     threshold
-        For two classes: the probability above which the second is predicted, or f1 or accuracy for
-        the one that is best for that metric.
+        For two classes: the probability above which the second is predicted, or a metric such as f1
+        for the one that is best for it.
     by
         Compare the blend with its rival on each value of this column.
     holdout
@@ -106,7 +109,7 @@ def fit(
     """
     from pacblend._cli.beside import Beside
     from pacblend._cli.blending import deliver, open_inputs, settings_for
-    from pacblend._cli.questions import questions_for, threshold_for
+    from pacblend._cli.questions import questions_by, threshold_for
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
@@ -124,7 +127,7 @@ def fit(
             "Some targets look like classes and some like numbers. Fit the two kinds apart, or "
             "name one --loss for all."
         )
-    results = []
+    results, asked = [], questions_by(every[0].table, by)
     for inputs, settings in plans:
         with inputs.table.located():
             data = make_dataset(
@@ -135,9 +138,11 @@ def fit(
                 trust_folds=trust_folds,
             )
             data = beside.added_to(data, inputs.table, each)
-            source, asked = data.source, questions_for(inputs, data, metric, by)
+            source = data.source
             with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-                results.append(fitting.fit(data, settings, asked))
+                results.append(
+                    fitting.fit(data, settings, replace(asked, metrics=settings.metrics))
+                )
     if report is not None:
         _write_pages(report, results, every[0].table, flags.seed)
     deliver(results, flags.delta, beside.out, json, details)
@@ -150,7 +155,7 @@ def _tables_and_targets(tables: Sequence[str], words: Sequence[str]) -> tuple[li
     exists = os.path.isfile if tables else os.path.exists
     paths = [w for w in words[1:] if w == "-" or exists(w) or _TABLE_SUFFIX.search(w)]
     targets = list(dict.fromkeys([words[0], *(word for word in words[1:] if word not in paths)]))
-    return [*tables, *paths], targets
+    return [*tables, *(path for pattern in paths for path in expanded(pattern))], targets
 
 
 def _write_pages(path: str, results: "Sequence[Result]", table: "Table", seed: int) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from pacblend._data.files import ContextColumns
 from pacblend._data.schema import Schema, one_column_each
 from pacblend._errors import InputError, RowError, warn
-from pacblend._metrics import METRICS, listed_metrics
 from pacblend._predictors import predicted_classes
 from pacblend._result.applying import (
     apply_to_cells,
@@ -64,9 +63,8 @@ class BoundModel:
     @property
     def answer(self) -> Answer:
         """What a submission is to hold: whatever the blend's first metric scores."""
-        names = listed_metrics(self._result.parameters.get("metric")) if self._result else []
-        reads = METRICS[names[0]].reads if names and names[0] in METRICS else None
-        return Answer(self.schema.target, self.classes, reads)
+        metric = self._result and self._result.metric
+        return Answer(self.schema.target, self.classes, metric.reads if metric else None)
 
     def apply(self, batch: TableBatch, outputs: Sequence[Callable[..., Array]]) -> list[Array]:
         cells = np.array([batch.columns[name] for name in self.columns]).reshape(-1, batch.rows).T

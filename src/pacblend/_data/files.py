@@ -151,17 +151,11 @@ class InFiles(Input):
 
     def roles(self, holds: Holds) -> Roles:
         if holds not in self._roles:
-            roles = find_roles(self._header, self.given, holds)
-            if not self.given.models:  # segments are no model, even if they are numbered
-                roles = replace(roles, models=tuple(m for m in roles.models if m != self.segments))
-            self._roles[holds] = roles
+            self._roles[holds] = self._without_segments(find_roles(self._header, self.given, holds))
         return self._roles[holds]
 
     def _models(self, holds: Holds) -> list[str]:
         return list(self.roles(holds).require_models(self.table.name).models)
-
-    def left_out(self, roles: Roles) -> dict[str, str]:
-        return {name: why for name, why in roles.reasons.items() if name != self.segments}
 
     def named_models(self, roles: Roles) -> Sequence[str]:
         return [*self.given.models, *self._header.model_files]

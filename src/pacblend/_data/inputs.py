@@ -64,6 +64,7 @@ class Input(ABC):
 
     target = "y"
     numbered = False
+    segments: str | None = None  # a column to report by
     group_name: str | None = None  # of the groups that were given, if they have one
     per_row: Mapping[str, Any]  # by role: what was given as groups, folds or row weights
     #: How the user names the groups, and leaves a column out.
@@ -122,7 +123,12 @@ class Input(ABC):
         return ()
 
     def left_out(self, roles: Roles) -> dict[str, str]:
-        return roles.reasons
+        return {name: why for name, why in roles.reasons.items() if name != self.segments}
+
+    def _without_segments(self, roles: Roles) -> Roles:
+        """They are no model, even if they are numbered, unless the user has said so."""
+        models = tuple(name for name in roles.models if roles.named or name != self.segments)
+        return replace(roles, models=models)
 
     def remarks(self) -> Sequence[str]:
         """On how it was read."""

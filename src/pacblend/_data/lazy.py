@@ -174,8 +174,7 @@ def lazy_map(X: Any, apply: Callable[..., Array], like: Array, context: Any = No
 
 
 def _on_piece(apply: Callable[..., Array], names: Any, parts: tuple[Any, ...], start: int) -> Array:
-    context = parts[1] if len(parts) > 1 else names
-    return apply(parts[0], start, *[context] * (context is not None))
+    return apply(parts[0], start, parts[1] if len(parts) > 1 else names)
 
 
 def _names_in(X: Any, context: Any) -> list[str] | None:

@@ -26,7 +26,7 @@ from pacblend._data.binding import wrong_width
 from pacblend._data.context import Variable
 from pacblend._data.dataset import Noticed
 from pacblend._data.guessing import Glimpse
-from pacblend._data.header import is_frame
+from pacblend._data.header import Header, is_frame
 from pacblend._data.inputs import Input, InputRows, Intent, Shape, T, baseline_position
 from pacblend._data.labels import label_key
 from pacblend._data.per_row import GROUPS
@@ -58,13 +58,25 @@ class InMemory(Input):
     leaving_out = "pass groups=range(len(y))"
 
     def __init__(
-        self, X: Any, y: Any, baseline: Any = None, context: Any = None, **per_row: Any
+        self,
+        X: Any,
+        y: Any,
+        baseline: Any = None,
+        context: Any = None,
+        segments: str | None = None,
+        **per_row: Any,
     ) -> None:
         X, per_row = plain(X), {role: given for role, given in per_row.items() if given is not None}
         self.y, self.baseline, *given = aligned(X, y=y, baseline=baseline, **per_row)
         self.per_row, self.numbered = dict(zip(per_row, given, strict=True)), is_numbered(X)
         self.X = X if self.numbered else with_text_names(X)
         self.given_context = context
+        if segments is not None and not is_lazy(X):
+            if not is_frame(X):
+                raise InputError(
+                    f"X has no column names, so pass the values of {segments!r} as by."
+                )
+            self.segments = Header.of(X).column(segments)
         name = getattr(per_row.get(GROUPS), "name", None)
         self.group_name = name if isinstance(name, str) else None
         self._roles: dict[str, Roles] = {}
@@ -78,7 +90,7 @@ class InMemory(Input):
             return Roles()
         if holds not in self._roles:
             given = Roles(context=tuple(name for name in self.context_columns if name in names))
-            self._roles[holds] = find_roles(self.X, given, holds, y=self.y)
+            self._roles[holds] = self._without_segments(find_roles(self.X, given, holds, y=self.y))
         return self._roles[holds]
 
     def named_models(self, roles: Roles) -> None:

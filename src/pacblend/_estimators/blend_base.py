@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from pacblend._arguments import share
 from pacblend._combiners import METHODS
+from pacblend._data.arrays import aligned, is_lazy, vector, with_text_names
 from pacblend._data.context import context_of
+from pacblend._data.dataset import Dataset
 from pacblend._data.header import is_frame
 from pacblend._data.inputs import make_dataset
 from pacblend._data.memory import InMemory, cells_of, input_of
 from pacblend._data.per_model import with_costs
 from pacblend._data.unlabelled import with_test
 from pacblend._errors import InputError
+from pacblend._estimate.questions import Questions, Segments
 from pacblend._estimators import several
 from pacblend._fitting.fit import fit, fit_more
 from pacblend._fitting.saved_baseline import with_saved_baseline
@@ -43,6 +47,23 @@ def _is_sequential(blend: "Blend") -> bool:
     return issubclass(kind, SequentialRule)
 
 
+def _segments(inputs: InMemory, by: Any, data: Dataset) -> tuple[Segments, ...]:
+    """For a column's name, an array or a series, or each column of a frame."""
+    if by is None:
+        return ()
+    if is_lazy(inputs.X):
+        raise InputError("by= needs every row in memory, so it cannot run on Dask.")
+    if isinstance(by, str):
+        columns = {str(inputs.segments): inputs.column(str(inputs.segments))}
+    elif is_frame(by := aligned(inputs.X, by=by)[0]):
+        frame = nw.from_native(with_text_names(by), eager_only=True)
+        columns = {name: frame[name].to_numpy() for name in frame.columns}
+    else:
+        columns = {str(getattr(by, "name", None) or "by"): by}
+    rows = len(data.rows.y)
+    return tuple(Segments.of(name, vector(values, rows, "by")) for name, values in columns.items())
+
+
 class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
     method: Any
     loss: str | None
@@ -62,6 +83,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         out_of_fold: bool = False,
         time_ordered: bool = False,
         context: Any = None,
+        by: Any = None,
         costs: Any = None,
         test: Any = None,
     ) -> Self:
@@ -97,6 +119,8 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         context : frame, array of shape (n, variables), or names of X's columns, optional
             A few columns, such as a region or a horizon, on which the weights may depend. Text and
             categorical columns are categories, and the rest numbers. `predict` needs them too.
+        by : array of shape (n,), frame, or the name of one of X's columns, optional
+            Compare the blend with its rival on each value, such as a region. Sets ``segments_``.
         costs : mapping, Series or sequence, optional
             Each model's cost, by name or in order: latency, money, or anything that adds up.
         test : table like X, or a list with one for each fold, optional
@@ -112,15 +136,14 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
             "out_of_fold": out_of_fold,
             "time_ordered": time_ordered,
             "context": context,
+            "by": by,
             "costs": costs,
             "test": test,
         }
         if not several.has_several_targets(y):
             return self._show(self._fit(X, y, **arguments))
-        targets, sliced = (
-            several.split_targets(X, y),
-            len(getattr(X, "shape", None) or np.shape(X)) > 2,
-        )
+        targets = several.split_targets(X, y)
+        sliced = len(getattr(X, "shape", None) or np.shape(X)) > 2
         each = clone(self).set_params(delta=share("delta", self.delta) / len(targets))
         results = []
         for name, values in targets.items():
@@ -138,14 +161,17 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         out_of_fold: bool,
         time_ordered: bool,
         baseline: Any,
+        by: Any,
         costs: Any,
         test: Any,
         **beside: Any,
     ) -> Result:
         """For one target."""
         settings, earlier = self._settings(), isinstance(baseline, Blend)
+        column = by if isinstance(by, str) else None
+        inputs = input_of(X, y, None if earlier else baseline, segments=column, **beside)
         data = make_dataset(
-            input_of(X, y, None if earlier else baseline, **beside),
+            inputs,
             settings.intent(needs_every_row(test is not None, earlier)),
             out_of_fold=out_of_fold or test is not None,
             time_ordered=time_ordered,
@@ -157,7 +183,8 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
                 context = context_of(saved.schema, X, beside["context"])
             cells = cells_of(X, saved.schema, saved.needed)
             data = with_saved_baseline(data, saved, "the earlier blend", cells, context)
-        return fit(with_test(with_costs(data, costs), test), settings)
+        asked = Questions(settings.metrics, _segments(inputs, by, data))
+        return fit(with_test(with_costs(data, costs), test), settings, asked)
 
     @available_if(_is_sequential)
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -193,7 +220,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
 
     def _applied(self, output: Output, X: Any, context: Any) -> Any:
         if not hasattr(self, "targets_"):
-            return apply_to(result_of(self), output, X, *[context] * (context is not None))
+            return apply_to(result_of(self), output, X, context)
         targets = list(self.targets_)
         parts = (X if is_frame(X) else several.part_for(X, name, targets) for name in targets)
         found = [
@@ -236,6 +263,10 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
         self.improvement_, self.cv_predictions_ = result.improvement, cv_predictions(result)
         self.certificate_, self.gain_ = result.certificate, result.gain
         self.contributions_ = result.worth and np.array(result.worth.contributions)
+        fair, rule = result.fair, result.predictor.labelling
+        self.metrics_ = {} if fair is None else {metric.name: metric for metric in fair.metrics}
+        self.segments_ = [] if fair is None else list(fair.segments)
+        self.cuts_ = np.array(rule.cuts) if rule is not None and rule.cuts else None
         self.theorem_, self.details_ = result.theorem, result.details
         self.warnings_, self.notes_ = result.warnings, result.notes
         if (learner := result.learner) is not None:

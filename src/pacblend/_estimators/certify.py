@@ -26,6 +26,7 @@ from pacblend._estimators.choosing import blend_class, blend_holding
 from pacblend._fitting.given import certify_given
 from pacblend._fitting.origin import PREDICTOR_PARAMETERS, Origin
 from pacblend._fitting.settings import Settings
+from pacblend._metrics import with_loss
 from pacblend._pickles import Portable
 from pacblend._predictors import Weighted
 from pacblend._result.result import Result, result_of
@@ -99,9 +100,9 @@ def certify(
     context : frame, array or names of columns, optional
         For a fitted blend whose weights depend on it, as for ``predict``.
     **parameters
-        ``loss``, ``y_range``, ``coverage``, ``delta``, ``quantile``, ``smoothing``, ``classes``,
-        ``absent`` or ``random_state``, as for the estimators. A fitted blend brings its own loss,
-        range and rule for absent predictions.
+        ``loss``, ``metric``, ``y_range``, ``coverage``, ``delta``, ``quantile``, ``smoothing``,
+        ``classes``, ``absent`` or ``random_state``, as for the estimators. A fitted blend brings
+        its own loss, metric, range and rule for absent predictions.
 
     Examples
     --------
@@ -134,7 +135,8 @@ def certify(
         fitted = replace(weights.schema, context=weights.schema.context if names else ())
     per_row = {"groups": groups, "folds": folds, "sample_weight": sample_weight}
     inputs = InMemory(X, y, baseline, context, **per_row)
-    defaults = blend_class(parameters.get("loss", "squared"))().get_params()
+    parameters = with_loss(parameters, "squared")
+    defaults = blend_class(parameters["loss"])().get_params()
     allowed = {*PREDICTOR_PARAMETERS, "coverage", "delta", "random_state", "n_jobs"} & set(defaults)
     if unknown := sorted(set(parameters) - allowed):
         raise InputError(f"certify takes no {listed(unknown)} with this loss.")

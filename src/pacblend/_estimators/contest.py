@@ -218,7 +218,10 @@ class Contest:
             except InputError as error:
                 failed[name] = str(error)
             if name not in failed:
-                trials[name] = _Trial(result, losses[name], time.perf_counter() - start)
+                seconds = time.perf_counter() - start
+                trials[name] = _Trial(
+                    _beside(result, losses[name], settings), losses[name], seconds
+                )
         return trials, refused | failed
 
     def _entry(self, data: Dataset, shared: Settings, method: Method) -> Settings:
@@ -246,6 +249,14 @@ class Contest:
             error_certificate=self._restated(result.error_certificate, delta),
             theorem=None,
         )
+
+
+def _beside(result: Result, losses: Floats, settings: Settings) -> Result:
+    """With a bound that can stand beside the cross-validated loss, as a fit's does its estimate."""
+    bound = result.certificate
+    if bound is None or result.fair is not None or settings.coverage is not None:
+        return result
+    return replace(result, certificate=bound.raised(float(losses.mean()), _standard_error(losses)))
 
 
 def _label(method: Method) -> str:

@@ -74,6 +74,12 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     improvement_ : Improvement
         The estimated share of the baseline's loss, or the best single model's, that the blend
         saves, with an approximate interval. None after `partial_fit`, which keeps no rows.
+    metrics_ : dict
+        By each metric's name, its estimate for the blend and for its rival.
+    segments_ : list of Segment
+        The same comparison within each fold, and within each value of ``by``.
+    cuts_ : ndarray or None
+        With ``metric="kappa"``, where one grade ends and the next begins. `predict` gives grades.
     cv_predictions_ : ndarray or None
         Each row's prediction by a blend that never saw it. None if the table was not in memory,
         and after loading.

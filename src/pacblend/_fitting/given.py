@@ -44,9 +44,15 @@ def certify_given(
     if origin is not None:
         origin.check(data, fresh)
     models, loss, claim = data.schema.models, data.task.loss, settings.claim(data)
+    if isinstance(weights, Result) and weights.corrected and not fresh:
+        raise InputError(
+            "This blend adds a correction to its weights, and only its own certificate covers that "
+            "on the rows that chose it. Certify it on new rows, with --fresh (fresh=True), or give "
+            "its weights alone."
+        )
     offered = _predictor(weights, data.schema, intercept, fresh)
     if origin is not None:
-        offered = replace(offered, threshold=origin.threshold)
+        offered = replace(offered, threshold=origin.threshold, labelling=origin.labelling)
     # Other fitted kinds keep their predictions within what the loss allows.
     free = fresh and (loss.clip is not None or not isinstance(offered, Weighted))
     predictor = offered if free else _convex(offered, models, loss, fresh)
@@ -68,7 +74,7 @@ def certify_given(
         if data.sampling.trusted:  # weights that these rows did not choose are their own prior
             prior = predictor.summary_weights(len(models)) if fresh else prior
             found = FoldAverage(found, prior)(data, claim)
-        fair = of_given(data, found.predictor, fresh)
+        fair = of_given(data, found.predictor, fresh, settings.metrics)
     remarks = list(_rescaling(offered, predictor))
     if origin is not None:
         remarks += origin.changes(settings.parameters, data)

@@ -11,9 +11,10 @@ from pacblend._codec import decoded
 from pacblend._data.dataset import Dataset, Sampling
 from pacblend._data.labels import label_key
 from pacblend._errors import InputError
+from pacblend._metrics.labelling import LabelRule
 from pacblend._result.result import Result
 
-PREDICTOR_PARAMETERS = ("loss", "y_range", "quantile", "smoothing", "classes", "absent")
+PREDICTOR_PARAMETERS = ("loss", "y_range", "quantile", "smoothing", "classes", "absent", "metric")
 SMOOTHING = 1e-3  # the default
 _RANGE = re.compile(r"Every target, new ones included, lies in \[(\S+), (\S+)\]")
 _PLAIN = "If these rows are new and independent, give only the names and weights."
@@ -26,6 +27,8 @@ class Origin:
     models: tuple[str, ...]
     risks: tuple[float, ...] = ()  # of each model, on the rows that chose the weights
     threshold: float = 0.5
+    labelling: LabelRule | None = None
+    lost_correction: bool = False  # the fit had one, and only its weights were printed
 
     @classmethod
     def of(cls, fitted: Result) -> Self:
@@ -34,7 +37,8 @@ class Origin:
             kept["classes"] = fitted.schema.classes.tolist()
         chose = fitted.diagnostics is not None and fitted.estimate_basis != "fresh"
         risks = fitted.facts.risks if chose else ()
-        return cls(kept, fitted.sampling, fitted.schema.models, risks, fitted.predictor.threshold)
+        labels = fitted.predictor.threshold, fitted.predictor.labelling
+        return cls(kept, fitted.sampling, fitted.schema.models, risks, *labels)
 
     @classmethod
     def printed(cls, shown: Mapping[str, Any]) -> Self:
@@ -56,6 +60,7 @@ class Origin:
             tuple(shown["risks"]),
             tuple(shown["risks"].values()) if shown["estimate_basis"] != "fresh" else (),
             0.5 if shown.get("threshold") is None else float(shown["threshold"]),
+            lost_correction=bool(shown.get("corrected")),
         )
 
     def completing(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,6 +69,8 @@ class Origin:
         for name, needs in (("quantile", "pinball"), ("smoothing", "log")):
             if loss != needs:
                 kept.pop(name, None)
+        if loss != self.parameters["loss"]:  # the metric may not suit another
+            kept.pop("metric", None)
         return kept | dict(given)
 
     def check(self, data: Dataset, fresh: bool) -> None:
@@ -96,6 +103,11 @@ class Origin:
                     "certificate is for another predictor than the saved one. Ship the one that "
                     "--out saves (the result's blend)."
                 )
+        if self.lost_correction:
+            yield (
+                "That fit adds a correction to its weights, and --json does not print it. The "
+                "certificate is for the weights alone, which --out saves."
+            )
         if self.sampling.weighted and not data.sampling.weighted:
             yield "The saved blend was fitted on weighted rows, but here every row counts the same."
 

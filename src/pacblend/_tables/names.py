@@ -80,8 +80,6 @@ class Names:
             )
         return matches[0]
 
-    own = spelled
-
     def column(self, name: str) -> str:
         """The source's own name for the column."""
         name = self.resolve(name)
