@@ -68,7 +68,9 @@ def test_later_buckets_reach_nothing_in_an_earlier_stage(kind):
 
     before = stages(rows)
     schedule = before.schedule
-    later = np.isin(bucket_labels(0, np.arange(len(rows.y))), schedule.orders[1, schedule.refits[0] :])
+    later = np.isin(
+        bucket_labels(0, np.arange(len(rows.y))), schedule.orders[1, schedule.refits[0] :]
+    )
     later[0] = False
     predictions, y, context = rows.predictions.copy(), rows.y.copy(), rows.context.copy()
     predictions[later] = predictions[later, ::-1] * (1 if loss.classifies else 1.5)
@@ -122,7 +124,10 @@ def test_no_row_of_a_region_passes_a_stages_cap(kind, weighted):
 
 @pytest.mark.parametrize("kind", ["squared", "absolute"])
 def test_the_caps_of_a_region_hold_on_its_own_rows(kind):
-    loss, rows = KINDS[kind][0], rows_of(kind, weights=np.random.default_rng(0).exponential(size=400))
+    loss, rows = (
+        KINDS[kind][0],
+        rows_of(kind, weights=np.random.default_rng(0).exponential(size=400)),
+    )
     found = scored(loss, rows, Claim(coverage=0.85), baseline=1, baseline_name="1")
     alone = rows.weights[:, None] * loss.model_losses(rows.predictions, rows.y)
     for wager in found.scores.wagers:
@@ -189,7 +194,9 @@ def test_the_sample_does_not_depend_on_partitions_or_threads(kind, monkeypatch):
     assert split.statements()[0].upper == pytest.approx(whole.statements()[0].upper, rel=1e-8)
 
 
-@pytest.mark.parametrize("options", [{"y_range": (0, 20)}, {"y_range": (0, 20), "max_models": 3}, {}])
+@pytest.mark.parametrize(
+    "options", [{"y_range": (0, 20)}, {"y_range": (0, 20), "max_models": 3}, {}]
+)
 def test_the_estimate_predicts_a_block_without_it(options):
     predictions, y = numbers(400)
     block = np.flatnonzero(bucket_labels(0, np.arange(400)) >= 28)

@@ -88,7 +88,11 @@ def test_far_from_the_rows_seen_it_stays_sane():
 
     for make, shape in ((chances, (2000, 4)), (cubes, (2000, 3))):
         blend = BlendClassifier("auto", loss="log").fit(*make())
-        far = 1.0 * rng.integers(2, size=shape) if make is chances else np.eye(3)[rng.integers(3, size=shape)]
+        far = (
+            1.0 * rng.integers(2, size=shape)
+            if make is chances
+            else np.eye(3)[rng.integers(3, size=shape)]
+        )
         found = blend.predict_proba(far)
         np.testing.assert_allclose(found.sum(axis=1), 1)
         assert found.min() >= 1e-3 / found.shape[1] * (1 - 1e-9)
@@ -111,7 +115,9 @@ def by_region(n, seed, classes=0):
     rng = np.random.default_rng(seed)
     region, horizon = rng.integers(3, size=n), rng.uniform(0, 30, n)
     noise = np.where(region[:, None] == np.arange(3), 0.1, 1.5) + [1, 0, 0] * horizon[:, None] / 15
-    context = pd.DataFrame({"region": np.array(["north", "it's", "south"])[region], "days": horizon})
+    context = pd.DataFrame(
+        {"region": np.array(["north", "it's", "south"])[region], "days": horizon}
+    )
     if not classes:
         y = rng.normal(size=n)
         return pd.DataFrame(named(y[:, None] + noise * rng.normal(size=(n, 3)))), y, context

@@ -18,8 +18,12 @@ def problem(kind, rng):
     curve = {
         "parabola": lambda: curves.Parabola(errors),
         "kink": lambda: curves.RoundedKink(errors, np.full(N, 2.0), 0.6),
-        "deviance": lambda: curves.Deviance(np.full(N, 3.0), rng.poisson(3 * np.exp(signal[:, 0] / 2))),
-        "logistic": lambda: curves.Logistic(np.zeros(N), 1.0 * (rng.random(N) < expit(signal[:, 0]))),
+        "deviance": lambda: curves.Deviance(
+            np.full(N, 3.0), rng.poisson(3 * np.exp(signal[:, 0] / 2))
+        ),
+        "logistic": lambda: curves.Logistic(
+            np.zeros(N), 1.0 * (rng.random(N) < expit(signal[:, 0]))
+        ),
         "softmax": lambda: curves.Softmax(
             softmax(np.zeros((N, 3)), axis=1), (signal + rng.gumbel(size=(N, 3))).argmax(axis=1)
         ),
@@ -32,7 +36,11 @@ def problem(kind, rng):
 def test_a_path_matches_refits(kind, size, monkeypatch):
     monkeypatch.setattr(ridge, "RELAXED", 0)
     rng = np.random.default_rng(0)
-    (features, curve), weights, units = problem(kind, rng), rng.uniform(0.5, 1.5, N), np.arange(N) // size
+    (features, curve), weights, units = (
+        problem(kind, rng),
+        rng.uniform(0.5, 1.5, N),
+        np.arange(N) // size,
+    )
     rows, penalty = Sample(features, weights, weights, features, units, units), 5.0
     whitened = (curve.whiten(features) * np.sqrt(weights)[:, None, None]).reshape(-1, FEATURES)
     fitter = ridge._Problem(curve, weights, rows, np.full(ridge.WINDOW, penalty))

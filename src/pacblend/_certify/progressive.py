@@ -49,6 +49,8 @@ class Progressive(Certifier):
         if not found.region.weight[0]:
             return found.findings().without_claims(NO_WEIGHT)
         certificate, gain = found.statements()
+        if data.task.baseline in data.task.scores:  # its loss as a probability means nothing
+            gain = None
         spent = found.region.budget.spent
         return replace(found.findings(), certificate=certificate, gain=gain, spent=spent)
 
@@ -130,7 +132,7 @@ def fit_and_score(
         for region, inside in zip(regions, kept, strict=False)
     ]
     predictor = stages.predictor(counts)
-    diagnosis = Diagnosis(regions[0], wagers[0].cap, predictor, measured.risks())
+    diagnosis = Diagnosis(regions[0], wagers[0].cap, predictor, staged.risks())
     observer = observe and observe(staged)
     start = partial(Scores, scorer=stages, wagers=wagers, diagnosis=diagnosis, observer=observer)
     scores = run_pass(source, staged.task, start, _narrowed(staged, diagnosis, observer))

@@ -10,24 +10,30 @@ from pacblend._certify.cuts import SINGLE_CUTS, Cutter
 from pacblend._certify.region import Claim
 from pacblend._combiners import METHODS
 from pacblend._combiners.base import Combiner, Material, RowStages
+from pacblend._combiners.calibration import Calibration, TaskWithScores, judged_alone
 from pacblend._combiners.choice import Correction, best_lead
 from pacblend._data.sources import GRAM_MODELS, Source
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import COMPILED_CELLS
+from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.passes import run_pass
 from pacblend._engine.sample import Sample, Sampler
 from pacblend._engine.summaries import FirstPass, GramsAndRisks, Risks
 from pacblend._errors import InputError
+from pacblend._losses import Squared
 from pacblend._machine import require_memory
+from pacblend._metrics import Metric
 from pacblend._predictors import Predictor
 from pacblend._stages.fitted import Stages
 from pacblend._stages.fitting import StageFitter, stage_fitter
 from pacblend._stages.smooth import smooth_schedule
 from pacblend._stages.support import NO_LIMIT, Limit
 from pacblend._stages.worth import Worth, corrected_contributions, worth_of
-from pacblend._types import Array
+from pacblend._types import Array, Floats
 
 _WORTH_UNITS = 10_000
+
+_CALIBRATION_ROWS = 16_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Recipe:
     combiners: tuple[Combiner, ...] = METHODS["progressive"]
     limit: Limit | None = None  # on the models that may be read; None if it allows them all
     first_only: bool = False  # the others are fitted only to say what they would gain
+    metric: Metric | None = None  # what picks among them, if the loss does not
+    in_time: bool = False  # whether the rows are, so that a correction must lead on later ones
     given: Limit = NO_LIMIT  # with any costs, whether or not it binds
 
 
@@ -93,6 +101,18 @@ class Staged:
         by_model = corrected_contributions(predictor, task.loss, self.sample)
         return replace(found, contributions=by_model)
 
+    def totals(self) -> Floats:
+        """(BUCKETS, models): each model's loss alone, up to a common factor."""
+        if not self.task.scores or (rows := self.sample) is None:
+            return self.fitter.totals
+        losses = self.task.loss.model_losses(judged_alone(self.task, rows.predictions), rows.y)
+        return ((np.arange(BUCKETS)[:, None] == rows.buckets) * rows.weights) @ losses
+
+    def risks(self) -> Floats:
+        if not self.task.scores or self.sample is None or not self.sample.weights.any():
+            return self.measured.risks()
+        return self.totals().sum(axis=0) / self.sample.weights.sum()
+
     def blind_to(self, hidden: Array, order: int, place: int) -> Stages:
         """A candidate's stages in one of its orders, made without the ``hidden`` buckets."""
         stages, plain, limit = self.candidates[place], self.material.plain, self.recipe.limit
@@ -110,7 +130,7 @@ class Staged:
     def other_than_first(self, hidden: Array, order: int) -> Stages | None:
         """The choice made again without the ``hidden`` buckets, if the first candidate loses it."""
         others = [self.blind_to(hidden, order, place) for place in range(1, len(self.eligible))]
-        lead = best_lead(others, hidden)  # type: ignore[arg-type]
+        lead = best_lead(others, self.recipe.metric, hidden=hidden)  # type: ignore[arg-type]
         return lead.stages if lead.margin > 0 else None
 
 
@@ -129,7 +149,13 @@ def fit_stages(source: Source, task: Task, claim: Claim, recipe: Recipe) -> Stag
 
     by_model = any(combiner.caps_by_model for combiner in recipe.combiners)
     beyond = any(combiner.beyond_envelope for combiner in recipe.combiners)
-    cutter = Cutter(source, task, measured.extremes, by_model, beyond and task.loss.quadratic)
+    cutter = Cutter(
+        source,
+        task,
+        measured.extremes,
+        by_model,
+        beyond and isinstance(task.loss, Squared) and not task.loss.probabilities,
+    )
     grams = measured if isinstance(measured, GramsAndRisks) else None
     fitter = stage_fitter(source, task, cutter.first, grams)
     plain = fitter.fit(smooth_schedule(task.loss, int(fitter.counts.sum())), recipe.limit)
@@ -152,13 +178,25 @@ def _suits(combiner: Combiner, task: Task, source: Source, claim: Claim) -> bool
 def _with_choice(staged: Staged) -> Staged:
     if len(staged.candidates) == 1:
         return staged
-    lead = best_lead(staged.candidates[1:])  # type: ignore[arg-type]
+    recipe = staged.recipe
+    lead = best_lead(staged.candidates[1:], recipe.metric, recipe.in_time)  # type: ignore[arg-type]
     counts, leads = staged.fitter.counts, lead.margin > 0
     more = len(lead.stages.predictor(counts).columns) - len(staged.predictor.columns)
-    shipped = leads and not staged.recipe.first_only
-    correction = Correction(lead.gain, shipped, more, withheld=leads and not shipped)
+    shipped = leads and not recipe.first_only
+    correction = Correction(lead.gain, shipped, more, leads and not shipped, lead.metric)
     chosen = staged.candidates.index(lead.stages) if shipped else 0
     return replace(staged, chosen=chosen, correction=correction)
+
+
+def with_calibration(source: Source, task: Task) -> Task:
+    """The task, with what it takes to judge a model that gives scores by itself."""
+    if not task.scores:
+        return task
+    sampler = Sampler(task.seed, _CALIBRATION_ROWS // BUCKETS, source.units)
+    found = run_pass(source, task, partial(Risks, sampler=sampler)).sampler
+    assert found is not None
+    rows = found.release(without=np.empty(0, np.intp)).with_weight()
+    return TaskWithScores(**vars(task) | {"calibration": Calibration.of(rows, task.loss)})
 
 
 def with_kernels(task: Task, source: Source) -> Task:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from pacblend._data.checks import ROUNDING
+from pacblend._data.task import Task
 from pacblend._engine.sample import Sample
 from pacblend._formula import Term, clipped, log, sigmoid
 from pacblend._losses import Loss
@@ -77,6 +78,25 @@ class Calibration:
             given = log(found[j] / (1 - found[j])) if self.of_odds[j] else outputs[j]
             found[j] = smoothed(sigmoid(self.slopes[j] * given + self.intercepts[j]))
         return found
+
+
+@dataclass(frozen=True)
+class TaskWithScores(Task):
+    """A model that gives scores has no loss by itself, so as a rival it is calibrated first.
+
+    This calibration has seen every bucket. It serves the estimate, and must never reach a stage.
+    """
+
+    calibration: Calibration | None = None
+
+
+def judged_alone(task: Task, cells: Array) -> Array:
+    """All the models' predictions, as each would be shipped by itself."""
+    if not isinstance(task, TaskWithScores) or task.calibration is None:
+        return cells
+    found, at = np.array(cells, dtype=np.float64), np.array(task.scores)
+    found[:, at] = task.calibration.of_models(at)(found[:, at])
+    return found
 
 
 def _lines(inputs: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:

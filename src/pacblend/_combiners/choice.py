@@ -4,20 +4,24 @@ The choice may use all the rows, since the certificate pays for every candidate.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pacblend._combiners.base import RowStages
+from pacblend._combiners.base import RowStages, Start, limits_of
 from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.sample import Sample
 from pacblend._losses import Loss
+from pacblend._metrics import Metric
+from pacblend._metrics.tuning import best_score
 from pacblend._types import Array, Floats
 
-_LEAD = 0.5  # in standard errors
+LEAD = 0.5  # in standard errors
 _LEAST_GAIN = 1e-3  # a smaller share of the loss is not worth a correction
 _FEWEST_UNITS = 20
+_LATE_SHARE = 1 / 3
+_PARTS = 4  # a metric's standard error comes from leaving out each of this many
 
 
 @dataclass(frozen=True)
@@ -28,34 +32,75 @@ class Correction:
     shipped: bool
     models: int = 0  # how many more it reads
     withheld: bool = False  # it led, but the certificate that was asked for is for plain weights
+    metric: str | None = None  # what the gain is in, if not the loss
 
 
 class Lead(NamedTuple):
     stages: RowStages
     gain: float
-    error: float  # the gain's standard error
-
-    @property
-    def margin(self) -> float:
-        return self.gain - max(_LEAD * self.error, _LEAST_GAIN)
+    margin: float  # above 0 if it is worth shipping
+    metric: str | None = None
 
 
-def best_lead(candidates: Sequence[RowStages], hidden: Array | None = None) -> Lead:
+def best_lead(
+    candidates: Sequence[RowStages],
+    metric: Metric | None,
+    in_time: bool = False,
+    hidden: Array | None = None,
+) -> Lead:
     """The candidate with the widest margin on the sample, bar its ``hidden`` buckets."""
-    return max((_lead(stages, hidden) for stages in candidates), key=lambda lead: lead.margin)
+    leads = [_judged(stages, metric, *_by_buckets(stages, hidden)) for stages in candidates]
+    if in_time:  # neighbours in time are alike, so rows of other buckets are not quite unseen
+        later = (_judged(stages, metric, *_by_time(stages)) for stages in candidates)
+        leads = [min(pair, key=lambda lead: lead.margin) for pair in zip(leads, later, strict=True)]
+    return max(leads, key=lambda lead: lead.margin)
 
 
-def _lead(stages: RowStages, hidden: Array | None) -> Lead:
-    sample, loss = stages.material.sample, stages.material.task.loss
+def _judged(
+    stages: RowStages, metric: Metric | None, rows: Sample, plain: Floats, corrected: Floats
+) -> Lead:
+    if rows.with_weight().units < _FEWEST_UNITS:
+        return Lead(stages, 0.0, -np.inf)
+    loss = stages.material.task.loss
+    plain, corrected = loss.finish(plain), loss.finish(corrected)
+    gain, error = _gain_in_loss(loss, rows, plain, corrected)
+    lead = Lead(stages, gain, gain - max(LEAD * error, _LEAST_GAIN))
+    if metric is None or (found := _gain_in_metric(metric, rows, plain, corrected)) is None:
+        return lead
+    gain, error = found
+    if (margin := gain - max(LEAD * error, _LEAST_GAIN)) > 0:
+        return Lead(stages, gain, margin, metric.label)
+    # A metric is noisier than the loss, so where it sees no difference, the loss decides.
+    if (margin := gain + LEAD * error) < 0:
+        return Lead(stages, gain, margin, metric.label)
+    return lead
+
+
+def _by_buckets(stages: RowStages, hidden: Array | None) -> tuple[Sample, Floats, Floats]:
+    sample = stages.material.sample
     assert sample is not None
     places = np.argsort(stages.schedule.orders, axis=1)
     unseen = places[:, None, :] >= stages.schedule.refits[:, None]  # (orders, refits, BUCKETS)
     usable = unseen.any(axis=(0, 1)) & (True if hidden is None else ~hidden)
     rows = sample if usable.all() else sample[usable[sample.buckets]]
-    if rows.units < _FEWEST_UNITS:
-        return Lead(stages, 0.0, np.inf)
-    plain, corrected = _unseen_predictions(stages, rows, unseen)
-    return Lead(stages, *_by_loss(loss, rows, loss.finish(plain), loss.finish(corrected)))
+    return rows, *_unseen_predictions(stages, rows, unseen)
+
+
+def _by_time(stages: RowStages) -> tuple[Sample, Floats, Floats]:
+    """The last rows, under the plain blend and under one stage that is fitted on the others."""
+    material, combiner, loss = stages.material, stages.combiner, stages.material.task.loss
+    assert material.sample is not None
+    sample = material.sample[np.argsort(material.sample.numbers, kind="stable")]
+    sample = sample.of_models(material.allowed)
+    cells = replace(sample, predictions=combiner.cells(loss, sample.predictions))
+    late = sample.numbers >= (1 - _LATE_SHARE) * sample.numbers.max(initial=0)
+    weights = stages.starts[:, -1].mean(axis=0)
+    stage = combiner.stage(
+        cells[~late], Start(material.task, material.rows_aside, weights, weights)
+    )
+    plain = np.moveaxis(loss.prepare(sample.predictions[late]), 1, -1) @ weights
+    corrected = stage.predict(cells[late].of_models(stage.models).predictions, cells.context[late])
+    return sample[late], plain, np.clip(corrected, *limits_of(loss))
 
 
 def _unseen_predictions(stages: RowStages, rows: Sample, unseen: Array) -> tuple[Floats, Floats]:
@@ -75,9 +120,29 @@ def _unseen_predictions(stages: RowStages, rows: Sample, unseen: Array) -> tuple
     return plain, corrected
 
 
-def _by_loss(loss: Loss, rows: Sample, plain: Floats, corrected: Floats) -> tuple[float, float]:
+def _gain_in_loss(
+    loss: Loss, rows: Sample, plain: Floats, corrected: Floats
+) -> tuple[float, float]:
     before, after = (rows.weights * loss.row_losses(p, rows.y) for p in (plain, corrected))
     if not (total := before.sum()) > 0:
-        return 0.0, np.inf
+        return 0.0, 0.0
     saved = np.add.reduceat(before - after, rows.starts) / total
     return float(saved.sum()), float(saved.std(ddof=1) * np.sqrt(len(saved)))
+
+
+def _gain_in_metric(
+    metric: Metric, rows: Sample, plain: Floats, corrected: Floats
+) -> tuple[float, float] | None:
+    """None if the metric is not defined on these rows."""
+    parts, shortfalls = np.unique(rows.buckets, return_inverse=True)[1] % _PARTS, []
+    for left_out in range(-1, _PARTS):
+        at = (parts != left_out) & (rows.weights > 0)
+        for predictions in (plain, corrected):
+            if (score := best_score(metric, rows.y[at], predictions[at], rows.weights[at])) is None:
+                return None
+            shortfalls.append(metric.shortfall(score))
+    before, after = np.reshape(shortfalls, (-1, 2)).T
+    if not before[0]:
+        return None
+    gains = (before - after) / abs(before[0])
+    return float(gains[0]), float(gains[1:].std() * np.sqrt(_PARTS - 1))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, helmert
 
 from pacblend._combiners.adjustment import BLEND, Adjustment, Basis, Effect
-from pacblend._combiners.ridge import Curve, Prior, ridge_correction
+from pacblend._combiners.ridge import Curve, ridge_correction
 from pacblend._engine.sample import Sample
 from pacblend._types import Floats, Ints
 
@@ -59,8 +59,7 @@ def fit_adjustment(
             [effect.slopes for effect in context],
         )
         designs += [levels, *(parts + levels + slopes for parts in designs)]
-    priors = [Prior(design.mask(parts), 1.0) for parts in designs]
-    found = ridge_correction(design.features(), priors, curve, rows)
+    found = ridge_correction(design.features(), list(map(design.places, designs)), curve, rows)
     return design.adjustment(found, local + context, matrix)
 
 
@@ -138,12 +137,9 @@ class _Design:
     def features(self) -> Floats:
         return np.concatenate(self.blocks, axis=2)
 
-    def mask(self, parts: list[slice]) -> Floats:
-        """The linear features and these."""
-        mask = np.zeros(sum(block.shape[2] for block in self.blocks))
-        for part in (self.linear, *parts):
-            mask[part] = 1
-        return mask
+    def places(self, parts: list[slice]) -> Ints:
+        """Of the linear features and these."""
+        return np.sort(np.r_[(self.linear, *parts)])
 
     def adjustment(self, found: Floats, varying: list[_Varying], matrix: list[slice]) -> Adjustment:
         models, outputs = self.leads.shape[2], len(self.blend)

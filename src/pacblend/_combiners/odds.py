@@ -3,6 +3,7 @@
 A model that gives scores and not probabilities, such as margins, is first calibrated.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from pacblend._combiners.design import FEWEST_UNITS, fit_adjustment, screened
 from pacblend._data.task import Task
 from pacblend._engine.sample import Sample
 from pacblend._formula import Term, between, log, sigmoid, weighted_sum
-from pacblend._losses import LogLoss
+from pacblend._losses import LogLoss, Loss
+from pacblend._predictors import Predictor
 from pacblend._solvers.stalls import Stalls
 from pacblend._stages.caps import Caps
 from pacblend._stages.effective import mass_sums, to_effective
@@ -87,6 +89,14 @@ class Odds(RowCombiner):
         )
         reach = float(np.abs(found(scores, blend, rows.context)).max())
         return replace(stage, adjustment=found, reach=reach)
+
+    def mean(self, stages: Sequence[Stage], shares: Floats, plain: Floats, loss: Loss) -> Predictor:
+        """Where a model gives no probability, the weights to show are those after calibration."""
+        odds = [stage for stage in stages if isinstance(stage, OddsStage)]
+        if not all(stage.calibration.of_odds.all() for stage in odds):
+            each = [np.bincount(stage.models, stage.weights, len(plain)) for stage in odds]
+            plain = shares @ each
+        return super().mean(stages, shares, plain, loss)
 
 
 def _blend_of(truths: Floats, rows: Sample) -> Floats:

@@ -12,12 +12,12 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pacblend._engine.sample import Sample
-from pacblend._types import Floats
+from pacblend._types import Floats, Ints
 
 PENALTIES = np.logspace(-1.8, 4.8, 12)  # on features of unit size, in rows
 TEMPERATURE = 3.0  # in units of what fitting one coefficient to noise gains
 RELAXED = 0.7  # averaging the stages shrinks too, so each takes a penalty this many steps lower
-NONE_MASS = 0.25  # the prior mass of no correction, against the designs' masses
+NONE_MASS = 3.0  # the prior mass of no correction, against 1 for each design and penalty
 STEPS = 4
 WINDOW, BELOW = 5, 2
 
@@ -40,13 +40,6 @@ class Curve(ABC):
     def slope(self, scores: Floats) -> Floats: ...
 
 
-class Prior(NamedTuple):
-    """A design: how large each feature's coefficient is expected to be, or 0 to leave it out."""
-
-    scales: Floats
-    mass: float
-
-
 class _Path(NamedTuple):
     coefficients: Floats  # (features, penalties), each at a somewhat lower penalty than its own
     losses: Floats  # the total with each unit left out
@@ -54,9 +47,9 @@ class _Path(NamedTuple):
 
 
 def ridge_correction(
-    features: Floats, priors: Sequence[Prior], curve: Curve, rows: Sample
+    features: Floats, designs: Sequence[Ints], curve: Curve, rows: Sample
 ) -> Floats:
-    """A coefficient for each of (rows, scores, features)."""
+    """A coefficient for each of (rows, scores, features). A design lists some of the features."""
     weights = rows.weights * (rows.weights.sum() / (rows.weights @ rows.weights))
     whitened = curve.whiten(features)
     whitened = _flat(
@@ -64,16 +57,15 @@ def ridge_correction(
     )
     problem = _Problem(curve, weights, rows, np.average(curve.traces, weights=weights) * PENALTIES)
     hessian = whitened.T @ whitened
-    paths = [problem.path(features, hessian, prior.scales) for prior in priors]
+    paths = [problem.path(features, hessian, design) for design in designs]
 
     untouched = weights @ curve.value(np.zeros((*features.shape[:2], 1)))
     losses = np.concatenate([untouched, *(path.losses for path in paths)])
     losses[~np.isfinite(losses)] = np.inf
     noise = max(np.median([path.noise for path in paths]), 1e-300)
-    sizes = [len(path.losses) for path in paths]
     with np.errstate(over="ignore"):
         trust = np.exp((losses.min() - losses) / (TEMPERATURE * noise))
-    trust *= np.r_[NONE_MASS, np.repeat([prior.mass for prior in priors], sizes) / len(PENALTIES)]
+    trust[0] *= NONE_MASS
     return np.hstack([path.coefficients for path in paths]) @ trust[1:] / trust.sum()
 
 
@@ -82,13 +74,10 @@ class _Problem:
         self.curve, self.weights, self.penalties = curve, weights, penalties
         self.starts = rows.starts
 
-    def path(self, features: Floats, hessian: Floats, scales: Floats) -> _Path:
+    def path(self, features: Floats, hessian: Floats, used: Ints) -> _Path:
         """The fit at every penalty, along the Hessian's axes, where each is a division."""
-        used = np.flatnonzero(scales)
-        scaled = hessian[np.ix_(used, used)] * scales[used] * scales[used, None]
-        spectrum, axes = eigh(scaled, driver="evd", check_finite=False)
-        axes *= scales[used, None]
-        turned = _times(features if len(used) == len(scales) else features[:, :, used], axes)
+        spectrum, axes = eigh(hessian[np.ix_(used, used)], driver="evd", check_finite=False)
+        turned = _times(features if len(used) == len(hessian) else features[:, :, used], axes)
         spectrum = np.maximum(spectrum, 0)
         penalties = self.penalties if self.curve.quadratic else self._promising(turned, spectrum)
         inverses = 1 / (spectrum[:, None] + penalties)
@@ -98,7 +87,7 @@ class _Problem:
         moves, chance = without(turned, inverses, self._slopes(scores))
         losses = self.weights @ self.curve.value(scores + moves)
         found[:, 1:] += RELAXED * (found[:, :-1] - found[:, 1:])
-        coefficients = np.zeros((len(scales), len(penalties)))
+        coefficients = np.zeros((len(hessian), len(penalties)))
         coefficients[used] = axes @ found
         best = np.argmin(losses)
         freedom = spectrum @ inverses[:, best]

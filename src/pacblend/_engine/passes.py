@@ -32,7 +32,7 @@ class Pass(ABC):
     def batch_rows(self, width: int) -> int:
         """Enough rows for BLAS to be busy on each bucket, and few enough to stay in cache."""
         if self.by_bucket and width <= GRAM_MODELS:
-            return min(16_000, max(8_192, 1_600_000 // width))
+            return min(65_536, max(8_192, 1_600_000 // width))
         return max(1, min(16_000, 500_000 // width))
 
     def floors(self) -> Floats | None:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pacblend._certify.staged import Staged
+from pacblend._combiners.calibration import judged_alone
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
@@ -70,7 +71,7 @@ def row_weights(batch: Batch) -> Floats:
 
 def plan_of_stages(staged: Staged) -> Plan:
     """A block is the buckets that come last in one order, whose earlier stages then predict it."""
-    fitter, risks = staged.fitter, staged.measured.risks()
+    fitter, risks, totals = staged.fitter, staged.risks(), staged.totals()
     last_in = staged.candidates[0].schedule.last_in()
     orders, by_bucket = np.unique(last_in, return_inverse=True)
     rivals: dict[int, Stages | None] = {}  # by order of theirs; each spans one or more blocks
@@ -83,9 +84,10 @@ def plan_of_stages(staged: Staged) -> Plan:
                 rivals[theirs] = staged.other_than_first(wider == theirs, theirs)
             unseen = rivals[theirs]
         predictors.append((unseen or staged.blind_to(hidden, order, 0)).predictor(fitter.counts))
-        picks.append(fitter.totals[~hidden].sum(axis=0).argmin())
+        picks.append(totals[~hidden].sum(axis=0).argmin())
     blocks, plain = Blocks(len(orders), by_bucket), None
-    if isinstance(staged.measured, GramsAndRisks) and staged.task.loss.squared_residual:
+    by_gram = staged.task.loss.squared_residual and not staged.task.scores
+    if by_gram and isinstance(staged.measured, GramsAndRisks):
         plain = max(0.0, float(staged.measured.complete().sum(axis=0).mean()))
     return Plan(blocks, predictors, np.array(picks), int(risks.argmin()), risks, plain_total=plain)
 
@@ -103,7 +105,11 @@ class BlockTotals(Pass):
             np.arange(self.blocks.count)[:, None] == self.blocks.of_rows(bucketed)[bucketed.rows]
         )
         shares = inside * row_weights(bucketed.batch)[bucketed.rows]
-        self.totals += shares @ self.task.loss.value(bucketed.terms)
+        terms = bucketed.terms
+        if self.task.scores:
+            cells = judged_alone(self.task, bucketed.batch.predictions)[bucketed.rows]
+            terms = self.task.loss.terms(cells, bucketed.y)
+        self.totals += shares @ self.task.loss.value(terms)
         self.masses += shares.sum(axis=1)
 
     def absorb(self, later: Self) -> None:

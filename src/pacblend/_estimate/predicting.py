@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pacblend._combiners.calibration import judged_alone
 from pacblend._data.task import Task
 from pacblend._engine.bucketed import Bucketed
 from pacblend._engine.hashing import BUCKETS
@@ -47,11 +48,10 @@ class BlockPredictions:
 
     def __call__(self, bucketed: Bucketed, blended: Floats | None) -> Predicted:
         loss, batch, y = self.loss, bucketed.batch, bucketed.batch.y
-        rival = self._prepared(
-            batch.baseline if self.outsider else batch.predictions[:, self.rival]
-        )
+        alone = judged_alone(bucketed.task, batch.predictions)
+        rival = self._prepared(batch.baseline if self.outsider else alone[:, self.rival])
         theirs = _losses(loss, rival, y)
-        repicked = self._repicked(bucketed, theirs) if self.other_picks else None
+        repicked = self._repicked(bucketed, alone, theirs) if self.other_picks else None
         if self.blends.size and bucketed.task.compiled:
             residuals = self._residuals(bucketed, blended)
             blend = residuals + y
@@ -66,18 +66,18 @@ class BlockPredictions:
                 blend[rows] = _guess(predictor, loss, cells[rows][:, predictor.columns], context)
         plain = None
         if self.plan.plain_total is None:
-            plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, cells), y)
+            plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, np.asarray(alone)), y)
         return Predicted(blend, rival, _losses(loss, blend, y), theirs, repicked, plain)
 
     def _prepared(self, model: Any) -> Array:
         return self.loss.finish(self.loss.prepare(model[:, None])[:, 0])
 
-    def _repicked(self, bucketed: Bucketed, rival_losses: Floats) -> Floats:
+    def _repicked(self, bucketed: Bucketed, alone: Array, rival_losses: Floats) -> Floats:
         batch, losses = bucketed.batch, rival_losses.copy()
         picked = self.plan.picks[self.plan.blocks.of_rows(bucketed)]
         for model in self.other_picks:
             rows = np.flatnonzero(picked == model)
-            picked_model = self._prepared(batch.predictions[:, model][rows])
+            picked_model = self._prepared(alone[:, model][rows])
             losses[rows] = _losses(self.loss, picked_model, batch.y[rows])
         return losses
 

@@ -1,5 +1,6 @@
 """A blend for each fold of a stack, and what can be said of their average."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from pacblend._certify.certifier import Findings
@@ -11,6 +12,7 @@ from pacblend._certify.fold_ensembles import (
 )
 from pacblend._certify.progressive import Scored, fit_and_score
 from pacblend._certify.region import Claim
+from pacblend._certify.staged import with_calibration
 from pacblend._data.dataset import Dataset
 from pacblend._estimate.measuring import ByStages, over_folds
 from pacblend._fitting.fit import conclude
@@ -48,6 +50,7 @@ class FoldEnsemble:
 
     def fit(self, data: Dataset) -> Result:
         """The next fold's blend."""
+        data = replace(data, task=with_calibration(data.source, data.task))
         settings, measure = self.settings, ByStages(data)
         settings.check_loss(self.loss)
         with own_threads(settings.n_jobs) as data.source.threads:

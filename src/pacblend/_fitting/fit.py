@@ -12,7 +12,7 @@ from pacblend._certify.fresh import FreshRows
 from pacblend._certify.progressive import Observe, Progressive
 from pacblend._certify.region import Claim
 from pacblend._certify.same_rows import SameRows
-from pacblend._certify.staged import fit_stages
+from pacblend._certify.staged import fit_stages, with_calibration
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
@@ -47,6 +47,7 @@ def fit(data: Dataset, settings: Settings, asked: Questions | None = NO_MORE) ->
     if data.sampling.trusted:
         check_trusted(data, settings.holdout is not None)
     with own_threads(settings.n_jobs) as data.source.threads:
+        data = replace(data, task=with_calibration(data.source, data.task))
         found, fair = find(data, settings, claim, asked)
         if data.sampling.trusted:
             found = FoldAverage(found, settings.prior(data))(data, claim)
