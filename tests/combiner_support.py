@@ -21,11 +21,11 @@ def numbers(n=500, d=5, seed=0):
 
 
 def counts(n=500, d=5, seed=0):
-    """The first model is right on low counts and the last on high ones."""
+    """Every other model is right on low counts, and the rest on high ones."""
     rng = np.random.default_rng(seed)
-    logs = rng.uniform(1, 5, n)
-    side = np.linspace(-1, 1, d) * (logs[:, None] - 3) / 2
-    errors = (0.05 + 0.4 * np.maximum(-side, 0)) * rng.normal(size=(n, d))
+    logs = rng.uniform(2, 5, n)
+    wrong = (logs[:, None] > 3.5) == (np.arange(d) % 2 == 0)
+    errors = np.where(wrong, 0.5, 0.03) * rng.normal(size=(n, d))
     return np.exp(logs[:, None] + errors), 1.0 * rng.poisson(np.exp(logs))
 
 
@@ -46,6 +46,8 @@ def cubes(n=500, d=3, seed=0, classes=3):
 def task_of(loss, rows, **more):
     shape = rows.predictions.shape
     classes = tuple(map(str, range(shape[2]))) if len(shape) == 3 else ()
+    if loss.probabilities and rows.predictions.max() > 1:
+        more["scores"] = (0, 1)
     if rows.context is not None:
         more["categorical"] = (True, False)[: rows.context.shape[1]]
     return Task(loss, tuple(map(str, range(shape[1]))), classes=classes, **more)

@@ -8,10 +8,8 @@ import numpy as np
 
 from pacblend._formula import Term, between, clipped, greatest, least, weighted_sum
 from pacblend._losses import Loss
-from pacblend._metrics.labelling import LabelRule
+from pacblend._metrics.labelling import EVEN, LabelRule
 from pacblend._types import Array, Floats, Ints
-
-EVEN = 0.5
 
 
 @dataclass(frozen=True, eq=False)

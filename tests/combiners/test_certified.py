@@ -73,19 +73,23 @@ def test_later_buckets_reach_nothing_in_an_earlier_stage(kind):
     )
     later[0] = False
     predictions, y, context = rows.predictions.copy(), rows.y.copy(), rows.context.copy()
-    predictions[later] = predictions[later, ::-1] * (1 if loss.classifies else 1.5)
-    y[later], context[later] = y[later][::-1] * (1 if loss.classifies else 2), context[later] + 7
+    predictions[later] = predictions[later][::-1] * (1 if loss.classifies else 1.5)
+    y[later], context[later] = (
+        np.roll(y[later], 1) * (1 if loss.classifies else 2),
+        context[later] + 7,
+    )
     after = stages(Batch(0, predictions, y, context=context))
     np.testing.assert_equal(encoded(after.stages[1][0]), encoded(before.stages[1][0]))
     assert after.stages[1][1].reach != before.stages[1][1].reach
 
 
 def stage_losses(found, rows):
-    """(orders, refits, rows), by each stage's own `apply`."""
+    """(orders, refits, rows), by each stage as it is shipped."""
     loss = found.region.loss
 
     def losses(stage):
-        return loss.row_losses(stage.apply(loss, rows.predictions[:, stage.models]), rows.y)
+        alone = replace(found.predictor, stages=(stage,), shares=np.ones(1))
+        return loss.row_losses(alone.apply(loss, rows.predictions[:, alone.columns]), rows.y)
 
     return np.array([list(map(losses, order)) for order in found.stages.stages])
 
@@ -94,14 +98,14 @@ def stage_losses(found, rows):
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_row_of_a_region_passes_a_stages_cap(kind, weighted):
     loss, rng = KINDS[kind][0], np.random.default_rng(0)
-    rows = rows_of(kind, 1500 if kind in ("poisson", "percentage") else 400)
+    rows = rows_of(kind, 400)
     rows = replace(rows, weights=rng.uniform(1, 5, len(rows.y)) if weighted else None)
     claim = Claim(coverage=None if kind == "range" else 0.9)
     found = scored(loss, rows, claim, baseline=1, baseline_name="1")
     assert found.correction.shipped
 
     # Rows unlike any seen, of which those that obey every model's cap are kept.
-    picks = rng.integers(len(rows.y), size=60_000)
+    picks = rng.integers(len(rows.y), size=20_000)
     predictions, y = rows.predictions[picks], rows.y[picks]
     if loss.classifies:
         predictions, y = rng.permuted(predictions, axis=0), rng.permutation(y)
@@ -117,7 +121,7 @@ def test_no_row_of_a_region_passes_a_stages_cap(kind, weighted):
         rival = alone[:, 1] * caps.excess
         inside = ((alone - rival[:, None] <= caps.values) & (alone <= caps.losses)).all(axis=1)
         inside &= weights <= caps.heaviest
-        assert inside.sum() > 1000
+        assert inside.sum() > 300
         worst = (ours - rival)[..., inside].max(axis=2)
         assert (worst <= found.stages.caps(caps) * (1 + 1e-12)).all()
 

@@ -54,7 +54,7 @@ def test_a_correction_pays_and_the_weights_stay_plain(kind, given):
     np.testing.assert_allclose(auto.weights_, plain.weights_, atol=1e-12)
     new = make(5000, seed=1)
     assert risk(auto, *new) < most * risk(plain, *new)
-    assert auto.risk_estimate_ == pytest.approx(risk(auto, *new), rel=0.25)
+    assert auto.estimate_ == pytest.approx(risk(auto, *new), rel=0.25)
 
 
 def test_with_nothing_to_gain_the_plain_blend_ships():
@@ -216,6 +216,6 @@ def test_trusted_folds_ship_the_plain_blend_and_say_what_that_gives_up():
     )
     assert not auto.corrected_
     assert auto.certificate_ == plain.certificate_
-    assert auto.risk_estimate_ == plain.risk_estimate_
+    assert auto.estimate_ == plain.estimate_
     assert result_of(auto).correction.withheld
     assert result_of(auto).correction.gain > 0.2

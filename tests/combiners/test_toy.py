@@ -57,7 +57,7 @@ def test_it_is_certified_and_estimated():
     assert blend.corrected_
     assert risk < 0.6 * np.mean(np.square(X.to_numpy() @ blend.weights_ - y))
     assert risk < blend.certificate_.upper < 3 * risk
-    assert blend.risk_estimate_ == pytest.approx(risk, rel=0.1)
+    assert blend.estimate_ == pytest.approx(risk, rel=0.1)
 
 
 def test_it_is_streamed_saved_and_exported(cli, tmp_path, monkeypatch):

@@ -75,6 +75,11 @@ class Wager:
     unseen: float = 0.0  # the blend's share from stages that score no unit of the region
     worst: float = 0.0  # those stages' largest cap
     roomy: bool = False  # see `region_stakes`
+    planned: float | None = None  # the units that the stakes are for, if not those that are scored
+
+    @property
+    def per_order(self) -> float:
+        return self.pairs / self.orders
 
     @classmethod
     def on_one(cls, region: Region) -> Self:
@@ -126,7 +131,7 @@ class Wager:
         if n <= 0 or self.scale == 0:
             return self.cap
         stakes, prior = surviving_stakes(
-            self.region, n, log_delta, self.scale / self.least, roomy=self.roomy
+            self.region, self.planned or n, log_delta, self.scale / self.least, roomy=self.roomy
         )
         low = 0.0 if values.min(initial=0) >= 0 else min(-1.0, values.min())
         growth = log_growth(values, masses, stakes)
@@ -134,4 +139,4 @@ class Wager:
         return min(self.cap, (1 - self.unseen) * upper + self.unseen * self.worst)
 
     def bound(self, histogram: Histogram, log_delta: float) -> float:
-        return self.upper(*self.atoms(histogram), self.pairs / self.orders, log_delta)
+        return self.upper(*self.atoms(histogram), self.per_order, log_delta)

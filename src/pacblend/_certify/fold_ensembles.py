@@ -43,8 +43,8 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
 
 
 def fold_shares(runs: Sequence[Scored]) -> Floats:
-    """Each blend's share of the average: its scored pairs, as the proof requires."""
-    pairs = np.array([run.scores.wagers[0].pairs for run in runs])
+    """Each blend's share of the average: the units that one of its orders scores."""
+    pairs = np.array([run.scores.wagers[0].per_order for run in runs])
     return pairs / pairs.sum() if pairs.any() else np.full(len(runs), 1 / len(runs))
 
 
@@ -59,8 +59,10 @@ def fold_statements(runs: Sequence[Scored], claim: Claim) -> tuple[Certificate, 
         pooled = replace(
             wagers[0],
             region=claim.everywhere(task.loss, units, *bounds),
-            pairs=sum(wager.pairs for wager in wagers),
-            orders=sum(wager.orders for wager in wagers),
+            pairs=sum(wager.per_order for wager in wagers),
+            orders=len(wagers),
+            # Which blend a fold ships changes how many units it scores, but not the stakes.
+            planned=None if first.correction is None else units / len(runs),
         )
         return statements(runs, [pooled] * len(bounds), _FOLDS)
     joint = on_shared_rows([run.statements()[0] for run in runs], fold_shares(runs))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from pacblend._combiners.choice import Correction
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import Source
 from pacblend._data.task import Task
-from pacblend._engine.histogram import Histogram
 from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
 from pacblend._predictors import Predictor
@@ -87,14 +86,15 @@ def statements(
 ) -> tuple[Certificate, Gain | None]:
     """The certificate and, with a baseline, the gain. They share δ, so both hold together.
 
-    The orders of several runs on the same scale count as those of one.
+    Several runs on the same scale have an equal say, however many orders each has.
     """
     scores, region = [one.scores for one in runs], wagers[0].region
-    task, spend = scores[0].task, partial(region.budget.spend_log, log_choices=runs[0].log_choices)
-    histograms = [
-        reduce(Histogram.merge, (run.histograms[k] for run in scores), wager.histogram(k > 0))
-        for k, wager in enumerate(wagers)
-    ]
+    price = max(run.log_choices for run in runs)
+    task, spend = scores[0].task, partial(region.budget.spend_log, log_choices=price)
+    histograms = [wager.histogram(k > 0) for k, wager in enumerate(wagers)]
+    for run in scores:
+        for total, part in zip(histograms, run.histograms, strict=True):
+            total.merge(part, wagers[0].orders / len(runs) / run.wagers[0].orders)
     upper = wagers[0].bound(histograms[0], spend("risk"))
     stated = assumptions(task, region.claim, *more)
     certificate = region.certificate(upper, wagers[0].cap, "progressive", stated)

@@ -17,7 +17,7 @@ from pacblend._metrics import Metric
 from pacblend._metrics.tuning import best_score
 from pacblend._types import Array, Floats
 
-LEAD = 0.5  # in standard errors
+LEAD = 0.75  # in standard errors
 _LEAST_GAIN = 1e-3  # a smaller share of the loss is not worth a correction
 _FEWEST_UNITS = 20
 _LATE_SHARE = 1 / 3

@@ -36,8 +36,8 @@ class Histogram:
         self.bins[..., 1] += np.bincount(places, sizes, 2 * _BINS).reshape(2, -1)
         return self
 
-    def merge(self, other: Self) -> Self:
-        self.bins += other.bins
+    def merge(self, other: Self, times: float = 1.0) -> Self:
+        self.bins += times * other.bins
         return self
 
     def atoms(self) -> tuple[Floats, Floats]:

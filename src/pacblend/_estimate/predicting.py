@@ -91,9 +91,6 @@ class BlockPredictions:
         return residuals
 
 
-Predicting = BlockPredictions
-
-
 def plain_mean(models: int) -> Weighted:
     return Weighted(np.full(models, 1 / models))
 

@@ -1,6 +1,7 @@
 """A blend for each fold of a stack, and what can be said of their average."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from pacblend._certify.certifier import Findings
@@ -14,12 +15,15 @@ from pacblend._certify.progressive import Scored, fit_and_score
 from pacblend._certify.region import Claim
 from pacblend._certify.staged import with_calibration
 from pacblend._data.dataset import Dataset
-from pacblend._estimate.measuring import ByStages, over_folds
+from pacblend._estimate.estimate import Estimate
+from pacblend._estimate.measuring import ByStages, estimate_over_folds
+from pacblend._estimate.questions import NO_MORE
 from pacblend._fitting.fit import conclude
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
 from pacblend._machine import own_threads
 from pacblend._result import notes
+from pacblend._result.concluding import beside_estimate
 from pacblend._result.result import Result
 from pacblend._statements import Certificate, Gain, Improvement
 from pacblend._types import Floats
@@ -51,7 +55,10 @@ class FoldEnsemble:
     def fit(self, data: Dataset) -> Result:
         """The next fold's blend."""
         data = replace(data, task=with_calibration(data.source, data.task))
-        settings, measure = self.settings, ByStages(data)
+        settings, measure = (
+            self.settings,
+            ByStages(data, self.settings.questions(data, NO_MORE) or NO_MORE),
+        )
         settings.check_loss(self.loss)
         with own_threads(settings.n_jobs) as data.source.threads:
             scored = fit_and_score(
@@ -63,17 +70,23 @@ class FoldEnsemble:
         self.results.append(conclude(found, data, settings, measure.estimate()))
         return self.results[-1]
 
+    @cached_property
+    def fair(self) -> Estimate:
+        """Once every fold is fitted. Its labels are tuned on them all together."""
+        return estimate_over_folds(self.estimates)
+
     def averaged(self) -> Averaged:
         shares, first, certificate, gain = fold_shares(self.runs), self.results[0], None, None
+        fair = self.fair
         if self.claim.weighted:
             said = [NO_WEIGHTED_FOLDS]
         else:
             certificate, gain = fold_statements(self.runs, self.claim)
+            certificate = beside_estimate(certificate, fair, self.claim.coverage)
             estimate = float(shares @ [result.estimate for result in self.results])
             whole = Findings(first.predictor, estimate, certificate=certificate)
             said = list(notes.advice(whole, first.schema.models, self.loss))
             if certificate.coverage < self.claim.usual_coverage and self.claim.coverage is None:
                 said.append(_FOLD_COVERAGE)
         said += [note for result in self.results for note in result.notes if note != _ONE_FOLD]
-        improvement = over_folds(self.estimates)
-        return Averaged(shares, certificate, gain, improvement, list(dict.fromkeys(said)))
+        return Averaged(shares, certificate, gain, fair.improvement, list(dict.fromkeys(said)))

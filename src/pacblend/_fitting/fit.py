@@ -16,7 +16,7 @@ from pacblend._certify.staged import fit_stages, with_calibration
 from pacblend._data.checks import refuse_bad_cells
 from pacblend._data.dataset import Dataset
 from pacblend._data.splitting import held_out
-from pacblend._errors import InputError, warn
+from pacblend._errors import InputError
 from pacblend._estimate.estimate import Estimate, other_than_loss
 from pacblend._estimate.measuring import ByStages, by_refits, forward, on_held_rows
 from pacblend._estimate.questions import NO_MORE, Questions
@@ -25,6 +25,7 @@ from pacblend._fitting.saved_baseline import row_marks
 from pacblend._fitting.settings import Settings
 from pacblend._machine import own_threads
 from pacblend._predictors import Predictor
+from pacblend._result.concluding import concluded
 from pacblend._result.result import Result
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | Non
 
 
 def _with_labels(found: Findings, fair: Estimate) -> tuple[Findings, Estimate]:
-    return replace(found, predictor=replace(found.predictor, threshold=fair.threshold)), fair
+    predictor = replace(found.predictor, threshold=fair.threshold, labelling=fair.labelling)
+    return replace(found, predictor=predictor), fair
 
 
 def _for_fold_averages(
@@ -125,24 +127,9 @@ def conclude(
     found: Findings, data: Dataset, settings: Settings, fair: Estimate | None = None
 ) -> Result:
     """The findings with their context. Signs of a mistake are given as warnings too."""
-    if fair is not None and fair.basis is not None:
-        found = replace(
-            found, estimate=fair.risk, estimate_basis=fair.basis, error_rate=fair.error_rate
-        )
-    if fair is not None and fair.predictions is not None and data.order is not None:
-        fair = replace(fair, predictions=fair.predictions[np.argsort(data.order)])
-    result = Result(
-        **vars(found),
-        parameters=settings.parameters,
-        schema=data.schema,
-        sampling=data.sampling,
-        noticed=data.noticed,
-        fair=fair,
-    )
+    result = concluded(found, data, settings.parameters, fair)
     if found.learner is None or found.diagnostics is not None:  # partial_fit keeps no rows
         result = replace(result, marks=row_marks(data, result.needed))
-    for caution in result.warnings:
-        warn(caution)
     return result
 
 

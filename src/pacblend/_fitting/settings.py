@@ -14,11 +14,9 @@ from pacblend._combiners import METHODS
 from pacblend._data.dataset import Dataset
 from pacblend._data.inputs import Intent
 from pacblend._errors import InputError
-from pacblend._estimate.metrics import metric_name
 from pacblend._estimate.questions import NO_MORE, Questions
-from pacblend._estimate.thresholds import THRESHOLD_METRICS
 from pacblend._losses import Loss, make_loss
-from pacblend._metrics import listed_metrics, with_loss
+from pacblend._metrics import THRESHOLD_METRICS, listed_metrics, metric_name, metrics_for, with_loss
 from pacblend._stages.support import Limit
 from pacblend._text import listed
 from pacblend._types import Floats
@@ -131,11 +129,16 @@ class Settings:
 
     def questions(self, data: Dataset, asked: Questions | None) -> Questions | None:
         """What is asked, for the rows as they are now ordered, and with the threshold."""
+        leading = metrics_for(self.metrics[:1], data.task.loss, data.schema.classes)
+        if self.threshold is not None or any(metric.reads == "labels" for metric in leading):
+            asked = asked or NO_MORE  # the labels are tuned on the estimate's predictions
+        if asked is None:
+            return None
+        asked = replace(asked, metrics=self.metrics).about(data)
         if self.threshold is None:
-            return asked and asked.about(data)
+            return asked
         if not data.task.loss.probabilities or data.schema.class_axis:
             raise InputError("A threshold is for the probabilities of two classes.")
-        asked = (asked or NO_MORE).about(data)
         if isinstance(self.threshold, str):
             return replace(asked, tune=self.threshold)
         return replace(asked, thresholds=(self.threshold, self.threshold))
@@ -144,7 +147,11 @@ class Settings:
         """For a method that fits stages."""
         limit = self.limit(data)
         binding = limit if limit.binds(len(data.task.names)) else None
-        return Recipe(METHODS[self.name], binding, data.sampling.trusted, limit)
+        loss, drawn = data.task.loss, data.sampling
+        metric = next(iter(metrics_for(self.metrics[:1], loss, data.schema.classes)), None)
+        if metric is not None and metric.exact and metric.loss == loss.name:
+            metric = None
+        return Recipe(METHODS[self.name], binding, drawn.trusted, metric, drawn.time_ordered, limit)
 
     def limit(self, data: Dataset) -> Limit:
         costs, budget = data.costs, self.parameters.get("budget")

@@ -45,7 +45,9 @@ def intervals(level: float, result: Result, block: Array, context: Floats | None
     """(rows, 2). Bind ``level`` to get an `Output`; `check_interval` refuses one that cannot be."""
     loss, predictor = result.loss, result.predictor
     blend = predictor.apply(loss, block, context)
-    spread = disagreement(loss.prepare(block), blend, result.weights[predictor.columns])
+    spread = disagreement(
+        loss.prepare(block), loss.linked(blend), result.weights[predictor.columns]
+    )
     return np.clip(check_interval(result, level).around(blend, spread, level), *loss.clip or ())
 
 
