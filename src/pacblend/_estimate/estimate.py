@@ -59,7 +59,7 @@ class Estimate:
     """The blend, its rival and each model, measured on the same rows by what had not seen them."""
 
     improvement: Improvement
-    basis: str | None = None  # "cross-validated", "forward" or "fresh"; None for too few rows
+    basis: str | None = None  # which rows, scored how; None for too few rows
     risk: float | None = None
     risk_error: float | None = None  # its standard error
     rival_risk: float | None = None

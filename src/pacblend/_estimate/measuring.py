@@ -29,12 +29,14 @@ from pacblend._estimate.questions import NO_MORE, Questions, Threshold
 from pacblend._estimate.rival import model_scores
 from pacblend._estimate.tally import Tally, Tallying, as_chances
 from pacblend._metrics import Metric
-from pacblend._predictors import EVEN, Predictor
+from pacblend._predictors import EVEN, Predictor, Weighted
 from pacblend._statements import Improvement
 from pacblend._types import Array, Floats, Ints
 
 _BLOCKS = 5
 _PERIODS = 8
+_MANY_UNITS = 100_000  # below this, refits are quick
+_MOST_FLATTERY = 0.002  # of the risk; well under the least gain that is said to matter
 
 Refit = Callable[[Dataset], Predictor]
 
@@ -72,20 +74,52 @@ def estimate_over_folds(folds: Sequence[ByStages]) -> Estimate:
 
 
 def by_refits(
-    data: Dataset, refit: Refit, shipped: Predictor, asked: Questions, blocks: Blocks | None = None
+    data: Dataset,
+    refit: Refit,
+    shipped: Predictor,
+    asked: Questions,
+    blocks: Blocks | None = None,
+    risks: Sequence[float] | None = None,
 ) -> Estimate:
-    """Fit again without each block, of a table that is in memory."""
+    """Fit again without each block, of a table that is in memory.
+
+    The models' ``risks``, if they are known, save a pass where no refit is needed.
+    """
+    if blocks is None and (found := _of_many_rows(data, shipped, asked, risks)) is not None:
+        return found
     blocks, numbers = blocks or Blocks.at_random(_BLOCKS), np.arange(data.rows.units)
     labels = blocks.of_units(numbers, bucket_labels(data.task.seed, numbers))
     totals, masses = _totals(data, blocks)
-    risks = _risks(totals, masses)
+    alone = _risks(totals, masses)
     if np.count_nonzero(masses) < 2:
-        return unmeasured(data, int(risks.argmin()), asked)
+        return unmeasured(data, int(alone.argmin()), asked)
     tables = [partial(data.select, labels != block) for block in range(blocks.count)]
     if (predictors := _refits(refit, tables)) is None:
-        return unmeasured(data, int(risks.argmin()), asked)
-    plan = Plan(blocks, predictors, _picks(totals), int(risks.argmin()), risks)
+        return unmeasured(data, int(alone.argmin()), asked)
+    plan = Plan(blocks, predictors, _picks(totals), int(alone.argmin()), alone)
     return estimate_from(_tally(data, plan, shipped, asked), data, "cross-validated")
+
+
+def _of_many_rows(
+    data: Dataset, shipped: Predictor, asked: Questions, risks: Sequence[float] | None
+) -> Estimate | None:
+    """Score convex weights on the rows that chose them, if those are too many to flatter them.
+
+    Fitting d weights flatters a risk by at most about d times its squared relative standard error,
+    which is 2d/n under normal errors, and more on heavy tails.
+    """
+    models, blocks = len(data.task.names), Blocks.at_random(_BLOCKS)
+    many = data.rows.units >= max(_MANY_UNITS, 2 * models / _MOST_FLATTERY)
+    if not (many and isinstance(shipped, Weighted) and shipped.convex):
+        return None
+    alone = _risks(*_totals(data, blocks)) if risks is None else np.array(risks)
+    best, plain = int(alone.argmin()), 0.0 if data.task.loss.squared_residual else None
+    plan = Plan(blocks, [shipped] * _BLOCKS, np.full(_BLOCKS, best), best, alone, plain_total=plain)
+    found = estimate_from(_tally(data, plan, shipped, asked), data, "many-rows")
+    flattery = models * ((found.risk_error or 0.0) / (found.risk or 1.0)) ** 2
+    if flattery > _MOST_FLATTERY or (low := found.improvement.low) is None:
+        return None
+    return replace(found, improvement=replace(found.improvement, low=low - flattery))
 
 
 def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -> Estimate:

@@ -195,9 +195,17 @@ class Tallying(Pass):
     def __init__(self, task: Task, tally: Tally) -> None:
         super().__init__(task)
         self.tally = tally.fresh()
+        if tally.blends.size and task.compiled:  # the plain mean goes through the kernel too
+            plain = np.full_like(tally.blends, 1 / len(task.names))
+            self.blends = np.concatenate([tally.blends, plain], axis=1)
 
     def take(self, bucketed: Bucketed) -> None:
-        self.tally.take(bucketed, None)
+        if self.blends is None:
+            self.tally.take(bucketed, None)
+            return
+        terms = bucketed.terms if bucketed.blended else bucketed.blend(bucketed.terms, self.blends)
+        self.tally.plain += float(bucketed.total(np.square(terms[:, 0, 1])))
+        self.tally.take(bucketed, terms)
 
     def absorb(self, later: Self) -> None:
         self.tally.merge(later.tally)

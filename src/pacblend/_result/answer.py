@@ -26,6 +26,7 @@ _BASES = {
     "forward": "over all but the first {unit}s, each predicted from earlier ones only",
     "fresh": "over {unit}s that did not choose the weights",
     "same-rows": "over the {unit}s that chose the blend, so optimistic",
+    "many-rows": "over all {unit}s, which chose the blend but are too many to flatter it",
     "progressive": "over all {unit}s, each scored by weights that had not seen it",
 }
 _TOO_FEW = "too few rows"
