@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from pacblend._data.dataset import Dataset
-from pacblend._data.files import InFiles
 from pacblend._estimate.questions import Questions, Segments
-from pacblend._metrics import listed_metrics
 from pacblend._tables import Table
 
 
@@ -25,7 +22,3 @@ def questions_by(table: Table, by: str | None) -> Questions:
     encoded = (piece.dictionary_encode(null_encoding="encode") for piece in cells)
     pieces = ((piece.dictionary.to_pylist(), piece.indices.to_numpy()) for piece in encoded)
     return Questions(segments=(Segments.of_pieces(column, pieces),))
-
-
-def questions_for(inputs: InFiles, data: Dataset, metrics: Any, by: str | None) -> Questions:
-    return Questions(tuple(listed_metrics(metrics)), questions_by(inputs.table, by).segments)

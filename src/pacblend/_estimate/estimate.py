@@ -228,13 +228,7 @@ def _with_rows(found: Estimate, tallies: Sequence[Tally]) -> Estimate:
         score = _from_sums(lead, found, [targets.score(lead, side) for side in sides])
     if score.blend is not None and score.rival is not None:
         found = replace(found, improvement=_in_terms_of(lead, score, found.improvement))
-
-    def further(metric: Metric) -> MetricScore:
-        if first.rival_gives_scores and metric.reads == "probabilities" and not metric.ranks:
-            return MetricScore.of(metric, targets.score(metric, sides[0]), None)
-        return targets.paired(metric, sides, seed)
-
-    return replace(found, metrics=(score, *map(further, others)))
+    return replace(found, metrics=(score, *(targets.paired(m, sides, seed) for m in others)))
 
 
 def _kept(tallies: Sequence[Tally]) -> Unseen:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pacblend._certify.staged import Staged, with_kernels
+from pacblend._certify.staged import Staged, with_calibration, with_kernels
+from pacblend._combiners.calibration import judged_alone
 from pacblend._data.dataset import Dataset
-from pacblend._data.task import Task
 from pacblend._engine.hashing import bucket_labels
 from pacblend._engine.passes import run_pass
 from pacblend._errors import InputError
@@ -27,10 +27,9 @@ from pacblend._estimate.plan import Blocks, BlockTotals, Plan, plan_of_stages, r
 from pacblend._estimate.predicting import plain_mean
 from pacblend._estimate.questions import NO_MORE, Questions, Threshold
 from pacblend._estimate.rival import model_scores
-from pacblend._estimate.tally import Tally, Tallying, as_chances
+from pacblend._estimate.tally import Tally, Tallying
 from pacblend._metrics import Metric
 from pacblend._predictors import EVEN, Predictor, Weighted
-from pacblend._statements import Improvement
 from pacblend._types import Array, Floats, Ints
 
 _BLOCKS = 5
@@ -48,7 +47,7 @@ class ByStages:
         self.data, self.asked = data, asked
 
     def __call__(self, staged: Staged) -> Tally:
-        self.shipped = staged.predictor
+        self.shipped, self.data = staged.predictor, _calibrated(self.data)
         self.tally = _empty_tally(self.data, plan_of_stages(staged), self.shipped, self.asked)
         return self.tally
 
@@ -56,14 +55,10 @@ class ByStages:
         return estimate_from(self.tally, self.data, "cross-validated")
 
 
-def over_folds(folds: Sequence[ByStages]) -> Improvement:
-    return estimate_over_folds(folds).improvement
-
-
 def estimate_over_folds(folds: Sequence[ByStages]) -> Estimate:
     """For blends that were fitted on each fold alone, of the same models."""
     tallies = [fold.tally for fold in folds]
-    each = (_shortfalls(t.task, t.plan.risks, t.asked.lead, t.model_scores) for t in tallies)
+    each = (_shortfalls(t.plan.risks, t.asked.lead, t.model_scores) for t in tallies)
     best = int(np.average(list(each), 0, [tally.sums[2].sum() for tally in tallies]).argmin())
     for k, fold in enumerate(folds):
         if fold.tally.plan.best != best:
@@ -85,6 +80,7 @@ def by_refits(
 
     The models' ``risks``, if they are known, save a pass where no refit is needed.
     """
+    table, data = data, _calibrated(data)  # a refit must not see that calibration
     if blocks is None and (found := _of_many_rows(data, shipped, asked, risks)) is not None:
         return found
     blocks, numbers = blocks or Blocks.at_random(_BLOCKS), np.arange(data.rows.units)
@@ -93,7 +89,7 @@ def by_refits(
     alone = _risks(totals, masses)
     if np.count_nonzero(masses) < 2:
         return unmeasured(data, int(alone.argmin()), asked)
-    tables = [partial(data.select, labels != block) for block in range(blocks.count)]
+    tables = [partial(table.select, labels != block) for block in range(blocks.count)]
     if (predictors := _refits(refit, tables)) is None:
         return unmeasured(data, int(alone.argmin()), asked)
     plan = Plan(blocks, predictors, _picks(totals), int(alone.argmin()), alone)
@@ -124,12 +120,12 @@ def _of_many_rows(
 
 def forward(data: Dataset, refit: Refit, shipped: Predictor, asked: Questions) -> Estimate:
     """Predict each period from those before it. The first has none, so it does not count."""
-    units = data.source.units or 0
+    table, data, units = data, _calibrated(data), data.source.units or 0
     starts = np.unique(np.arange(1, _PERIODS) * units // _PERIODS)
     blocks = Blocks.in_time(starts := starts[starts > 0])
     totals, masses = _totals(data, blocks)
     so_far = totals.cumsum(axis=0).argmin(axis=1)
-    predictors = _refits(refit, [partial(earlier, data, start) for start in starts.tolist()])
+    predictors = _refits(refit, [partial(earlier, table, start) for start in starts.tolist()])
     if not predictors:
         return unmeasured(data, int(so_far[-1]), asked)
     risks = _risks(totals[1:], masses[1:])
@@ -149,7 +145,7 @@ def of_given(
     data: Dataset, shipped: Predictor, fresh: bool, metrics: Sequence[Any] = ()
 ) -> Estimate:
     """For a predictor that was chosen elsewhere: on these very rows, unless they are ``fresh``."""
-    fixed = shipped.labelling or shipped.threshold
+    data, fixed = _calibrated(data), shipped.labelling or shipped.threshold
     asked = Questions(tuple(metrics), thresholds=(fixed, fixed)).about(data)
     found = _of_one(data, shipped, asked, None, pick_again=fresh)
     if fresh or found.basis is None:
@@ -177,6 +173,7 @@ def on_held_rows(
     data: Dataset, held: Array, shipped: Predictor, trained: Estimate, asked: Questions
 ) -> Estimate:
     """The other units gave the estimate ``trained``, and pick the rival and its threshold."""
+    data = _calibrated(data)
     best = data.task.names.index(trained.improvement.rival)
     rows = held if data.rows.sizes is None else held.repeat(data.rows.sizes)
     if asked.tuned_for is not None:
@@ -193,12 +190,11 @@ def on_held_rows(
 
 def _rival_threshold(data: Dataset, best: int, asked: Questions) -> Threshold:
     rows, loss = data.task.filled(data.rows), data.task.loss
-    rival = rows.predictions[:, best] if rows.baseline is None else rows.baseline
+    alone = judged_alone(data.task, rows.predictions)
+    rival = alone[:, best if data.task.baseline is None else data.task.baseline]
+    if data.task.baseline is None and rows.baseline is not None:
+        rival = rows.baseline
     values, numbers = loss.finish(loss.prepare(rival[:, None])[:, 0]), np.arange(len(rival))
-    if data.task.baseline in data.task.scores or (
-        rows.baseline is None and best in data.task.scores
-    ):
-        values = as_chances(rival)
     targets = Targets(loss, rows.y, row_weights(rows), numbers, numbers).for_questions(asked)
     return targets.rule(values, asked.tuned_for) or EVEN
 
@@ -228,23 +224,28 @@ def _refits(refit: Refit, tables: Sequence[Callable[[], Dataset]]) -> list[Predi
             return None
 
 
-def _shortfalls(task: Task, risks: Floats, metric: Metric | None, scores: Sequence[Any]) -> Floats:
-    """Of each model, by the leading metric or else by the loss, which no margin can be given."""
-    if metric is not None and any(score is not None for score in scores):
-        return np.array([np.inf if score is None else metric.shortfall(score) for score in scores])
-    return np.where(np.isin(np.arange(len(risks)), task.scores), np.inf, risks)
+def _calibrated(data: Dataset) -> Dataset:
+    """So that a model that gives margins or ranks can be judged by itself."""
+    return replace(data, task=with_calibration(data.source, data.task))
+
+
+def _shortfalls(risks: Floats, metric: Metric | None, scores: Sequence[float | None]) -> Floats:
+    """Of each model, by the leading metric or else by the loss."""
+    if metric is None or all(score is None for score in scores):
+        return risks
+    return np.array([np.inf if score is None else metric.shortfall(score) for score in scores])
 
 
 def _empty_tally(
     data: Dataset, plan: Plan, shipped: Predictor, asked: Questions, keep_best: bool = False
 ) -> Tally:
     """A leading metric picks the rival, unless other rows have done so."""
-    metric = other_than_loss(asked.lead, data.task.loss)
-    scores = () if metric is None else model_scores(data, plan, asked)
-    if scores or data.task.scores:
-        ranks = np.lexsort((plan.risks, _shortfalls(data.task, plan.risks, metric, scores)))
-        best = plan.best if keep_best else int(ranks[0])
-        plan = replace(plan, best=best, picks=np.full_like(plan.picks, best))
+    if (metric := other_than_loss(asked.lead, data.task.loss)) is None:
+        return Tally(data, plan, shipped, asked)
+    scores = model_scores(data, plan, asked)
+    ranks = np.lexsort((plan.risks, _shortfalls(plan.risks, metric, scores)))
+    best = plan.best if keep_best else int(ranks[0])
+    plan = replace(plan, best=best, picks=np.full_like(plan.picks, best))
     return Tally(data, plan, shipped, asked, scores)
 
 

@@ -11,7 +11,6 @@ from pacblend._estimate.paired import Share, caution, critical
 from pacblend._estimate.questions import Questions, Threshold
 from pacblend._losses import Loss, make_loss
 from pacblend._metrics import Metric
-from pacblend._metrics import metric_name as metric_name
 from pacblend._metrics.base import Reads
 from pacblend._metrics.labelling import EVEN, LabelRule
 from pacblend._metrics.tuning import FEWEST_OF_A_CLASS, MOST_GRADES, tuned, unseen_labels

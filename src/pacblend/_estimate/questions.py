@@ -67,14 +67,6 @@ class Questions:
         reads_labels = self.lead is not None and self.lead.reads == "labels"
         return self.lead if reads_labels and self.thresholds is None else None
 
-    @property
-    def needs_only_ranks(self) -> bool:
-        """Whether a model that gives margins can be judged, as one that gives probabilities is."""
-        lead = self.lead
-        return lead is not None and (
-            lead.ranks or (lead.reads == "labels" and bool(self.tuned_for))
-        )
-
     def for_rows(self, rows: Array) -> Self:
         """For a table of these rows, given by place or as a mask."""
         moved = (replace(column, of_rows=column.of_rows[rows]) for column in self.segments)

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from pacblend._combiners.calibration import judged_alone
 from pacblend._data.dataset import Dataset
 from pacblend._data.sources import Batch
 from pacblend._data.task import Task
@@ -12,7 +13,7 @@ from pacblend._engine.hashing import bucket_labels, tie_breaks
 from pacblend._estimate.metrics import Targets
 from pacblend._estimate.plan import Plan, row_weights
 from pacblend._estimate.questions import Questions
-from pacblend._estimate.tally import as_chances, hash_sample
+from pacblend._estimate.tally import hash_sample
 from pacblend._predictors import EVEN
 from pacblend._types import Array
 
@@ -31,16 +32,9 @@ def model_scores(data: Dataset, plan: Plan, asked: Questions) -> tuple[float | N
     targets = Targets(loss, y, weights, parts, blocks, plan.forward).for_questions(asked)
     tune = asked.tuned_for if metric.reads == "labels" else None
     fixed = EVEN if asked.thresholds is None else asked.thresholds[1]
-
-    def score(j: int) -> float | None:
-        values = loss.finish(loss.prepare(cells[:, [j]])[:, 0])
-        if j in task.scores:
-            if not asked.needs_only_ranks:
-                return None
-            values = as_chances(cells[:, j])
-        return targets.score(metric, targets.guesses(values, tune, fixed))
-
-    return tuple(map(score, range(len(task.names))))
+    cells = judged_alone(task, cells)
+    shipped = (loss.finish(loss.prepare(cells[:, [j]])[:, 0]) for j in range(cells.shape[1]))
+    return tuple(targets.score(metric, targets.guesses(model, tune, fixed)) for model in shipped)
 
 
 class _Sample:

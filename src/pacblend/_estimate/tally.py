@@ -71,9 +71,6 @@ class Tally:
         self.shipped = shipped.summary_weights(len(self.task.names))
         self.predicting = BlockPredictions(self.task, plan)
         self.blends, self.models = self.predicting.blends, self.predicting.models
-        self.rival_gives_scores = (
-            not self.predicting.outsider and self.predicting.rival in self.task.scores
-        )
         self.runs = _runs(self.units - plan.first) if data.sampling.time_ordered else None
         self.keeps_rows = bool(asked.metrics or asked.tuned_for)
         self.share_kept = 1.0 if self.in_memory else min(1.0, _STREAMED_ROWS / self.rows)
@@ -117,10 +114,7 @@ class Tally:
             blocks = self.plan.blocks.of_rows(bucketed)
             columns: tuple[Array, ...] = batch.y, weights, parts, blocks
             more = (column[at] for column in columns)
-            rival = found.rival[at]
-            if self.rival_gives_scores:
-                rival = as_chances(batch.predictions[:, self.predicting.rival][at])
-            self.kept.append(Unseen(found.blend[at], rival, first + at, *more))
+            self.kept.append(Unseen(found.blend[at], found.rival[at], first + at, *more))
 
     def merge(self, later: Self) -> None:
         self.sums += later.sums
@@ -216,11 +210,6 @@ Columns = TypeVar("Columns", Unseen, WithModels)
 
 def joined(pieces: Sequence[Columns]) -> Columns:
     return type(pieces[0])(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def as_chances(scores: Array) -> Floats:
-    """Margins or ranks, in the same order but between 0 and 1."""
-    return 0.5 + np.arctan(np.asarray(scores, np.float64)) / np.pi
 
 
 def hash_sample(hashes: Array, weights: Floats, share: float) -> Ints:

@@ -30,7 +30,6 @@ class Metric:
     # For labels: the same score from confusion matrices, (..., true class, predicted class).
     of_confusion: Callable[[Floats], Floats] | None = None
     ordinal: bool = False  # its labels are ordered grades, which numbers can be cut into
-    ranks: bool = False  # it depends only on the order of the probabilities
     takes_weights: bool = True
 
     def shortfall(self, score: float) -> float:

@@ -72,7 +72,7 @@ def _error(name: str, label: str, loss: str, score: Any = _mean_loss) -> Metric:
 
 def _ranking(name: str, label: str, area: Callable[[Floats, Floats], float]) -> Metric:
     score = partial(_of_ranks, area)
-    return Metric(name, label, "probabilities", "brier", score, False, True, 1.0, ranks=True)
+    return Metric(name, label, "probabilities", "brier", score, higher_is_better=True, perfect=1.0)
 
 
 def _of_labels(name: str, label: str, score: Callable[[Floats], Floats], **more: Any) -> Metric:

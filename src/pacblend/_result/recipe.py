@@ -75,6 +75,8 @@ def _how_to_apply(result: Result) -> Iterator[str]:
         yield f"The weighted sum is clipped to [{low}, {high}]."
     if result.loss.name == "squared-log":
         yield "The weights apply to log(1 + prediction)."
+    if margins := [result.schema.models[j] for j in result.schema.scores]:
+        yield f"Margins or ranks are turned into probabilities first: {listed(margins, _MOST_NAMED)}."
     yield from _on_the_correction(result)
     yield from _on_the_labels(result)
     if (worth := result.worth) is not None and worth.costs is not None:
@@ -84,12 +86,13 @@ def _how_to_apply(result: Result) -> Iterator[str]:
 
 
 def _on_the_correction(result: Result) -> Iterator[str]:
-    found, improvement = result.correction, result.improvement
+    found = result.correction
     if found is None or not (found.shipped or found.withheld):
         return
     gain = f"{percent(found.gain)} in {result.loss.measure}"
-    if improvement is not None:
-        gain = amount(improvement, found.gain)
+    if result.fair is not None:
+        by_loss = None if found.metric else result.fair.by_loss
+        gain = amount(by_loss or result.fair.improvement, found.gain)
     if found.withheld:
         yield f"--trust-folds certifies plain weights only, and gives up a gain of {gain}."
     else:

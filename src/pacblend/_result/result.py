@@ -136,8 +136,7 @@ class Result(Findings, Stored):
         fair = self.fair
         if fair is not None and fair.scores and fair.improvement.metric:
             return np.array(fair.scores, dtype=np.float64)
-        margins = np.isin(np.arange(len(self.risks)), self.schema.scores)
-        return np.where(margins, np.nan, self.as_scores(np.array(self.risks)))
+        return self.as_scores(np.array(self.risks))
 
     @property
     def risk_measure(self) -> str:

@@ -92,7 +92,17 @@ class Problem:
 
     def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
         """The loss's terms, a few rows at a time."""
-        return map(self._terms, self._batches(rows))
+        cells, clip = self.predictions, self.loss.clip
+        if rows is None or clip is None or not self._compiled or not cells.flags.c_contiguous:
+            return map(self._terms, self._batches(rows))
+        from pacblend.rules._kernels import gathered_residuals
+
+        runs = (rows[span] for span in spans(len(rows), self.d))
+        return (gathered_residuals(cells, self.y[run], run, *clip)[:, None] for run in runs)
+
+    @property
+    def _compiled(self) -> bool:
+        return self.predictions.size >= COMPILED_CELLS and self.loss.quadratic
 
     def _batches(self, rows: Ints | None = None, least: int = 1) -> Iterator[Batch]:
         table = Batch(0, self.predictions, self.y)
@@ -102,7 +112,7 @@ class Problem:
         return (table.rows(rows[start : start + step]) for start in range(0, len(rows), step))
 
     def _terms(self, batch: Batch) -> Floats:
-        if self.predictions.size < COMPILED_CELLS or not self.loss.quadratic:
+        if not self._compiled:
             return self.loss.terms(batch.predictions, batch.y)
         return into_buckets(Task(self.loss, (), compiled=True), batch, sort=False).terms
 

@@ -7,14 +7,26 @@ that the weights are exponential in: of losses, or of gradients. ``out`` gets a 
 
 import math
 
+import numpy as np
+
 from pacblend._compiled import compiled
-from pacblend._types import Floats
+from pacblend._types import Array, Floats, Ints
 
 _LEAST_LOG = -500.0  # from here down a weight is 0, which keeps slow subnormal numbers away
 _NEGLIGIBLE = math.exp(_LEAST_LOG + 1e-9)
 
 # Sums may be reordered. Infinities stay, for a prior of 0.
 _loop = compiled(fastmath={"reassoc", "contract", "nsz", "nnan", "arcp"}, error_model="numpy")
+
+
+@compiled()
+def gathered_residuals(cells: Array, y: Floats, rows: Ints, low: float, high: float) -> Floats:
+    """Of rows in a random order, without copying them first."""
+    out = np.empty((len(rows), cells.shape[1]))
+    for i, row in enumerate(rows):
+        for j in range(cells.shape[1]):
+            out[i, j] = min(max(np.float64(cells[row, j]), low), high) - y[i]
+    return out
 
 
 @_loop
