@@ -36,7 +36,8 @@ def split(predictions, y):
 
 
 def progressive(predictions, y):
-    return BlendRegressor(y_range=UNIT, delta=DELTA).fit(predictions, y).certificate_.upper
+    blend = BlendRegressor("progressive", y_range=UNIT, delta=DELTA)
+    return blend.fit(predictions, y).certificate_.upper
 
 
 METHODS = {

@@ -1,5 +1,6 @@
 """On Dask, each row keeps its own target."""
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -96,3 +97,41 @@ def test_a_lazy_prediction_does_not_follow_a_later_refit(frame, refit):
     getattr(blend, refit)(X, X["m2"].clip(0, 1))
     assert not np.allclose(blend.predict(X), now)
     np.testing.assert_allclose(lazy.compute(), now)
+
+
+def test_a_target_in_memory_follows_the_labels_of_a_frame_that_dask_has_sorted(frame):
+    keyed = frame.set_index(3 * frame["key"])
+    lazy, plain = dd.from_pandas(keyed[MODELS], 3), keyed.sort_index()
+    found, right = (
+        BlendRegressor().fit(lazy, keyed["y"]),
+        BlendRegressor().fit(plain[MODELS], plain["y"]),
+    )
+    np.testing.assert_allclose(found.weights_, right.weights_, atol=1e-9)
+    with pytest.raises(InputError, match="other labels than X's"):
+        BlendRegressor().fit(lazy, keyed["y"].rename(lambda label: label + 3))
+
+
+def test_steps_that_keep_the_order_are_not_taken_for_shuffles(frame):
+    lazy, right = dd.from_pandas(frame[MODELS], 4), BlendRegressor().fit(frame[MODELS], frame["y"])
+    gathered = lazy.to_dask_array(lengths=True).rechunk(-1).rechunk(70)
+    for X in lazy - 0 * lazy.mean(), gathered:
+        found = BlendRegressor().fit(X, frame["y"].to_numpy())
+        np.testing.assert_allclose(found.weights_, right.weights_, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments"),
+    [({"method": "progressive"}, {}), ({"method": "auto", "coverage": 0.99}, {"baseline": 3})],
+    ids=["progressive", "auto"],
+)
+def test_a_table_large_enough_for_the_kernels_and_for_skipping_models(parameters, arguments):
+    rng = np.random.default_rng(0)
+    y = rng.random(200_000)
+    errors = rng.normal(size=(len(y), 5)) @ rng.normal(size=(5, 20)) + rng.normal(size=(len(y), 20))
+    X = y[:, None] + 0.05 * errors
+    found, right = (
+        BlendRegressor(**parameters).fit(*pair, **arguments)
+        for pair in [(da.from_array(X, (17_001, -1)), da.from_array(y, 30_000)), (X, y)]
+    )
+    np.testing.assert_allclose(found.predict(X[:99]), right.predict(X[:99]), atol=1e-7)
+    assert found.certificate_.upper == pytest.approx(right.certificate_.upper)

@@ -13,7 +13,7 @@ import numpy as np
 from dask.optimization import cull
 
 from pacblend._data.arrays import plain
-from pacblend._errors import InputError, warn
+from pacblend._errors import InputError
 from pacblend._text import counted
 
 
@@ -89,8 +89,10 @@ def pieces(X: Any, **columns: Any) -> list[Piece]:
     (ours, *others) = dask.compute(*map(_indexes, (X, *columns.values()), blocks))
     lengths = [index.rows for index in ours]
     for k, (name, theirs) in enumerate(zip(columns, others, strict=True), 1):
-        _check_labels(_whole(ours), _whole(theirs), name)
-        if (sizes := [index.rows for index in theirs]) != lengths:
+        if _goes_by_label(_whole(ours), _whole(theirs), name, columns[name]):
+            held = dask.delayed(columns[name])
+            blocks[k] = [dask.delayed(_by_label)(held, block) for block in blocks[0]]
+        elif (sizes := [index.rows for index in theirs]) != lengths:
             if shuffled:
                 raise _unpaired(name)
             blocks[k] = _recut(blocks[k], sizes, lengths)
@@ -147,20 +149,28 @@ def _whole(runs: list[_Index]) -> _Index:
     )
 
 
-def _check_labels(ours: _Index, theirs: _Index, name: str) -> None:
+def _goes_by_label(ours: _Index, theirs: _Index, name: str, values: Any) -> bool:
+    """Whether these values must be put in X's order. An index that is in doubt is refused."""
     if ours.rows != theirs.rows:
         raise InputError(
             f"There are {counted(ours.rows, 'row')} of predictions but {theirs.rows:,} of {name}."
         )
     if not (ours.known and theirs.known) or ours.order == theirs.order:
-        return
-    if ours.labels == theirs.labels:
-        raise InputError(
-            f"The index of {name} has the labels of X's in another order. Make {name} a column of "
-            "the same Dask frame, or pass an array to match the rows by position."
-        )
-    if not (ours.counts or theirs.counts):
-        warn(f"The index of {name} has other labels than X's, so rows are matched by position.")
+        return False
+    same, counts = ours.labels == theirs.labels, ours.counts or theirs.counts
+    if counts and not same:
+        return False
+    if same and not counts and not dask.is_dask_collection(values) and values.index.is_unique:
+        return True
+    raise InputError(
+        f"The index of {name} has {'the labels of' if same else 'other labels than'} X's"
+        f"{' in another order' * same}. Make {name} a column of the same Dask frame, or pass an "
+        "array to match the rows by position."
+    )
+
+
+def _by_label(values: Any, block: Any) -> Any:
+    return values.loc[block.index]
 
 
 def _recut(blocks: list[Any], sizes: list[int], lengths: list[int]) -> list[Any]:

@@ -40,7 +40,7 @@ from pacblend._tables.text import (
 from pacblend._tables.totals import LAST_ROWS, summary_cause, summary_label
 from pacblend._text import counted
 
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 4 * 2**20  # a record must fit in one, and pyarrow reads 32 ahead
 _BYTES_PER_COLUMN = 2000
 _MOST_HEAD_ROWS = 100_000
 _SPACE = "[ \t\xa0\x1a]"
@@ -152,8 +152,7 @@ class DelimitedSource(Source):
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """Every column of the rows that are not blank."""
-        block = max(BLOCK_BYTES, 4 * self._head_size, min(_BYTES_PER_COLUMN * self._width, 2**27))
-        block = min(block, 20 * self.files[0].size + 4 * self._head_size + 2**16)
+        block = max(BLOCK_BYTES, 4 * self._head_size, min(_BYTES_PER_COLUMN * self._width, 2**25))
         if self._padded:  # typed by hand, so short
             copy = pa.BufferOutputStream()
             copy.writelines(self._unpadded(record).encode() for _, record in self._rows())
