@@ -1,4 +1,4 @@
-"""How often the monitor ever raises an alarm over 100,000 rows that are just at the bound."""
+"""How often the guaranteed alarm is ever raised over 20,000 rows that are just at the bound."""
 
 import warnings
 from dataclasses import replace
@@ -9,14 +9,15 @@ from common import record
 from pacblend import Monitor, PacblendWarning, certify
 from pacblend._result.result import result_of
 
-ROWS, RUNS, ALPHAS = 100_000, 200, (0.05, 0.3)
+ROWS, RUNS, ALPHAS = 20_000, 200, (0.05, 0.3)
 
 
 def claiming(coverage):
     """A model that predicts 0 under the absolute loss, with a certified bound of 1."""
     y = np.linspace(0.5, 1, 50)
     result = result_of(certify(np.zeros((50, 1)), y, [1], fresh=True, loss="absolute").blend)
-    return replace(result, certificate=replace(result.certificate, upper=1.0, coverage=coverage))
+    claim = replace(result.certificate, upper=1.0, coverage=coverage)
+    return replace(result, certificate=claim, fair=None)  # which leaves only the guaranteed alarm
 
 
 def timed(losses, sizes):

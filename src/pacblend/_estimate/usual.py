@@ -16,7 +16,7 @@ Harm = Literal["worse", "biased", "behind"]
 _FEWEST_UNITS = 50
 _RIVALS = 2  # since the best single model may be the one that breaks
 _RISE = 0.1  # of the loss, and of a residual's standard deviation, that is let pass
-_LAG = 0.05  # of the loss, by which the blend may trail a model that nobody named as a baseline
+_LAG = 0.02  # of the loss, by which the blend may trail a model that nobody named as a baseline
 _ROUNDING = 1e-9
 
 

@@ -179,7 +179,7 @@ def _guarantee(status: Status) -> str:
 def _statements(status: Status) -> Iterator[str]:
     certificate = status.certificate
     yield f"Watched: {certificate}"
-    if certificate.coverage < 1:
+    if certificate.trimmed:
         yield f"The losses shown here are not trimmed: they count every {certificate.unit}."
     yield (
         "While the certificate is true, the chance of ever raising its alarm is at most "

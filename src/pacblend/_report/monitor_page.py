@@ -34,7 +34,7 @@ def monitor_page(status: Status) -> Page:
         f"The blend's {shown_measure(certificate.loss)} on each stretch of new "
         f"{certificate.unit}s, with an approximate 95% interval."
     )
-    if certificate.coverage < 1:
+    if certificate.trimmed:
         on_loss += " The certified bound is not drawn, since it is on a trimmed mean."
     else:
         on_loss += " The bound is on the long-run mean, so a stretch may lie above it by chance."
@@ -66,8 +66,8 @@ def _draw_loss(status: Status, ax: Axes) -> None:
     entries: list[tuple[Artist, str]] = [
         (ax.stairs(means, edges, baseline=None, color=BLUE, linewidth=1.8), "new data"),
     ]
-    if status.certificate.coverage == 1:
-        entries.append((ax.axhline(bound, color=GREEN), "certified bound"))
+    if not status.certificate.trimmed:
+        entries.append((ax.axhline(bound, color=GREEN), "bound"))
     else:
         bound = 0
     if (estimate := status.result.shown_estimate) is not None:

@@ -16,7 +16,7 @@ _MOST_NAMED = 3
 
 def usual_at_fit(result: Result) -> Usual:
     """It is empty for a blend that an earlier release saved, or that had very few rows."""
-    return getattr(result.fair, "usual", None) or Usual(None)
+    return (result.fair and result.fair.usual) or Usual(None)
 
 
 def stray_models(result: Result, block: Array) -> dict[str, str]:
