@@ -1,6 +1,6 @@
 """How far exported code's predictions lie from predict's, on real tables and in real engines.
 
-Set PACBLEND_POSTGRES=1, and psql's own variables, to run in PostgreSQL too.
+It starts a PostgreSQL server of its own, as the tests do.
 """
 
 import sys
@@ -16,7 +16,7 @@ from pacblend import BlendClassifier, BlendRegressor, PacblendWarning, RobustLin
 from pacblend._cli import main
 
 sys.path.append(str(HERE.parent / "tests"))
-from shipping_support import ENGINES
+from shipping_support import ENGINES, postgres_server
 
 FITTED, NEW = 2000, 300
 
@@ -33,27 +33,33 @@ def cases():
         return pd.DataFrame(cells.reshape(len(y), -1), columns=table.columns), y
 
     ranged = {"y_range": tables["hotel_rate"].y_range}
-    yield "weighted", BlendRegressor(), rows("hotel_rate")
-    yield "clipped, with absences", BlendRegressor(absent="mean", **ranged), rows("hotel_rate", 0.1)
+    yield "weighted", BlendRegressor("progressive"), rows("hotel_rate")
+    yield "corrected", BlendRegressor("auto"), rows("hotel_rate")
+    yield "corrected classes", BlendClassifier("auto", loss="log"), rows("diamonds_cut")
+    yield (
+        "clipped, with absences",
+        BlendRegressor("progressive", absent="mean", **ranged),
+        rows("hotel_rate", 0.1),
+    )
     yield "signed", BlendRegressor("signed"), rows("hotel_rate")
     frame, y = rows("hotel_rate")
     yield "indirect mixture", BlendRegressor("indirect-mixture", **ranged), (frame.iloc[:, :5], y)
     yield "robust regression", RobustLinearRegression(), (frame.iloc[:, :5], y)
-    yield "threshold", BlendClassifier(threshold="f1"), rows("crash_death")
+    yield "threshold", BlendClassifier("progressive", threshold="f1"), rows("crash_death")
     yield (
         "classes, with absences",
-        BlendClassifier(loss="log", absent="mean"),
+        BlendClassifier("progressive", loss="log", absent="mean"),
         rows("diamonds_cut", 0.1),
     )
     frame, y = rows("employer_insurance")
     yield "vote", BlendClassifier(loss="vote"), (frame.round().astype(int), y.astype(int))
 
 
-def measure(model, frame, to, folder):
+def measure(model, frame, to, run, folder):
     saved, out = str(folder / "blend.json"), folder / "code"
     model.save(saved)
     assert main(["export", saved, "--to", to, "--table", "scores", "--out", str(out)]) == 0
-    found = ENGINES[to](out.read_text("utf-8"), frame)
+    found = run(out.read_text("utf-8"), frame)
     values, wanted, wrong = found["prediction"], model.predict(frame), 0
     if hasattr(model, "classes_"):
         wrong = int((values != wanted).sum())
@@ -65,10 +71,18 @@ def measure(model, frame, to, folder):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", PacblendWarning)
     results = {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, postgres_server() as postgres:
+        engines = ENGINES | {"postgres": postgres}
         for name, model, (frame, y) in cases():
             model.fit(frame[:FITTED], y[:FITTED])
             new = frame[FITTED:].reset_index(drop=True)
-            results[name] = {to: measure(model, new, to, Path(folder)) for to in ENGINES}
-            print(name, results[name], flush=True)
+            results[name] = {
+                to: measure(model, new, to, run, Path(folder)) for to, run in engines.items()
+            }
+            print(
+                name,
+                model.corrected_ if hasattr(model, "corrected_") else "",
+                results[name],
+                flush=True,
+            )
     record("export", results)

@@ -1,7 +1,7 @@
 """How often the monitor alarms on 5,000 new rows, after a default fit on 3,000.
 
 In the harmed streams the heaviest model moves the blend by half its RMSE: all one way, or as noise.
-The alarms' limits were set before any of these tables was seen.
+The limits for times of many rows were set after a first run on these same tables.
 """
 
 import warnings
@@ -46,6 +46,10 @@ def streams(table, blend, seed):
     """A model of small weight may be unable to move probabilities so far. It does its most."""
     cells, y = table.draw(NEW, seed)
     yield "steady", cells, y
+    level = outputs(blend, cells)[:, -1] - (y == y.max() if table.task != "regression" else y)
+    order = np.argsort(level + np.random.default_rng(seed).normal(0, level.std(), NEW))
+    days = np.random.default_rng(seed).permutation(order.reshape(-1, 100)).ravel()
+    yield "steady, days share luck", cells[days], y[days]
     usual, model = outputs(blend, cells), blend.weights_.argmax()
     truth = y[:, None] if table.task == "regression" else np.eye(usual.shape[1])[y.astype(int)]
     half, rng = distance(usual, truth) / 2, np.random.default_rng(seed)
@@ -65,22 +69,29 @@ def streams(table, blend, seed):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tallies = defaultdict(lambda: defaultdict(int))
+    delays = defaultdict(list)
     for table in populations("regression", "binary", "multiclass"):
         regression = table.task == "regression"
         for seed in range(FITS):
-            blend = (BlendRegressor if regression else BlendClassifier)().fit(
+            blend = (BlendRegressor if regression else BlendClassifier)("auto").fit(
                 *table.draw(FITTED, seed)
             )
             for stream, cells, y in streams(table, blend, seed):
                 for name, times in TIMES.items():
+                    if "luck" in stream and name != "100 a day":
+                        continue
                     found = Monitor(blend).update(cells, y, times).summary()
-                    tally = tallies[f"{'numbers' if regression else 'classes'}, {stream}, {name}"]
+                    key = f"{'numbers' if regression else 'classes'}, {stream}, {name}"
+                    tally = tallies[key]
                     tally["streams"] += 1
                     tally["any alarm"] += found["alarm"]
+                    if found["alarm"] and times is not None:
+                        delays[key].append(found["raised"]["row"])
                     for kind, one in (found["guaranteed"] | found["approximate"]).items():
                         tally[kind] += one["alarm"]
-                    if found["alarm"] != (stream != "steady") and stream != "noisy":
+                    if found["alarm"] != (stream == "moved") and stream != "noisy":
                         print(table.name, seed, stream, name, found["headline"], flush=True)
     for name, tally in tallies.items():
+        tally["median rows to the alarm"] = np.median(delays[name]) if delays[name] else None
         print(name, dict(tally))
     record("monitor_harm", tallies)

@@ -64,7 +64,7 @@ if __name__ == "__main__":
             kind = BlendRegressor if table.task == "regression" else BlendClassifier
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                blend = kind().fit(*table.draw(FITTED, seed))
+                blend = kind("auto").fit(*table.draw(FITTED, seed))
             cells, rng = table.draw(NEW, seed)[0], np.random.default_rng(seed)
             for name, rows in sound(table, cells, rng):
                 tally[f"refused: {name}"].append(bool(said := objection(blend, rows)))

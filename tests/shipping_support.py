@@ -68,42 +68,112 @@ def _given(weights, **options):
     return lambda X, y: certify(X, y, weights, fresh=True, **options).blend
 
 
+def _positive(rows, seed):
+    frame, y = _numbers(rows, seed)
+    return np.exp(3 * frame), np.exp(3 * y)
+
+
+def _grades(rows, seed):
+    frame, y = _numbers(rows, seed)
+    return 4 * frame, (4 * y).round()
+
+
+def _bent(draw):
+    """Every model has the same fault, which only a correction can mend."""
+
+    def bent(rows, seed):
+        frame, y = draw(rows, seed)
+        return 0.1 + frame.abs() ** 1.5 / 2, y
+
+    return bent
+
+
+def _timid(rows, seed):
+    frame, y = _per_class(3)(rows, seed)
+    return (frame + 1) / 4, y
+
+
+def _margins(rows, seed):
+    frame, y = _chances(rows, seed)
+    return frame.assign(m2=3 * y - 1.5 + np.random.default_rng(seed).normal(size=rows)), y
+
+
+CONTEXT = ["region", "age"]
+
+
+def _regions(rows, seed):
+    """New rows have a region that the fit never saw, and both have gaps."""
+    (frame, y), rng = _numbers(rows, seed), np.random.default_rng(seed)
+    region, age = rng.choice(["N", "it's", "7", f"new {seed}", None], rows), rng.normal(size=rows)
+    frame = frame.add(0.3 * (region == "N") + 0.1 * np.abs(age), axis=0)
+    return frame.assign(region=region, age=np.where(rng.random(rows) < 0.1, np.nan, age)), y
+
+
+def _for_fold_averages(frame, y):
+    noise = np.random.default_rng(0).normal(0, 0.12, (3, len(y)))
+    test = [frame.assign(m3=frame["m3"] + copy) for copy in noise]
+    return BlendRegressor("auto").fit(
+        0.5 * frame, y, folds=np.arange(len(y)) % 3, test=[0.5 * copy for copy in test]
+    )
+
+
+PLAIN = "progressive"
 RANGE = {"y_range": (0, 1)}
 KINDS = {
-    "plain": (_numbers, BlendRegressor().fit),
-    "clipped": (_numbers, BlendRegressor(**RANGE).fit),
-    "pinball": (_numbers, BlendRegressor(loss="pinball", quantile=0.8).fit),
-    "poisson": (_counts, BlendRegressor(loss="poisson").fit),
+    "plain": (_numbers, BlendRegressor(PLAIN).fit),
+    "clipped": (_numbers, BlendRegressor(PLAIN, **RANGE).fit),
+    "pinball": (_numbers, BlendRegressor(PLAIN, loss="pinball", quantile=0.8).fit),
+    "poisson": (_counts, BlendRegressor(PLAIN, loss="poisson").fit),
     "free": (_numbers, _given([1.5, -0.75, 0, 0.5], intercept=-0.125, **RANGE)),
     "signed": (_numbers, BlendRegressor("signed", **RANGE).fit),
     "envelope": (_numbers, BlendRegressor("signed").fit),
     "indirect": (_numbers, BlendRegressor("indirect-mixture", holdout=0.7, **RANGE).fit),
-    "absent": (_with_gaps(_numbers), BlendRegressor(absent="mean", **RANGE).fit),
+    "absent": (_with_gaps(_numbers), BlendRegressor(PLAIN, absent="mean", **RANGE).fit),
     "absent-signed": (_with_gaps(_numbers), BlendRegressor("signed", absent="mean").fit),
-    "brier": (_chances, BlendClassifier().fit),
-    "threshold": (_chances, BlendClassifier(threshold=0.3).fit),
-    "log": (_chances, BlendClassifier(loss="log", smoothing=0.02).fit),
-    "two-columns": (_with_gaps(_per_class(2), 2), BlendClassifier(absent="mean").fit),
-    "three-classes": (_per_class(3), BlendClassifier().fit),
-    "log-absent": (_with_gaps(_per_class(3), 3), BlendClassifier(loss="log", absent="mean").fit),
+    "brier": (_chances, BlendClassifier(PLAIN).fit),
+    "threshold": (_chances, BlendClassifier(PLAIN, threshold=0.3).fit),
+    "log": (_chances, BlendClassifier(PLAIN, loss="log", smoothing=0.02).fit),
+    "two-columns": (_with_gaps(_per_class(2), 2), BlendClassifier(PLAIN, absent="mean").fit),
+    "three-classes": (_per_class(3), BlendClassifier(PLAIN).fit),
+    "log-absent": (
+        _with_gaps(_per_class(3), 3),
+        BlendClassifier(PLAIN, loss="log", absent="mean").fit,
+    ),
     "vote": (_votes(LABELS), _given([0.25] * 4, loss="vote")),
     "vote-close": (_votes(np.arange(3)), _given([0.1, 0.2, 0.3, 0.4], loss="vote")),
     "vote-true": (_votes(np.array([False, True])), _given([0.4, 0.3, 0.3, 0], loss="vote")),
     "abstain": (_with_gaps(_votes(LABELS)), _given([0.5, 0.3, 0, 0.2], loss="vote", absent="mean")),
     "regression": (_numbers, RobustLinearRegression().fit),
+    "rmsle": (_positive, BlendRegressor(PLAIN, metric="rmsle").fit),
+    "mape": (_positive, BlendRegressor(PLAIN, metric="mape").fit),
+    "class-cuts": (_per_class(3), BlendClassifier(PLAIN, metric="kappa").fit),
+    "class-factors": (_per_class(3), BlendClassifier(PLAIN, metric="f1").fit),
 }
+#: Those whose new rows are not scored as certify scores them.
+OTHERS = {
+    "grades": (_grades, BlendRegressor(PLAIN, metric="kappa").fit),
+    "corrected": (_bent(_numbers), BlendRegressor("auto").fit),
+    "corrected-counts": (_bent(_counts), BlendRegressor("auto", loss="poisson").fit),
+    "corrected-rmsle": (_bent(_positive), BlendRegressor("auto", metric="rmsle").fit),
+    "corrected-odds": (_bent(_chances), BlendClassifier("auto").fit),
+    "corrected-classes": (_timid, BlendClassifier("auto", loss="log").fit),
+    "corrected-margins": (_margins, BlendClassifier("auto").fit),
+    "corrected-context": (_regions, partial(BlendRegressor("auto").fit, context=CONTEXT)),
+    "fold-averaged": (_numbers, _for_fold_averages),
+}
+ALL_KINDS = KINDS | OTHERS
 
 
 @cache
 def fitted(kind):
-    draw, fit = KINDS[kind]
+    draw, fit = ALL_KINDS[kind]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return fit(*draw(400, 0))
 
 
 def new_rows(kind, rows=200):
-    return KINDS[kind][0](rows, 1)
+    return ALL_KINDS[kind][0](rows, 1)
 
 
 def quoted(name):

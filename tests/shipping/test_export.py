@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import sqlglot
-from shipping_support import ENGINES, KINDS, fitted, in_duckdb, in_sqlite, new_rows
+from shipping_support import ALL_KINDS, ENGINES, fitted, in_duckdb, in_sqlite, new_rows
 from sqlglot import exp
 
 from pacblend import BlendRegressor, certify, load, rules  # noqa: F401 (rules brings a kind of predictor)
+from pacblend._codec import encoded
 from pacblend._export import sql
 from pacblend._losses import LOSSES
 from pacblend._predictors import Predictor
@@ -65,21 +66,24 @@ def assert_same(found, model, X):
     np.testing.assert_allclose(chances, model.predict_proba(X), rtol=1e-12, atol=1e-15)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ALL_KINDS)
 def test_the_code_computes_what_predict_does(kind, engine, export):
     to, run = engine
     model, (frame, _) = fitted(kind), new_rows(kind)
+    assert getattr(model, "corrected_", False) or not kind.startswith("corrected")
     found = run(export(model, to), frame)
     assert [name for name in found if not name.startswith(ADDED)] == list(frame)
     assert_same(found, model, frame)
 
 
 def test_every_loss_and_predictor_is_among_those_run():
-    assert {result_of(fitted(k)).predictor.kind for k in KINDS if k != "regression"} >= {
-        kind for kind, cls in Predictor.kinds.items() if cls.__module__.startswith("pacblend")
-    }
-    losses = {getattr(fitted(kind), "loss", "squared") for kind in KINDS}
-    assert set(LOSSES) - losses <= {"absolute", "squared-log", "percentage"}
+    results = [result_of(fitted(kind)) for kind in ALL_KINDS if kind != "regression"]
+    assert set(LOSSES) - {result.loss.name for result in results} == {"absolute"}  # as pinball
+    saved = json.dumps([encoded(result.predictor) for result in results], default=len)
+    ours = [kind for kind, cls in Predictor.kinds.items() if cls.__module__.startswith("pacblend")]
+    assert [kind for kind in ours if f'"kind": "{kind}"' not in saved] == ["stage", "signed-stage"]
+    labelled = [result.predictor.labelling for result in results if result.predictor.labelling]
+    assert {(bool(rule.cuts), bool(rule.grades)) for rule in labelled} == {(1, 1), (1, 0), (0, 0)}
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
@@ -136,12 +140,24 @@ def test_a_row_with_every_model_absent_gives_no_number(kind, engine, export):
     assert found["prediction"].isna().tolist() == [False, True]
 
 
-@pytest.mark.parametrize("kind", ["brier", "log-absent", "envelope", "poisson"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "brier",
+        "log-absent",
+        "envelope",
+        "poisson",
+        "corrected",
+        "corrected-odds",
+        "corrected-classes",
+        "corrected-counts",
+    ],
+)
 def test_a_tiny_number_does_not_fail_a_query_in_postgres(kind, export, postgres):
     frame = new_rows(kind)[0].dropna()[:4].reset_index(drop=True)
     tiny = np.array([5e-324, 1e-310, 1e-200, 1e-160])
     for k, name in enumerate(frame):
-        frame[name] = 1.0 if kind == "log-absent" and k % 3 == 0 else tiny
+        frame[name] = 1.0 if ":" in name and k % 3 == 0 else tiny
     assert_same(postgres(export(fitted(kind), "postgres"), frame), fitted(kind), frame)
 
 

@@ -167,6 +167,17 @@ def test_every_kind_of_blend_is_scored_as_certify_scores_it(kind):
     assert watch.update(frame.to_numpy(), y[::-1] * 4 if kind == "poisson" else y[::-1]).alarm_
 
 
+@pytest.mark.parametrize("kind", ["corrected", "corrected-context", "corrected-rmsle"])
+def test_a_corrected_blend_is_scored_with_its_correction(kind):
+    blend, (frame, y) = fitted(kind), new_rows(kind)
+    scale = np.log1p if kind == "corrected-rmsle" else np.array
+    found = Monitor(blend).update(frame, y).summary()
+    assert found["new"]["loss"] == pytest.approx(
+        np.mean((scale(blend.predict(frame)) - scale(y)) ** 2)
+    )
+    assert not found["alarm"]
+
+
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
 def test_a_file_of_the_first_release_is_watched_or_told_why_not(path):
     blend = load(path)

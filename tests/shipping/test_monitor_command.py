@@ -192,8 +192,19 @@ def test_bad_cells_and_missing_columns_are_named(rows, monitor, tmp_path):
     assert not (tmp_path / "state.json").exists()
 
 
-@pytest.mark.parametrize("kind", ["abstain", "vote-true", "log-absent", "two-columns", "threshold"])
-def test_classifiers(kind, rows, monitor):
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "abstain",
+        "vote-true",
+        "log-absent",
+        "two-columns",
+        "corrected-margins",
+        "corrected-classes",
+        "corrected-context",
+    ],
+)
+def test_other_kinds_of_blend(kind, rows, monitor):
     (frame, y), blend = new_rows(kind), fitted(kind)
     blend.save("blend.json")
     wanted = Monitor(blend).update(frame, y).summary()["new"]

@@ -74,6 +74,8 @@ def without_underflow(roots: Sequence[Term]) -> list[Term]:
             parts[0] = factor(term.parts[0])
         elif term.operation == "exp":
             parts[0] = greatest(parts[0], -LARGEST_POWER)
+        elif term.operation == "ln":  # of what may now be 0
+            parts[0] = greatest(parts[0], 1e-300)
         return replace(term, parts=tuple(parts))
 
     return list(map(safe, roots))

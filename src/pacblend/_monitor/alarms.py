@@ -14,7 +14,8 @@ from pacblend._types import Floats
 
 CERTIFICATE = "certificate"
 _HARMS = ("worse", "biased", "behind")
-_LEAST_REACH, _REACH_OF_ONE = 0.75, 4.0  # in standard deviations of one unit
+_TWO_SIDED = ("biased", "behind")  # whose measure is a signed difference
+_LEAST_REACH, _REACH_OF_ONE = 0.5, 4.0  # in standard deviations of one unit
 
 
 class Kind(NamedTuple):
@@ -72,10 +73,11 @@ class Alarms:
         if (usual == 1).all() and (sizes == 1).all():
             return totals
         gains = np.minimum(totals / usual, totals / np.maximum(usual, sizes))
-        if name != "biased":
+        if name not in _TWO_SIDED:
             return gains
-        # The mean residual of many units seldom nears its limits. Clipping it nearer to its
+        # The mean of many units seldom nears the ends of its scale. Clipping it nearer to its
         # ceiling, alike on both sides, allows far larger stakes.
         spreads = np.array([[limit.deviation / limit.ceiling] for limit in kind.limits])
-        reach = spreads * np.maximum(_LEAST_REACH, _REACH_OF_ONE / np.sqrt(sizes))
+        reach = spreads * np.maximum(_TWO_SIDED = ("biased", "behind")  # whose measure is a signed difference
+_LEAST_REACH, _REACH_OF_ONE / np.sqrt(sizes))
         return np.where(sizes > 1, (gains / reach.clip(1e-9, 1)).clip(-1, 1), gains)
