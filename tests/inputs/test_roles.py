@@ -62,7 +62,7 @@ def test_python_finds_them_too(frame, convert):
     assert BlendRegressor("progressive").fit(X, y).model_names_.tolist() == MODELS
     assert certify(X, y, {"Net": 1}).blend.model_names_.tolist() == MODELS
     assert compare(X, y, methods=["best"]).blend.model_names_.tolist() == MODELS
-    assert list(OnlineBlend().fit(convert(frame)).model_names_) == MODELS
+    assert list(OnlineBlend().fit(convert(frame)).feature_names_in_) == MODELS
 
 
 def test_naive_forecasts_of_counts_are_no_codes():

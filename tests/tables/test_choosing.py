@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 
 from pacblend._columns import non_model_reason
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._tables import ReadOptions, open_table
 
 RNG = np.random.default_rng(0)
 Y = np.sort(RNG.integers(0, 10**6, 30))
+
+
+def roles_in(table, target, holds="numbers", **given):
+    return find_roles(table, Roles(target, **given), holds).require_models(table.name)
 
 
 def as_csv(**columns):
@@ -57,9 +62,9 @@ def test_names_of_models(name):
     ],
 )
 def test_columns_judged_by_their_cells(table_of, cells, reason):
-    choice = table_of(as_csv(y=Y, a=Y + 0.5, other=cells)).choose(["y"])
-    assert choice.used == (["a"] if reason else ["a", "other"])
-    assert (reason or "") in choice.left_out.get("other", "")
+    roles = roles_in(table_of(as_csv(y=Y, a=Y + 0.5, other=cells)), "y")
+    assert list(roles.models) == (["a"] if reason else ["a", "other"])
+    assert (reason or "") in roles.left_out.get("other", "")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +83,7 @@ def test_columns_judged_by_their_cells(table_of, cells, reason):
 )
 def test_a_name_alone_leaves_out_no_model(table_of, name, cells, used):
     table = table_of(as_csv(y=Y, a=Y + 0.5, **{name: cells}))
-    assert (name in table.choose(["y"]).used) == used
+    assert (name in list(roles_in(table, "y").models)) == used
 
 
 def test_wrapped_numbers_are_refused_by_name(refusal_of):
@@ -95,7 +100,7 @@ def test_features_may_count_or_grow(table_of):
     grows = 10**7 + np.cumsum(RNG.integers(1, 999, 30))
     columns = {"no": range(1, 31), "year": range(1961, 1991), "population": grows}
     table = table_of(as_csv(y=Y, rain=Y + 0.5, promotion=[True, False] * 15, **columns))
-    assert table.choose(["y"], features=True).left_out == {"no": "a row counter"}
+    assert roles_in(table, "y", "features").left_out == {"no": "a row counter"}
 
 
 def test_a_declared_label_is_no_missing_value(table_of):
@@ -112,20 +117,23 @@ def test_a_declared_label_is_no_missing_value(table_of):
 def test_hard_labels(table_of):
     pets = ["cat", "dog"] * 15
     table = table_of(as_csv(who=[f"u{i}" for i in range(30)], y=pets, a=pets, b=pets[::-1]))
-    assert table.choose(["y"], text_ok=True).used == ["a", "b"]
+    assert list(roles_in(table, "y", "labels").models) == ["a", "b"]
     with pytest.raises(InputError, match=r"no columns to use.*'a' \(text, not numbers\)"):
-        table.choose(["y"])
+        roles_in(table, "y")
 
 
-def test_the_users_choice_comes_first(table_of):
+def test_the_users_roles_comes_first(table_of):
     table = table_of("fold,y,Big Tree,b\n0,1,2,3\n1,4,5,6\n")
-    choice = table.choose(["Y"], models=["big_tree", "fold"])
-    assert (choice.used, choice.left_out) == (["Big Tree", "fold"], {"b": "not named in --models"})
-    assert table.choose(["y"], ignore=["B"]).used == ["Big Tree"]
+    roles = roles_in(table, "Y", models=("big_tree", "fold"))
+    assert (list(roles.models), roles.left_out) == (
+        ["Big Tree", "fold"],
+        {"b": "not named in --models"},
+    )
+    assert list(roles_in(table, "y", ignored=["B"]).models) == ["Big Tree"]
     with pytest.raises(InputError, match="'y' has another role"):
-        table.choose(["y"], models=["y", "b"])
+        roles_in(table, "y", models=["y", "b"])
     with pytest.raises(InputError, match="Did you mean 'Big Tree'"):
-        table.choose(["y"], ignore=["big tre"])
+        roles_in(table, "y", ignored=["big tre"])
 
 
 def test_names_that_differ_only_in_case(table_of):

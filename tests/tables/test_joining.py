@@ -4,10 +4,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError, RowError
 from pacblend._tables import ReadOptions, open_table
 
 TRUTH = "id,y\n1,10\n2,20\n3,30\n"
+
+
+def roles_in(table, target, holds="numbers", **given):
+    return find_roles(table, Roles(target, **given), holds).require_models(table.name)
 
 
 def joined(files, id="id"):
@@ -26,7 +31,7 @@ def model(header, offset):
 def test_rows_meet_by_id_across_formats():
     pq.write_table(pa.table({"ID": [2, 3, 1], "knn": [22.0, 32, 12]}), "b.parquet")
     table = joined({"truth.csv": TRUTH, "a.csv": model("id,pred", 1), "b.parquet": None})
-    assert table.choose(["y"]).used == ["a", "knn"]
+    assert list(roles_in(table, "y").models) == ["a", "knn"]
     columns = table.read(["y", "a", "knn"], [table.id_column])
     assert {name: values.tolist() for name, values in columns.items()} == {
         "y": [10, 20, 30],
@@ -53,7 +58,7 @@ def test_rows_meet_by_id_across_formats():
 def test_names_hold_among_fewer_files_in_any_order(paths, header, names):
     files = {path: model(header, offset) for offset, path in enumerate(paths, 1)}
     table = joined({"truth.csv": TRUTH} | files)
-    assert table.choose(["y"]).used == names
+    assert list(roles_in(table, "y").models) == names
     assert table.read(["y"])["y"].tolist() == [10, 20, 30]
     for later in dict.fromkeys(paths[::-1]), dict.fromkeys(paths), {paths[1]: None}:
         table = joined(later)

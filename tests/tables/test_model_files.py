@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError, PacblendWarning
 from pacblend._tables import ReadOptions, open_table
 from pacblend._tables.classes import columns_by_class
@@ -24,6 +25,10 @@ TRAIN = pd.DataFrame(
     }
 )
 P, SHARES, MIXED = RNG.random(N), RNG.dirichlet([1, 1, 1], N), RNG.permutation(N)
+
+
+def roles_in(table, target, holds="numbers", **given):
+    return find_roles(table, Roles(target, **given), holds).require_models(table.name)
 
 
 def joined(files, target="churn", **more):
@@ -99,7 +104,7 @@ def test_a_models_file_beside_the_table(path, content, by_position, step):
     assert sorted(found) == ["lgbm", "nn"]
     np.testing.assert_array_equal([found["lgbm"], found["nn"]], [P, 1 - P])
     assert table.read(["churn"])["churn"].tolist() == TRAIN.churn.tolist()
-    left_out = table.choose(["churn"]).left_out
+    left_out = roles_in(table, "churn").left_out
     assert (left_out["fold"], left_out["id"]) == ("a fold number", "an id")
     assert "features of the table" in left_out["age"]
     assert (path in table.remarks[-1]) == by_position
@@ -108,7 +113,7 @@ def test_a_models_file_beside_the_table(path, content, by_position, step):
 def test_the_target_and_the_folds_may_be_arrays_too():
     files = {"oof_a.npy": P, "folds.npy": TRAIN.fold, "y_train.npy": TRAIN.churn}
     table = joined(files, target="y_train")
-    assert table.choose(["y_train"]).used == ["a"]
+    assert list(roles_in(table, "y_train").models) == ["a"]
     assert table.read([], ["folds"])["folds"].tolist() == TRAIN.fold.tolist()
 
 
@@ -155,7 +160,7 @@ def test_an_array_with_too_few_classes():
 
 def test_a_matrix_of_several_models():
     table = joined({"train.csv": TRAIN, "oof.npy": np.c_[P, P + 1, P + 2]}, "age")
-    assert table.choose(["age"]).used == ["x0", "x1", "x2"]
+    assert list(roles_in(table, "age").models) == ["x0", "x1", "x2"]
 
 
 @pytest.mark.parametrize(

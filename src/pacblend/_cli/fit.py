@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pacblend._arguments import share
 from pacblend._cli.arguments import expanded
@@ -113,13 +113,22 @@ def fit(
     from pacblend._data.inputs import make_dataset
     from pacblend._fitting import fit as fitting
 
-    tables, targets = _tables_and_targets(tables, flags.target)
+    paths, targets = _tables_and_targets(tables, flags.target)
     beside = Beside(baseline, costs, test or [], submission, predictions, out, reading)
-    check_outputs([beside.out, report, beside.predictions], [*tables, *beside.paths])
+    check_outputs([beside.out, report, beside.predictions], [*paths, *beside.paths])
     each = flags.for_target(targets[0], share("delta", flags.delta) / len(targets))
-    more = {"baseline": beside.baseline_column, "segments": by, "on_cluster": bool(scheduler)}
-    every = open_inputs(tables, each, reading, targets, context, **more)
-    chosen = {"method": method, "max_models": max_models, "holdout": holdout, "n_jobs": threads}
+    more: dict[str, Any] = {
+        "baseline": beside.baseline_column,
+        "segments": by,
+        "on_cluster": bool(scheduler),
+    }
+    every = open_inputs(paths, each, reading, targets, context, **more)
+    chosen: dict[str, Any] = {
+        "method": method,
+        "max_models": max_models,
+        "holdout": holdout,
+        "n_jobs": threads,
+    }
     chosen |= {"metric": metric, "budget": budget} | threshold_for(threshold)
     plans = [(inputs, settings_for(inputs, each, **chosen)) for inputs in every]
     if len({settings.loss.classifies for _, settings in plans}) > 1:

@@ -115,7 +115,8 @@ class FitOptions(TableOptions):
     target: Annotated[list[str], Parameter(consume_multiple=True), MOST]  # type: ignore[assignment]
 
     def for_target(self, target: str, delta: float) -> TableOptions:
-        return TableOptions(**vars(self) | {"target": target, "delta": delta})
+        given: dict[str, Any] = vars(self) | {"target": target, "delta": delta}
+        return TableOptions(**given)
 
 
 TableFlags = Annotated[TableOptions, Parameter(name="*")]

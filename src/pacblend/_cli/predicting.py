@@ -53,7 +53,7 @@ class BoundModel:
         self.fitted, self.schema = fitted, schema_of(fitted)
         self._result = fitted if isinstance(fitted, Result) else None
         self._table, self._checked, self._warned = table, checked, False
-        self.binding = self.schema.bind(table, self._result and self._result.needed)
+        self.binding = self.schema.bind(table, self._result.needed if self._result else None)
         self.columns = list(self.binding.columns.values())
         reads_context = self._result is not None and self._result.predictor.reads_context
         self.context = ContextColumns.of(self.schema, table) if reads_context else ContextColumns()
@@ -137,7 +137,7 @@ class NewRows:
         ]
         carried = list(dict.fromkeys([*identifying_columns(table, others), *asked]))
         for batch in self._batches(carried, advance):
-            found = {}
+            found: dict[str, Array] = {}
             with table.located():
                 for model in self._models:
                     prefix = f"{model.schema.target}:" * (len(self._models) > 1)

@@ -34,7 +34,7 @@ def ids_of(columns: Mapping[str, Array]) -> dict[str, Ids]:
 
 def _hashes(values: Array) -> Array:
     if values.dtype.kind in "iub":
-        numbers = values.astype(np.int64).view(np.uint64)
+        numbers: Array = values.astype(np.int64).view(np.uint64)
     elif values.dtype.kind == "f":
         numbers = values.astype(np.float64).view(np.uint64)
     else:

@@ -132,9 +132,8 @@ def _refuse_clashes(roles: Roles, table: str) -> None:
     """Context may also be a group, a series or a time, since reading it changes no other role."""
     names = replace(roles, context=()).reserved
     twice = {name for name in names if names.count(name) > 1}
-    if twice := twice | {roles.target, *roles.others} & set(roles.context):
-        raise InputError(
-            f"{table}: {listed(sorted(map(str, twice)))} cannot have two roles at once."
-        )
+    twice |= {name for name in roles.context if name in (roles.target, *roles.others)}
+    if twice:
+        raise InputError(f"{table}: {listed(sorted(twice))} cannot have two roles at once.")
     if clash := set(roles.reserved) & set(roles.models) - set(roles.ignored):
         raise InputError(f"{listed(sorted(clash))} has another role, so it cannot be in --models.")

@@ -276,8 +276,8 @@ def _per_class_schema(
                 f"The model {model!r} has no column for the class {listed(missing)}. If it never "
                 f"predicts that class, add the column '{model}:{missing[0]}' with zeros."
             )
-    columns = tuple(columns[label_key(label)] for columns in by_model.values() for label in classes)
-    return Schema(tuple(by_model), columns, True, classes)
+    ordered = tuple(columns[label_key(label)] for columns in by_model.values() for label in classes)
+    return Schema(tuple(by_model), ordered, True, classes)
 
 
 def labels_like(seen: Array, keys: Sequence[str]) -> Array:

@@ -68,6 +68,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
     method: Any
     loss: str | None
     delta: float
+    weights_: Any
     absent: str | None
 
     def fit(

@@ -27,7 +27,8 @@ class PairedScore:
             ]
             return float(np.mean(scores))
         given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-        predict = partial(self.predict, context=context)  # type: ignore[attr-defined]
+        more = {} if context is None else {"context": context}  # a subclass may take none
+        predict = partial(self.predict, **more)  # type: ignore[attr-defined]
         if is_lazy(X):
             from pacblend._data.lazy import predicted_with
 

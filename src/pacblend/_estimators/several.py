@@ -104,7 +104,7 @@ def arguments_for(
     arguments: Mapping[str, Any], X: Any, target: str, targets: Sequence[str]
 ) -> dict[str, Any]:
     """Those of ``fit``, for one target."""
-    found, baseline = dict(arguments), arguments.get("baseline")
+    found, baseline = dict(arguments), arguments["baseline"]
     if isinstance(baseline, str):
         found["baseline"] = model_for(baseline, _names(X) or (), target)
     elif hasattr(baseline, "targets_"):

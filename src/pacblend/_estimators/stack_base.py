@@ -157,7 +157,7 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         blends = []
         for split, results in zip(splits, fitted, strict=True):
             cells = np.column_stack([result.predictions for result in results.values()])
-            held = {role: values[split.held] for role, values in per_row.items()}
+            held: dict[str, Any] = {role: values[split.held] for role, values in per_row.items()}
             held_context = {name: v[split.held] for name, v in features.context_columns.items()}
             inputs = InMemory(cells, y[split.held], _at(rival, split.held), held_context, **held)
             with numbered_as(split.held):
