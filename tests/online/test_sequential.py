@@ -7,8 +7,8 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp
 
 from pacblend import OnlineBlend
-from pacblend._online.record import total_share
-from pacblend._online.sequential import WIDTH, Streams, bet, lower_bounds, shares
+from pacblend._online.comparison import over_rounds
+from pacblend._online.sequential import WIDTH, Streams, bet, least_sums, shares
 from pacblend._online.snapshots import SLOTS, Snapshots
 
 
@@ -23,9 +23,9 @@ def by_the_formula(gains, delta):
 
 def gains_over(rival, issued, y, time):
     rows = ~np.isnan(rival)
-    b, own = (np.bincount(time[rows], (p - y)[rows] ** 2, time.max() + 1) for p in (rival, issued))
+    b, ours = (np.bincount(time[rows], (p - y)[rows] ** 2, time.max() + 1) for p in (rival, issued))
     with np.errstate(invalid="ignore"):
-        return (b - own) / np.maximum(b, own)
+        return (b - ours) / np.maximum(b, ours)
 
 
 @pytest.mark.parametrize("delay", [1, 3])
@@ -33,10 +33,10 @@ def test_the_bound_over_a_baseline_is_the_formulas(delay):
     _, P, y, time, series = forecasts(rounds=300, absent=0.5)
     blend = OnlineBlend(delay=delay).fit(P, y, time, series, baseline=P[:, 2])
     gains = gains_over(P[:, 2], blend.predictions_, y, time)
-    streams = [own[~np.isnan(own)] for own in (gains[s::delay] for s in range(delay))]
+    streams = [part[~np.isnan(part)] for part in (gains[s::delay] for s in range(delay))]
     rounds = sum(map(len, streams))
     assert blend.gain_.rounds == rounds < 300
-    expected = sum(by_the_formula(own, 0.05 / delay) for own in streams) / rounds
+    expected = sum(by_the_formula(part, 0.05 / delay) for part in streams) / rounds
     assert blend.gain_.lower == pytest.approx(expected)
     assert blend.gain_.estimate == pytest.approx(np.nanmean(gains))
 
@@ -83,8 +83,8 @@ def ever_wrong(delay, streams, runs=300, rounds=120, delta=0.3):
     rival, blend = np.minimum(1 + gains, 1), np.minimum(1 - gains, 1)
     bets, wrong = np.zeros((streams, runs, WIDTH)), np.zeros(runs, bool)
     for t in range(rounds):
-        bet(bets, np.array([t % streams]), rival[t : t + 1], blend[t : t + 1])
-        lower = lower_bounds(bets, np.full(streams, 1 / streams), np.full(runs, delta))
+        bets[t % streams] = bet(bets[t % streams], rival[t : t + 1], blend[t : t + 1])[-1]
+        lower = least_sums(bets, np.array(delta / streams)).sum(axis=0) / (t + 1)
         wrong |= lower > expected[: t + 1].mean()
     return wrong.mean()
 
@@ -102,17 +102,17 @@ def test_the_totals_interval_allows_for_autocorrelation():
         history = np.cumsum(
             np.vstack([[0, 0, 0], np.column_stack([np.ones(400), *losses])]), axis=0
         )
-        _, low, high = total_share(history[::2], 400, 1)
-        covered.append(low <= 0 <= high)
+        _, low, high = over_rounds(history[::2], 400, 1)
+        covered.append(low is None or low <= 0 <= high)
     assert 0.88 < np.mean(covered) < 0.99
 
 
-def test_a_trail_is_the_same_however_it_is_extended():
-    trail, rounds = Snapshots.blank(), 0
+def test_snapshots_are_the_same_however_they_are_extended():
+    kept, rounds = Snapshots.blank(), 0
     for more in (1, 150, 50, 1, 700, 3, 5000):
-        trail = trail.extended(more, rounds + 1.0 + trail.wanted(more)[:, None])
+        kept = kept.extended(more, rounds + 1.0 + kept.wanted(more)[:, None])
         rounds += more
-        stride = trail.rows[0, 0]
-        assert len(trail.rows) == rounds // stride
-        assert (trail.rows[:, 0] == stride * np.arange(1, len(trail.rows) + 1)).all()
-        assert min(rounds, SLOTS // 2) <= len(trail.rows) <= SLOTS
+        stride = kept.rows[0, 0]
+        assert len(kept.rows) == rounds // stride
+        assert (kept.rows[:, 0] == stride * np.arange(1, len(kept.rows) + 1)).all()
+        assert min(rounds, SLOTS // 2) <= len(kept.rows) <= SLOTS

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pacblend._online.ledger import PLAIN_MEAN, ROWS, Ledger, stood_in
-from pacblend._online.rows import Rows
+from pacblend._online.ledger import PLAIN_MEAN, WEIGHT, Ledger, plain_mean, stood_in
+from pacblend._online.rows import HeldRows
 from pacblend._online.scoring import Scoring
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._types import Floats
@@ -19,23 +19,24 @@ class Fixed:
 
 def best_on_gram(ledger: Ledger) -> Fixed | None:
     """Under a quadratic loss, the ledger holds all that is needed."""
-    if not (rows := ledger.totals[PLAIN_MEAN, ROWS]):
+    if not (weight := ledger.totals[PLAIN_MEAN, WEIGHT]):
         return None
-    gram = (ledger.gram + np.tril(ledger.gram, -1).T)[1:, 1:] / rows
+    gram = (ledger.gram + np.tril(ledger.gram, -1).T)[1:, 1:] / weight
     weights = minimise_quadratic(gram).weights
     return Fixed(max(0.0, float(weights @ gram @ weights)), weights.tolist())
 
 
-def best_on_rows(rows: Rows, scoring: Scoring) -> Fixed | None:
+def best_on_rows(rows: HeldRows, scoring: Scoring) -> Fixed | None:
     """Any other loss needs the rows themselves."""
     from scipy.optimize import minimize
 
     rows = rows.take(rows.known)
-    if not len(rows):
+    if not rows.weight.sum() > 0:
         return None
-    forecasts = stood_in(rows)
+    forecasts = stood_in(rows.forecasts, plain_mean(rows.forecasts))
+    masses = rows.weight / rows.weight.sum()
     parts, models = scoring.compared(forecasts, rows.y), forecasts.shape[2]
-    risks = scoring.values(forecasts, rows.y).mean(axis=0)
+    risks = masses @ scoring.values(forecasts, rows.y)
     best = Fixed(float(risks.min()), np.eye(models)[risks.argmin()].tolist())
     if best.risk == 0:
         return best
@@ -43,9 +44,9 @@ def best_on_rows(rows: Rows, scoring: Scoring) -> Fixed | None:
     def relative_risk(weights: Floats) -> tuple[float, Floats]:
         value, slope = 0.0, np.zeros(models)
         for loss, terms in parts:
-            blend = terms[:, 0] @ (weights / weights.sum())
-            value += loss.value(blend[:, None]).mean()
-            slope += loss.slope(blend[:, None])[:, 0] @ terms[:, 0] / len(blend)
+            blend = terms @ (weights / weights.sum())
+            value += masses @ loss.value(blend)
+            slope += (masses * loss.slope(blend)[:, 0]) @ terms[:, 0]
         slope = (slope - slope @ weights / weights.sum()) / weights.sum()
         return value / (len(parts) * best.risk), slope / (len(parts) * best.risk)
 

@@ -1,11 +1,12 @@
-"""Learning from the outcomes that have become usable, as compiled loops."""
+"""Learning from the outcomes that have become usable."""
 
 import numpy as np
 
-from pacblend._compiled import compiled
+from pacblend._online.guarding import learn_standing, renew_shortlist
 from pacblend._online.memory import (
     ANCHOR,
     CANDIDATES,
+    CELL_COUNT,
     COUNT,
     FIRST_MODEL,
     FORECAST,
@@ -13,186 +14,270 @@ from pacblend._online.memory import (
     HALF_LIVES,
     LASTING_COUNT,
     LEAST,
+    LESSONS,
     LOG,
+    LOOPS,
     MISS,
     PINBALL,
+    POISSON,
     POLYNOMIAL,
+    POOLED,
     RECENT_COUNT,
+    RECENT_LOSS,
     SEEN_AT,
+    SERIES_COUNT,
+    SERIES_LESSONS,
     SIGNALS,
     SIZE,
     SPANS,
     STAND_IN,
+    TOP_COUNT,
     TRACE,
     Memory,
     Shape,
     Tuning,
     Work,
 )
+from pacblend._online.per_series import learn_series, series_unit
+from pacblend._online.solving import add_outer, fade
 from pacblend._types import Floats, Ints
 
 _ROUNDING = 1e-12  # a smaller share is no difference between two forecasts
 _LEAST_VARIANCE = 0.02  # of a probability, so that one near 0 or 1 cannot decide alone
+_LEAST_RATE = 0.1  # of a cell's usual count, likewise
 
 
-@compiled(error_model="numpy")
+@LOOPS.helper
 def _outcome(y: float, term: int, classes: bool) -> float:
     return 1.0 * (y == term) if classes else y
 
 
-@compiled(error_model="numpy")
+@LOOPS.helper
 def _rescale(memory: Memory, work: Work, rows: Ints, classes: bool, tuning: Tuning) -> Floats:
     """Bring each cell's running means up to date. Returns the models' squared error on each row."""
-    forecasts, kept, scales, biases = work.forecasts, work.kept, memory.scales, memory.biases
-    terms, models = forecasts.shape[1:]
     scale, recent = 0.5 ** (1 / tuning.scale_life), 0.5 ** (1 / tuning.recent_life)
-    lasting, now = 0.5 ** (1 / tuning.lasting_life), memory.counts[-1]
-    traces = np.empty(len(rows))
+    lasting, now = 0.5 ** (1 / tuning.lasting_life), memory.counts[LESSONS]
+    terms, traces = work.forecasts.shape[1], np.empty(len(rows))
     for at, row in enumerate(rows):
-        cell, y = work.cells[row], work.y[row]
-        if scales[cell, COUNT] == 0:
-            scales[cell, LEAST] = scales[cell, GREATEST] = y
-        scales[cell, LEAST] = min(scales[cell, LEAST], y)
-        scales[cell, GREATEST] = max(scales[cell, GREATEST], y)
-        if scales[cell, SEEN_AT] != now:
-            scales[cell, SEEN_AT] = now
-            scales[cell, COUNT] *= scale
-            scales[cell, TRACE] *= scale
-            scales[cell, RECENT_COUNT] *= recent
-            scales[cell, LASTING_COUNT] *= lasting
-            scales[cell, MISS] *= lasting
+        scales, biases = memory.scales[work.cells[row]], memory.biases[work.cells[row]]
+        y = work.y[row]
+        if scales[COUNT] == 0:
+            scales[LEAST] = scales[GREATEST] = y
+            memory.counts[CELL_COUNT] += 1
+        scales[LEAST], scales[GREATEST] = min(scales[LEAST], y), max(scales[GREATEST], y)
+        if scales[SEEN_AT] != now:
+            scales[SEEN_AT] = now
+            scales[COUNT] *= scale
+            scales[TRACE] *= scale
+            scales[RECENT_COUNT] *= recent
+            scales[LASTING_COUNT] *= lasting
+            scales[MISS] *= lasting
             for k in range(terms):
-                biases[cell, 0, k] *= recent
-                biases[cell, 1, k] *= lasting
-                biases[cell, 2, k] *= scale
+                biases[0, k] *= recent
+                biases[1, k] *= lasting
+                biases[2, k] *= scale
         trace, present, miss = 0.0, 0, 0.0
         for k in range(terms):
             outcome = _outcome(y, k, classes)
-            biases[cell, 2, k] += outcome
-            miss += abs(kept[row, k, FORECAST] - outcome) / terms
-            for j in range(models):
-                if not np.isnan(forecasts[row, k, j]):
-                    trace += (forecasts[row, k, j] - outcome) ** 2
+            biases[2, k] += outcome
+            miss += abs(work.kept[row, k, FORECAST] - outcome) / terms
+            for forecast in work.forecasts[row, k]:
+                if not np.isnan(forecast):
+                    trace += (forecast - outcome) * (forecast - outcome)
                     present += 1
         traces[at] = trace = trace / present
-        most = tuning.row_cap * scales[cell, TRACE] / scales[cell, COUNT]
+        most = tuning.row_cap * scales[TRACE] / scales[COUNT]
         if 0 < most < trace:
             miss, trace = miss * np.sqrt(most / trace), most
-        scales[cell, TRACE] += trace
-        scales[cell, MISS] += miss
+        scales[TRACE] += trace
+        scales[MISS] += miss
         for column in (COUNT, RECENT_COUNT, LASTING_COUNT):
-            scales[cell, column] += 1
+            scales[column] += 1
     return traces
 
 
-@compiled(error_model="numpy")
-def _slope(kind: int, level: float, binary: bool, forecast: float, outcome: float) -> float:
+@LOOPS.helper
+def slope(kind: int, level: float, binary: bool, forecast: float, outcome: float) -> float:
+    """`Loss.gradient` for one term and up to a constant factor, in a form that can be compiled."""
     if kind == PINBALL:
         return (outcome < forecast) - level
     if kind == LOG:
         return -outcome / forecast + ((1 - outcome) / (1 - forecast) if binary else 0.0)
-    return forecast - outcome
+    return 1 - outcome / forecast if kind == POISSON else forecast - outcome
 
 
-@compiled(error_model="numpy", inline="always")
-def add_outer(total: Floats, vector: Floats, weight: float) -> None:
-    """Add to the lower triangle, rounding alike whichever of two columns comes first."""
-    for i in range(len(vector)):
-        entry = vector[i]
-        for j in range(i + 1):
-            total[i, j] += weight * (entry * vector[j])
+@LOOPS.helper
+def _as_squares(
+    memory: Memory, work: Work, rows: Ints, traces: Floats, shape: Shape, tuning: Tuning
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Meet any loss as a weighted squared error from an *aim*, in the units of the row's cell.
 
-
-@compiled(error_model="numpy")
-def _fade(total: Floats, keep: float, lower: Floats, weight: float) -> None:
-    for i in range(len(total)):
-        for j in range(i + 1):
-            total[i, j] = total[j, i] = keep * total[i, j] + weight * lower[i, j]
-
-
-@compiled(error_model="numpy")
-def _add_regrets(memory: Memory, work: Work, rows: Ints, fresh: Floats, shrink: float) -> None:
-    """Move each pool's mean regrets from ``fresh``, whose last column counts, into the memory."""
-    regrets, models = memory.regrets, fresh.shape[1] - 1
-    for row in rows:
-        for group in range(3):
-            pool = work.pools[row, group]
-            if fresh[pool, models] > 0:
-                memory.lessons[pool] += 1
-                for j in range(models):
-                    regret = shrink * fresh[pool, j] / fresh[pool, models]
-                    regrets[pool, 0, j] += regret
-                    regrets[pool, 1, j] += regret**2
-                    regrets[pool, 2, j] = max(regrets[pool, 2, j], regret**2)
-                    fresh[pool, j] = 0.0
-                fresh[pool, models] = 0.0
-
-
-@compiled(error_model="numpy")
-def learn(
-    memory: Memory, work: Work, rows: Ints, shape: Shape, tuning: Tuning, fresh: Floats
-) -> None:
-    """Take one lesson. ``fresh`` is zeroed room for each pool's regrets, and is left so.
-
-    Every loss is met as a weighted squared error from an *aim*: the outcome itself, or for a
-    quantile the end of a Newton step from the forecast that was issued.
+    The aim is the outcome, or for a quantile the end of a Newton step from what was issued. Gives
+    the aims, their weights, the factors on the loss's slopes, and how far each row is weighed down.
     """
-    forecasts, kept, scales, biases = work.forecasts, work.kept, memory.scales, memory.biases
-    terms, models = forecasts.shape[1:]
-    classes, columns = shape.probabilities and terms > 1, FIRST_MODEL + models
-    memory.counts[-1] += 1
-    traces = _rescale(memory, work, rows, classes, tuning)
-    gram, errors = np.zeros((columns, columns)), np.empty(columns)
-    top, misses = np.zeros((CANDIDATES, CANDIDATES)), np.empty(CANDIDATES)
-    size, count = 0.0, 0.0
+    size = len(rows), work.forecasts.shape[1]
+    aims, weights, units, dampings = (
+        np.empty(size),
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(size[0]),
+    )
+    classes = shape.probabilities and size[1] > 1
     for at, row in enumerate(rows):
-        cell = work.cells[row]
-        usual = scales[cell, TRACE] / scales[cell, COUNT]
-        if not usual > 1e-290:  # every model has been exactly right
-            continue
-        damping = min(1.0, tuning.row_cap * usual / traces[at])
-        size, count = size + damping * traces[at] / usual, count + 1
-        for k in range(terms):
-            outcome, issued = _outcome(work.y[row], k, classes), kept[row, k, FORECAST]
-            aim, weight, unit = outcome, damping / usual, damping / usual
+        scales = memory.scales[work.cells[row]]
+        usual = scales[TRACE] / scales[COUNT]
+        if usual > 1e-290:  # or else every model has been exactly right
+            dampings[at] = min(1.0, tuning.row_cap * usual / traces[at])
+        for k in range(size[1]):
+            aims[at, k] = outcome = _outcome(work.y[row], k, classes)
+            if dampings[at] == 0:
+                continue
+            issued, weight = work.kept[row, k, FORECAST], dampings[at] / usual
+            unit = weight
             if shape.kind == PINBALL:
-                miss, unit = scales[cell, MISS] / scales[cell, LASTING_COUNT], np.sqrt(unit)
+                miss, unit = scales[MISS] / scales[LASTING_COUNT], np.sqrt(unit)
                 step = max(miss, 1e-3 * np.sqrt(usual)) / shape.densities[k]
-                aim = issued - step * _slope(PINBALL, shape.levels[k], False, issued, outcome)
+                aims[at, k] = issued - step * slope(
+                    PINBALL, shape.levels[k], False, issued, outcome
+                )
                 weight = unit / step
             elif shape.kind == LOG:
                 variance = issued if classes else issued * (1 - issued)
                 weight, unit = 1 / max(variance, _LEAST_VARIANCE), 1.0
-            anchor = kept[row, k, ANCHOR]
-            biases[cell, 0, k] += np.sqrt(damping) * (aim - anchor)
-            biases[cell, 1, k] += np.sqrt(damping) * (aim - anchor)
+            elif shape.kind == POISSON:
+                level = (memory.biases[work.cells[row], 2, k] + issued) / (scales[COUNT] + 1)
+                weight, unit = weight * level / max(issued, _LEAST_RATE * level), unit * level
+            weights[at, k], units[at, k] = work.weight[row] * weight, work.weight[row] * unit
+    return aims, weights, units, dampings
 
-            for signal in range(SIGNALS):
-                errors[signal] = kept[row, k, SIZE + signal]
-            errors[STAND_IN] = anchor - aim
-            for j in range(models):
-                forecast = forecasts[row, k, j]
-                errors[FIRST_MODEL + j] = (anchor if np.isnan(forecast) else forecast) - aim
-            for candidate in range(CANDIDATES):
-                misses[candidate] = kept[row, k, candidate] - aim
-            add_outer(gram, errors, weight)
-            add_outer(top, misses, weight)
 
+@LOOPS.helper
+def _learn_regrets(
+    memory: Memory, work: Work, rows: Ints, units: Floats, shape: Shape, shrink: float, room: Floats
+) -> None:
+    """Add each pool's mean regrets. ``room`` is all zeros, and is left so."""
+    regrets, (terms, models) = memory.regrets, work.forecasts.shape[1:]
+    classes = shape.probabilities and terms > 1
+    for at, row in enumerate(rows):
+        for k in range(terms if units[at, 0] > 0 else 0):
+            outcome = _outcome(work.y[row], k, classes)
             for group in range(3):
-                own, pool = kept[row, k, POLYNOMIAL + group], work.pools[row, group]
-                slope = unit * _slope(shape.kind, shape.levels[k], not classes, own, outcome)
-                fresh[pool, models] += 1
+                blend, sums = work.kept[row, k, POLYNOMIAL + group], room[work.pools[row, group]]
+                rate = units[at, k] * slope(
+                    shape.kind, shape.levels[k], not classes, blend, outcome
+                )
+                sums[models] += work.weight[row]
+                for j, forecast in enumerate(work.forecasts[row, k]):
+                    if abs(blend - forecast) > _ROUNDING * abs(blend):  # never for NaN
+                        sums[j] += rate * (blend - forecast)
+    for row in rows:
+        for pool in work.pools[row]:
+            if room[pool, models] > 0:
+                memory.lessons[pool] += 1
                 for j in range(models):
-                    if abs(own - forecasts[row, k, j]) > _ROUNDING * abs(own):  # never for NaN
-                        fresh[pool, j] += slope * (own - forecasts[row, k, j])
-    if count == 0:
-        return
-    shrink, worth = min(1.0, tuning.lesson_cap * count / size), count**tuning.rows_power
-    _add_regrets(memory, work, rows, fresh, shrink)
+                    regret = shrink * room[pool, j] / room[pool, models]
+                    regrets[pool, 0, j] += regret
+                    regrets[pool, 1, j] += regret * regret
+                    regrets[pool, 2, j] = max(regrets[pool, 2, j], regret * regret)
+                room[pool, :] = 0.0
+
+
+@LOOPS.helper
+def _learn_losses(
+    memory: Memory, work: Work, rows: Ints, aims: Floats, weights: Floats, factor: float
+) -> None:
+    """Each model's recent loss less an average model's, which the shortlist goes by."""
+    losses, keep = memory.standing[RECENT_LOSS], 0.5 ** (1 / HALF_LIVES[1])
+    for j in range(len(losses)):
+        losses[j] *= keep
+    for at, row in enumerate(rows):
+        for k, aim in enumerate(aims[at]):
+            usual, present = 0.0, 0
+            for forecast in work.forecasts[row, k]:
+                if not np.isnan(forecast):
+                    usual, present = usual + (forecast - aim) * (forecast - aim), present + 1
+            for j, forecast in enumerate(work.forecasts[row, k]):
+                if not np.isnan(forecast):
+                    excess = (forecast - aim) * (forecast - aim) - usual / present
+                    losses[j] += factor * weights[at, k] * excess
+
+
+@LOOPS.helper
+def _learn_grams(
+    memory: Memory,
+    work: Work,
+    rows: Ints,
+    aims: Floats,
+    weights: Floats,
+    shape: Shape,
+    factor: float,
+    top_keep: float,
+) -> None:
+    columns, several = memory.grams.shape[1], memory.counts[SERIES_COUNT] > 1
+    gram, pooled = np.zeros((columns, columns)), np.zeros((columns, columns))
+    top, errors, misses = (
+        np.zeros((CANDIDATES, CANDIDATES)),
+        np.empty(columns),
+        np.empty(CANDIDATES),
+    )
+    series, unit, sureness = -1, 0.0, 0.0
+    for at, row in enumerate(rows):
+        if several and work.series[row] != series:
+            series, unit = work.series[row], series_unit(memory, work.series[row])
+            sureness = memory.series_counts[series, SERIES_LESSONS]  # of that unit
+        for k in range(aims.shape[1] if weights[at, 0] > 0 else 0):
+            kept, aim = work.kept[row, k], aims[at, k]
+            for signal in range(SIGNALS):
+                errors[signal] = kept[SIZE + signal]
+            errors[STAND_IN] = kept[ANCHOR] - aim
+            for slot, j in enumerate(memory.shortlist):
+                error = work.forecasts[row, k, j] - aim
+                errors[FIRST_MODEL + slot] = errors[STAND_IN] if np.isnan(error) else error
+            for candidate in range(CANDIDATES):
+                misses[candidate] = kept[candidate] - aim
+            add_outer(gram, errors, weights[at, k])
+            add_outer(top, misses, weights[at, k])
+            if unit > 0:
+                weight = work.weight[row] * shape.densities[k] * sureness / unit
+                add_outer(pooled[STAND_IN:, STAND_IN:], errors[STAND_IN:], weight)
     for span in range(SPANS):
-        keep = 0.5 ** (1 / HALF_LIVES[span])
-        memory.counts[span] = keep * memory.counts[span] + worth
-        _fade(memory.grams[span], keep, gram, shrink * worth / count)
-    keep = 0.5 ** (1 / tuning.top_life)
-    memory.counts[SPANS] = keep * memory.counts[SPANS] + worth
-    _fade(memory.top, keep, top, shrink * worth / count)
+        fade(memory.grams[span], 0.5 ** (1 / HALF_LIVES[span]), gram, factor)
+    if several:
+        fade(memory.grams[POOLED], 0.5 ** (1 / HALF_LIVES[1]), pooled, 1.0)
+    fade(memory.top, top_keep, top, factor)
+
+
+@LOOPS.helper
+def learn(
+    memory: Memory, work: Work, rows: Ints, shape: Shape, tuning: Tuning, room: Floats
+) -> None:
+    """Take one lesson. ``room`` is all zeros, for each pool's regrets and count."""
+    terms, models = work.forecasts.shape[1:]
+    memory.counts[LESSONS] += 1
+    traces = _rescale(memory, work, rows, shape.probabilities and terms > 1, tuning)
+    aims, weights, units, dampings = _as_squares(memory, work, rows, traces, shape, tuning)
+    learn_series(memory, work, rows, aims, shape, tuning)
+    size, mass, squares = 0.0, 0.0, 0.0
+    for at, row in enumerate(rows):
+        if dampings[at] > 0:
+            cell, weight = work.cells[row], work.weight[row]
+            usual = memory.scales[cell, TRACE] / memory.scales[cell, COUNT]
+            size += weight * dampings[at] * traces[at] / usual
+            mass, squares = mass + weight, squares + weight * weight
+            for k in range(terms):
+                bias = np.sqrt(dampings[at]) * (aims[at, k] - work.kept[row, k, ANCHOR])
+                memory.biases[cell, 0, k] += bias
+                memory.biases[cell, 1, k] += bias
+    if mass == 0:
+        return
+    shrink = min(1.0, tuning.lesson_cap * mass / size)
+    worth, top_keep = (mass * mass / squares) ** tuning.rows_power, 0.5 ** (1 / tuning.top_life)
+    learn_standing(memory, work, rows, worth)
+    _learn_regrets(memory, work, rows, units, shape, shrink, room)
+    if models > len(memory.shortlist):
+        _learn_losses(memory, work, rows, aims, weights, shrink * worth / mass)
+        renew_shortlist(memory)
+    _learn_grams(memory, work, rows, aims, weights, shape, shrink * worth / mass, top_keep)
+    for span in range(SPANS):
+        memory.counts[span] = 0.5 ** (1 / HALF_LIVES[span]) * memory.counts[span] + worth
+    memory.counts[TOP_COUNT] = top_keep * memory.counts[TOP_COUNT] + worth

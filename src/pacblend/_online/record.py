@@ -1,15 +1,20 @@
 """What an online blend has done so far, as plain data."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._keys import JOINT
+from pacblend._online.comparison import Scores, best_model, over_rounds
 from pacblend._online.hindsight import Fixed, best_on_gram
-from pacblend._online.ledger import BASELINE, BLEND, MODELS, PLAIN_MEAN, RIVAL, ROWS, TOTALS, Ledger
+from pacblend._online.learner import next_weights, set_aside_sentence
+from pacblend._online.ledger import BASELINE, MODELS, PLAIN_MEAN, RECENT, WEIGHT, Ledger, blown_up
 from pacblend._online.memory import padded
+from pacblend._online.metrics import metrics_for, usual_metric
 from pacblend._online.sequential import ROUNDS
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import Tracker
@@ -19,7 +24,8 @@ from pacblend._text import confidence, counted, round_down
 from pacblend._types import Floats
 
 THE_MEAN = "the plain mean"
-_FEWEST_BLOCKS = 6
+FEW_ROUNDS = 150  # in each stream; with fewer, a certificate seldom shows a gain
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -77,9 +83,18 @@ class Rival:
     name: str
     rows: int
     risk: float | None
-    improvement: Improvement
+    improvement: Improvement  # in the total loss
     average_gain: float | None  # over the closed rounds, as is the bound
     lower: float | None
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How the gain over the main rival is spread over the series."""
+
+    series: int
+    won: int
+    worst: dict[str, float]  # for the few that cost most, the blend's error over the rival's
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,7 @@ class Record:
     main: int  # the baseline, or else the best single model
     gain: GainSoFar
     fixed: Fixed | None
+    scores: list[Scores]  # the first judges the blend; with none, the total loss does
 
     @property
     def mean(self) -> Rival:
@@ -101,18 +117,64 @@ class Record:
     def models(self) -> list[Rival]:
         return self.rivals[MODELS:]
 
-    @property
+    @cached_property
     def improvement(self) -> Improvement:
-        return self.rivals[self.main].improvement
+        return self.against(self.main)
+
+    def against(self, rival: int) -> Improvement:
+        total = self.rivals[rival].improvement
+        if not self.scores:
+            return total
+        scores = self.scores[0]
+        (share, low, high), count, unit = scores.against(rival)
+        if not scores.informed:  # the plain mean was issued, which says nothing of the blend
+            low, high, count, unit = None, None, 0, "round"
+        found = replace(total, share=share, low=low, high=high, rows=count, unit=unit)
+        score, rival_score = scores.score(rival, 1), scores.score(rival)
+        return replace(found, metric=scores.metric.label, score=score, rival_score=rival_score)
+
+    @cached_property
+    def spread(self) -> Spread | None:
+        if not self.scores or len(series := self.scores[0].series_of(self.main)) < 2:
+            return None
+        theirs, ours = self.scores[0].parts[series, self.main].T
+        names, costs = self.tracker.series.series, ours - theirs
+        order = [at for at in np.argsort(-costs, kind="stable")[:_MOST_NAMED] if costs[at] > 0]
+        with np.errstate(divide="ignore", over="ignore"):
+            worst = {names[series[at]]: float(ours[at] / theirs[at]) for at in order}
+        worst = {
+            name.replace(JOINT, ", "): worst[name]
+            for name in sorted(worst, key=worst.__getitem__, reverse=True)
+        }
+        return Spread(len(series), int((costs < 0).sum()), worst)
+
+    @property
+    def informed(self) -> bool:
+        """Whether the blend had outcomes to learn from in any of the rounds that are judged."""
+        return not self.scores or self.scores[0].informed
+
+    @property
+    def can_certify(self) -> bool:
+        """Whether the certificate shows any gain, or has had the rounds to."""
+        enough = self.gain.rounds >= FEW_ROUNDS * max(1, len(self.tracker.ledger.bets))
+        return enough or any((rival.lower or 0) > 0 for rival in self.rivals)
 
     @property
     def waiting(self) -> int:
         return int((~self.tracker.rows.known).sum())
 
     @property
-    def shares_below(self) -> Floats:
-        """For each level, the share of outcomes that were at most the blend's quantile."""
-        return self.ledger.covered / max(self.mean.rows, 1)
+    def coverage(self) -> Floats:
+        """(2, levels): the share of outcomes below the blend's quantile, and at most it."""
+        return np.asarray(self.ledger.covered / (self.ledger.totals[PLAIN_MEAN, WEIGHT] or 1))
+
+    @property
+    def set_aside(self) -> str | None:
+        """A sentence that names the blown-up forecasts of the last few rounds."""
+        tracker = self.tracker
+        blown = np.concatenate([self.ledger.blown, blown_up(tracker.rows, tracker.series)])
+        recent = blown[blown[:, 0] >= tracker.rounds - RECENT]
+        return set_aside_sentence(recent, tracker.series, tracker.models)
 
 
 def state_of(blend: Any) -> OnlineState:
@@ -123,24 +185,26 @@ def state_of(blend: Any) -> OnlineState:
     return state
 
 
-def record_of(tracker: Tracker) -> Record:
+def record_of(tracker: Tracker, metrics: Any = None) -> Record:
+    """``metrics`` are names, of which the first judges the blend."""
     settings, closed, ledger = tracker.settings, tracker.ledger, tracker.ledger_so_far()
     names = [THE_MEAN, settings.baseline or "", *tracker.models]
     totals = padded(ledger.totals, len(names))
-    history = running_totals(ledger, len(names))
+    history = ledger.history(len(names))
     rounds = padded(ledger.bets[:, :, ROUNDS].sum(axis=0), len(names))
     claimed = padded(closed.deltas(settings), len(names)) > 0
     lower = np.where(claimed, padded(closed.lower(settings), len(names)), np.nan)
     averages = padded(closed.averages(), len(names), fill=np.nan)
     rivals = []
-    for j, (name, (rows, loss, _)) in enumerate(zip(names, totals, strict=True)):
-        share, low, high = total_share(history[:, j], rounds[j], len(ledger.bets))
+    rows = padded(ledger.rows, len(names))
+    for j, (name, (weight, loss, _)) in enumerate(zip(names, totals, strict=True)):
+        share, low, high = over_rounds(history[:, j], rounds[j], len(ledger.bets))
         improvement = Improvement(
             name, share, low, high, settings.scoring.name, int(rounds[j]), "round", j < MODELS
         )
-        risk = float(loss / rows) if rows else None
+        risk = float(loss / weight) if weight else None
         rivals.append(
-            Rival(name, int(rows), risk, improvement, *map(_real, (averages[j], lower[j])))
+            Rival(name, int(rows[j]), risk, improvement, *map(_real, (averages[j], lower[j])))
         )
     bounded = ~np.isnan(lower)
     covered = closed.bets[:, PLAIN_MEAN if settings.baseline is None else BASELINE, ROUNDS]
@@ -151,58 +215,51 @@ def record_of(tracker: Tracker) -> Record:
         int(covered.sum()),
         settings.delta,
     )
-    rows, _, loss = totals[PLAIN_MEAN]
+    weight, _, loss = totals[PLAIN_MEAN]
+    present = np.isin(np.array(tracker.models, object), tracker.present)
+    scores, named = _scores(tracker, ledger, metrics), settings.baseline is not None
+    main = scores[0].main(named) if scores else BASELINE if named else best_model(*totals.T)
     return Record(
         tracker,
         ledger,
-        tracker.next_weights(),
-        float(loss / rows) if rows else None,
+        next_weights(tracker.memory, tracker.series, present, settings.scoring),
+        float(loss / weight) if weight else None,
         rivals,
-        _best_model(totals) if settings.baseline is None else BASELINE,
+        main,
         gain,
         best_on_gram(ledger) if settings.scoring.quadratic else tracker.fixed,
+        scores,
     )
+
+
+def _scores(tracker: Tracker, ledger: Ledger, metrics: Any) -> list[Scores]:
+    """Several series are judged by a scaled loss, unless a metric is named."""
+    scoring, tally = tracker.settings.scoring, ledger.tally
+    chosen = metrics_for(metrics, scoring)
+    tallied = sum(sums[:, :1, :1].sum() for sums in (tally.warm_up, tally.later))
+    # A state from format 2 has no sums by series for its earlier rounds.
+    if len(tally.moves) > 1 and tallied > ledger.totals[PLAIN_MEAN, WEIGHT] / 2:
+        chosen = chosen or [usual_metric(scoring)]
+    rivals = MODELS + len(tracker.models)
+    return [Scores.of(metric, ledger, rivals) for metric in chosen if tallied > 0]
 
 
 def _real(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def running_totals(ledger: Ledger, rivals: int) -> Floats:
-    """(snapshots, rivals, 3), from zeros to the totals of today."""
-    snapshots = ledger.trail.rows[:, TOTALS:]
-    snapshots = padded(snapshots, len(snapshots), 3 * rivals).reshape(-1, rivals, 3)
-    now = padded(ledger.totals, rivals)[None]
-    return np.concatenate([0 * now, snapshots[:-1], now])
-
-
-def _best_model(totals: Floats) -> int:
-    """The one that did best against the blend on its own rows, unless it was mostly absent."""
-    rows, rival, blend = totals[MODELS:].T
-    ratios = np.divide(rival, rival + blend, out=np.full(len(rows), 0.5), where=rival + blend > 0)
-    return MODELS + int(np.where(rows >= rows.max() / 2, ratios, np.inf).argmin())
-
-
-def total_share(history: Floats, rounds: float, delay: int) -> tuple[Any, Any, Any]:
-    """The share of a rival's total loss that the blend saved, and an approximate 95% interval.
-
-    This is Diebold and Mariano's comparison. The variance comes from the slowest cosine waves in
-    the blocks' losses, which allows for autocorrelation, and Student's t allows for their number.
-    """
-    from scipy.special import stdtrit
-
-    _, rival, blend = history[-1]
-    if rival == 0:
-        return 0.0 if history[-1, ROWS] and blend == 0 else None, None, None
-    blocks = np.diff(history, axis=0) / rival
-    blocks, share = blocks[blocks[:, ROWS] > 0], float(1 - blend / rival)
-    waves = int(min(0.4 * rounds ** (2 / 3), rounds / (3 * delay), len(blocks) / 2))
-    if len(blocks) < _FEWEST_BLOCKS or waves < 1:
-        return share, None, None
-    surplus = blocks[:, BLEND] - (1 - share) * blocks[:, RIVAL]
-    angles = np.pi * np.outer(np.arange(1, waves + 1), np.arange(len(blocks)) + 0.5) / len(blocks)
-    margin = float(stdtrit(waves, 0.975) * np.sqrt(2 * np.mean((np.cos(angles) @ surplus) ** 2)))
-    return share, share - margin, min(1.0, share + margin)
+def _metrics_summary(record: Record) -> dict[str, Any]:
+    models = record.tracker.models
+    return {
+        scores.metric.label: {
+            "blend": scores.score(PLAIN_MEAN, 1),
+            "plain_mean": scores.score(PLAIN_MEAN),
+            "baseline": scores.score(BASELINE),
+            "models": {name: scores.score(MODELS + j) for j, name in enumerate(models)},
+            "without_warm_up": scores.without_warm_up,
+        }
+        for scores in record.scores
+    }
 
 
 def summary(record: Record) -> dict[str, Any]:
@@ -225,7 +282,10 @@ def summary(record: Record) -> dict[str, Any]:
         "models": record.models,
         "plain_mean": record.mean,
         "best_fixed": fixed,
+        "set_aside": record.set_aside,
     }
+    if record.scores:
+        found |= {"metrics": _metrics_summary(record), "series": record.spread}
     if levels := tracker.settings.scoring.levels:
-        found |= {"levels": levels, "shares_below": record.shares_below}
+        found |= {"levels": levels, "shares_below": record.coverage[1]}
     return found

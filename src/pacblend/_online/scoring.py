@@ -6,17 +6,23 @@ from statistics import NormalDist
 import numpy as np
 
 from pacblend._arguments import one_of
+from pacblend._data.checks import outside_unit, sum_tolerance
 from pacblend._errors import InputError
-from pacblend._losses import Absolute, BinaryBrier, Brier, LogLoss, Loss, Pinball, Squared
-from pacblend._online.memory import LOG, PINBALL, SQUARED, Shape
+from pacblend._losses import Absolute, BinaryBrier, Brier, LogLoss, Loss, Pinball, Poisson, Squared
+from pacblend._online.memory import LOG, PINBALL, POISSON, SQUARED, Shape
 from pacblend._online.sheet import Sheet
 from pacblend._text import counted
 from pacblend._types import Floats
 
-_KINDS = {"squared": SQUARED, "absolute": PINBALL, "pinball": PINBALL, "brier": SQUARED, "log": LOG}
+_KINDS = {
+    "poisson": POISSON,
+    "squared": SQUARED,
+    "absolute": PINBALL,
+    "pinball": PINBALL,
+    "brier": SQUARED,
+    "log": LOG,
+}
 _LARGEST = 1e100  # squares, and their sums, must stay finite
-_ROUNDING = 1e-6
-_ROUNDED_SUM = 0.02
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,12 @@ class Scoring:
             return [LogLoss(classes=self.classes or 2)]
         if self.name == "brier":
             return [Brier() if self.classes else BinaryBrier()]
-        return [Absolute() if self.name == "absolute" else Squared()]
+        return [{"squared": Squared, "absolute": Absolute, "poisson": Poisson}[self.name]()]
+
+    @property
+    def points(self) -> bool:
+        """Whether a forecast is a guess at the outcome itself."""
+        return not (self.levels or self.probabilities)
 
     @property
     def probabilities(self) -> bool:
@@ -63,7 +74,8 @@ class Scoring:
     def shape(self) -> Shape:
         levels, normal = self.levels or (0.5,) * self.terms, NormalDist(sigma=np.sqrt(np.pi / 2))
         densities = [normal.pdf(normal.inv_cdf(level)) for level in levels]
-        return Shape(_KINDS[self.name], self.probabilities, np.array(levels), np.array(densities))
+        kind, several = _KINDS[self.name], len(self.levels) > 1
+        return Shape(kind, self.probabilities, several, np.array(levels), np.array(densities))
 
     def compared(self, forecasts: Floats, y: Floats) -> list[tuple[Loss, Floats]]:
         """Each loss with its terms, from prepared forecasts of shape (rows, terms, columns)."""
@@ -85,9 +97,11 @@ class Scoring:
             )
         faults = [(np.abs(forecasts) > _LARGEST, "is infinite, or too large to blend")]
         if self.probabilities:
-            faults.append((np.abs(forecasts - 0.5) > 0.5 + _ROUNDING, "is not a probability"))
+            faults.append((outside_unit(forecasts), "is not a probability"))
+        if self.losses[0].positive:
+            faults.append((forecasts <= 0, "is not above 0, as the Poisson loss needs"))
         if self.classes:
-            odd = np.abs(forecasts.sum(axis=1, keepdims=True) - 1) > _ROUNDED_SUM
+            odd = np.abs(forecasts.sum(axis=1, keepdims=True) - 1) > sum_tolerance(self.classes)
             faults.append((odd, "is one of probabilities that do not sum to 1"))
         for odd, cause in faults:
             if odd.any():
@@ -108,6 +122,8 @@ class Scoring:
             cause = (
                 f"is not a class from 0 to {self.classes - 1}" if self.classes else "is not 0 or 1"
             )
+        elif self.losses[0].positive and not odd.any():
+            odd, cause = y < 0, "is below 0, and so is not a count"
         if odd.any():
             row = sheet.first(odd)
             raise sheet.refusal(row, f"the outcome {y[row]:g} {cause}.")

@@ -4,12 +4,10 @@ docs/theory/online.md has the proof. Rounds whose outcomes overlap go to separat
 with its own bets against each rival.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pacblend._compiled import compiled
 from pacblend._online.memory import padded
 from pacblend._types import Floats, Ints
 
@@ -60,52 +58,37 @@ def with_room(bets: Floats, streams: int, rivals: int) -> Floats:
     return padded(bets, max(streams, len(bets)), rivals)
 
 
-@compiled(error_model="numpy")
-def bet(bets: Floats, streams: Ints, rival: Floats, blend: Floats) -> None:
-    """Settle these rounds, given the rivals' losses and the blend's on the same rows, or NaN."""
-    for r, stream in enumerate(streams):
-        for j in range(rival.shape[1]):
-            if np.isnan(rival[r, j]):
-                continue
-            larger, own = max(rival[r, j], blend[r, j]), bets[stream, j]
-            gain = (rival[r, j] - blend[r, j]) / larger if larger > 0 else 0.0
-            mean = own[GAINS] / max(own[ROUNDS], 1.0)
-            for k, stake in enumerate(STAKES):
-                centre = min(mean, _MOST_AT_RISK / stake - 1)
-                own[WEALTH + k] += stake * centre + math.log1p(stake * (gain - centre))
-            own[ROUNDS] += 1
-            own[GAINS] += gain
+def bet(bets: Floats, rival: Floats, blend: Floats) -> Floats:
+    """One stream's bets before and after each round, as (rounds + 1, rivals, WIDTH).
+
+    The losses are (rounds, rivals): the rivals', and the blend's on the same rows, or NaN.
+    """
+    larger = np.maximum(rival, blend)
+    gains = np.divide(rival - blend, larger, out=np.zeros(larger.shape), where=larger > 0)
+    path = np.empty((len(gains) + 1, *bets.shape))
+    path[0], path[1:, :, ROUNDS], path[1:, :, GAINS] = bets, ~np.isnan(rival), gains
+    counts, sums = (np.cumsum(path[:-1, :, part], axis=0) for part in (ROUNDS, GAINS))
+    centres = np.minimum((sums / np.maximum(counts, 1))[..., None], _MOST_AT_RISK / STAKES - 1)
+    growth = STAKES * centres + np.log1p(STAKES * (gains[..., None] - centres))
+    path[1:, :, WEALTH:] = growth * path[1:, :, ROUNDS, None]
+    return np.cumsum(path, axis=0)
 
 
-@compiled(error_model="numpy")
-def _least_sum(bets: Floats, delta: float) -> float:
-    """The sum of expected gains at which the wealth is 1/delta.
+def least_sums(bets: Floats, deltas: Floats) -> Floats:
+    """The sum of expected gains at which each bet's wealth is 1/delta.
 
     The wealth's log is convex and falling, so Newton's steps from below never pass the root.
     """
-    level = -bets[ROUNDS]  # no gain is under -1
-    for k, stake in enumerate(STAKES):
-        level = max(level, (bets[WEALTH + k] + _LOG_MASSES[k] + math.log(delta)) / stake)
+    with np.errstate(divide="ignore"):  # with no delta to spend, only -1 a round is claimed
+        logs = bets[..., WEALTH:] + _LOG_MASSES + np.log(deltas)[..., None]
+    level = np.maximum(-bets[..., ROUNDS], (logs / STAKES).max(axis=-1))
     for _ in range(8):
-        wealth, slope = 0.0, 0.0
-        for k, stake in enumerate(STAKES):
-            part = math.exp(bets[WEALTH + k] + _LOG_MASSES[k] + math.log(delta) - stake * level)
-            wealth, slope = wealth + part, slope + stake * part
-        if wealth <= 1:
-            break
-        level += math.log(wealth) * wealth / slope
-    return level
+        parts = np.exp(logs - STAKES * level[..., None])
+        wealth = np.maximum(parts.sum(axis=-1), 1)
+        level += np.log(wealth) * wealth / np.maximum((STAKES * parts).sum(axis=-1), 1e-300)
+    return np.asarray(level)
 
 
-@compiled(error_model="numpy")
-def lower_bounds(bets: Floats, streams: Floats, rivals: Floats) -> Floats:
-    """For each rival, given each stream's share of that rival's delta. NaN if it has no round."""
-    bounds = np.empty(len(rivals))
-    for j, delta in enumerate(rivals):
-        total, rounds = 0.0, 0.0
-        for s, share in enumerate(streams):
-            rounds += bets[s, j, ROUNDS]
-            paid = share * delta > 0
-            total += _least_sum(bets[s, j], share * delta) if paid else -bets[s, j, ROUNDS]
-        bounds[j] = total / rounds
-    return bounds
+def per_round(sums: Floats, rounds: Floats) -> Floats:
+    """NaN where there is no round."""
+    return np.divide(sums, rounds, out=np.full(np.shape(sums), np.nan), where=rounds > 0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pacblend._online.keys import JOINT, Labels, combinations, matches
+from pacblend._keys import JOINT, Labels, combinations, matches
 from pacblend._types import Ints
 
 SERIES, STEP, POOLS = range(3)  # the columns of `SeriesIndex.cells`; the three pools come last

@@ -40,3 +40,8 @@ class Snapshots:
         older = self.rows[step - 1 :: step]
         rows = np.vstack([padded(older, len(older), wanted.shape[1]), wanted])
         return Snapshots(padded(rows, SLOTS), self.rounds + more)
+
+    def history(self, now: Floats, skip: int = 0) -> Floats:
+        """If the rows hold running totals after ``skip`` columns: those, from zeros up to now."""
+        rows = padded(self.rows[:, skip:], len(self.rows), now.size).reshape(-1, *now.shape)
+        return np.concatenate([0 * now[None], rows[:-1], now[None]])

@@ -1,14 +1,14 @@
-"""The small problems that every round solves, compiled so that a round costs microseconds."""
+"""The small problems that every round solves, as loops that compile to microseconds."""
 
 import numpy as np
 
-from pacblend._compiled import compiled
+from pacblend._online.memory import LOOPS
 from pacblend._types import Array, Floats
 
-_FLOOR = 1e-9  # of each diagonal entry, so that copies of a model leave the matrix definite
+FLOOR = 1e-9  # of each diagonal entry, so that copies of a model leave the matrix definite
 
 
-@compiled(error_model="numpy")
+@LOOPS.helper
 def solve(matrix: Floats, sides: Floats, size: int) -> None:
     """Overwrite each row of ``sides`` with its solution, and the leading block with its factor."""
     for i in range(size):
@@ -31,7 +31,7 @@ def solve(matrix: Floats, sides: Floats, size: int) -> None:
             sides[side, i] /= matrix[i, i]
 
 
-@compiled(error_model="numpy")
+@LOOPS.helper
 def _face_minimum(matrix: Floats, linear: Floats, free: Array, target: Floats) -> float:
     """Fill ``target`` with the minimiser whose free weights sum to 1; return its multiplier."""
     places, size = np.empty(len(free), np.intp), 0
@@ -55,8 +55,8 @@ def _face_minimum(matrix: Floats, linear: Floats, free: Array, target: Floats) -
     return pull / ones
 
 
-@compiled(error_model="numpy")
-def _minimise(matrix: Floats, linear: Floats, allowed: Array, weights: Floats) -> None:
+@LOOPS.helper
+def minimise(matrix: Floats, linear: Floats, allowed: Array, weights: Floats) -> None:
     """Move feasible ``weights`` to the least θᵀ·matrix·θ/2 + linear·θ, by active sets."""
     size = len(weights)
     free, target = np.empty(size, np.bool_), np.empty(size)
@@ -86,13 +86,20 @@ def _minimise(matrix: Floats, linear: Floats, allowed: Array, weights: Floats) -
         free[entering] = True
 
 
-@compiled(error_model="numpy")
+@LOOPS.helper
 def convex_weights(
-    gram: Floats, count: float, ridge: float, spread: float, allowed: Array, out: Floats
+    gram: Floats,
+    count: float,
+    ridge: float,
+    spread: float,
+    favour: Floats,
+    allowed: Array,
+    out: Floats,
 ) -> None:
     """The penalised best blend of the allowed ones among the last columns of ``gram``.
 
-    ``out`` comes in as the last round's answer, which is only a place to start.
+    ``favour`` is taken off the slope of each one's penalty. ``out`` comes in as the last round's
+    answer, which is only a place to start.
     """
     size, least, most, total = len(out), np.inf, 0.0, 0.0
     first = len(gram) - size
@@ -112,10 +119,29 @@ def convex_weights(
         return
     least = max(least, 1e-30 * most)
     share = min(0.5, spread / np.sqrt(count))
-    matrix, linear = np.empty((size, size)), np.empty(size)
+    matrix, linear, furthest = np.empty((size, size)), np.empty(size), 0.0
+    for i in range(size):
+        furthest = max(furthest, favour[i])
     for i in range(size):
         for j in range(size):
             matrix[i, j] = (1 - share) * gram[first + i, first + j] / least
-        linear[i] = share / 2 * gram[first + i, first + i] / least
-        matrix[i, i] += ridge / count + _FLOOR * matrix[i, i]
-    _minimise(matrix, linear, allowed, out)
+        linear[i] = share / 2 * gram[first + i, first + i] / least + (furthest - favour[i])
+        matrix[i, i] += ridge / count + FLOOR * matrix[i, i]
+    minimise(matrix, linear, allowed, out)
+
+
+@LOOPS.helper
+def add_outer(total: Floats, vector: Floats, weight: float) -> None:
+    """Add to the lower triangle, rounding alike whichever of two columns comes first."""
+    for i in range(len(vector)):
+        entry, line = vector[i], total[i]
+        for j in range(i + 1):
+            line[j] += weight * (entry * vector[j])
+
+
+@LOOPS.helper
+def fade(total: Floats, keep: float, lower: Floats, weight: float) -> None:
+    """Discount a symmetric matrix, and add another that is given as its lower triangle."""
+    for i in range(len(total)):
+        for j in range(i + 1):
+            total[i, j] = total[j, i] = keep * total[i, j] + weight * lower[i, j]

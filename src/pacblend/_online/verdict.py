@@ -2,60 +2,130 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from pacblend._online.ledger import BASELINE, MODELS
-from pacblend._online.record import Record, Rival, record_of
+from pacblend._online.ledger import PLAIN_MEAN
+from pacblend._online.listings import bound, percent, standings, weights_listing
+from pacblend._online.record import FEW_ROUNDS, Record, Rival, record_of
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import PATIENCE
-from pacblend._statements import lower_or_higher, measure, shown, shown_measure
-from pacblend._text import confidence, counted, listed, nearest, round_down
-from pacblend._views.verdict import Listing, Tile, Verdict
+from pacblend._statements import NEGLIGIBLE, Improvement, change, lower_or_higher, shown
+from pacblend._text import confidence, counted, listed, nearest, round_up
+from pacblend._views.verdict import Tile, Verdict
 
 _MOST_LINES = 12
-_FEW_ROUNDS = 150
-_SLIGHT, _CLEAR = 0.005, 0.03  # shares of a rival's loss
 _ASSUMPTIONS = (
     "Each model's forecast was made by its round's time, with no later data.",
     "The models, the baseline and the first round were not picked for how this record looks.",
 )
 
 
-def online_verdict(state: OnlineState, record: Record, reading: Sequence[str] = ()) -> Verdict:
+def online_verdict(
+    state: OnlineState, record: Record, reading: Sequence[str] = (), notices: Sequence[str] = ()
+) -> Verdict:
+    """``reading`` is for the details, and ``notices`` are what the user must see."""
     scored = record.estimate is not None
     return Verdict(
         headline=_headline(record),
-        context=_context(state),
-        tiles=list(_tiles(record)) if scored else [],
-        statements=list(_statements(record)) if scored else [],
+        lead=list(_lead(record)) if scored else [],
         recipe=weights_listing(record, _MOST_LINES),
+        guarantee=_guarantee(record),
+        actions=[*notices, *_actions(record)],
+        context=_context(state),
+        reading=reading,
+        tiles=list(_tiles(record)) if scored else [],
         tables=[standings(record, _MOST_LINES)] if scored else [],
+        statements=list(_statements(record)) if scored else [],
         assumptions=_ASSUMPTIONS if scored else (),
         notes=[*_notes(record), *_band_notes(state)],
-        lead=list(_lead(record)),
-        reading=reading,
     )
 
 
-def _as_good_as_mean(record: Record) -> bool:
-    """Whether the blend has not clearly beaten the plain mean of several models."""
-    unclear = record.mean.improvement.conclusion != "better"
-    return unclear and len(record.models) > 1 and record.estimate is not None
-
-
 def _headline(record: Record) -> str:
-    total, rival = record.improvement, record.gain.rival
+    found, gain = record.improvement, record.gain
+    rival, conclusion = repr(found.rival), found.conclusion
     if record.estimate is None:
         return "No outcome is known yet"
-    if record.gain.shown and any(_lost_in_total(record)):
-        return f"The blend beat {rival} in an average round, but not in total"
-    if record.gain.shown:
-        return f"The blend has beaten {rival} so far"
-    if total.conclusion == "better":
-        return f"The blend is ahead of {total.rival!r} so far, with no certificate yet"
-    if total.conclusion == "no better":
-        return f"The blend has done no better than {total.rival!r} so far"
-    return f"These rounds do not settle whether the blend beats {total.rival!r}"
+    if conclusion == "better" and found.unit == "series":
+        return f"The blend beats {rival} across these {found.rows:,} series"
+    if conclusion == "better":
+        if gain.shown and all(model.conclusion == "better" for model in _totals_claimed(record)):
+            return f"The blend has beaten {gain.rival} so far"
+        return f"The blend is ahead of {rival} so far"
+    if conclusion == "negligible":
+        return f"The blend's gain over {rival} is too small to matter"
+    if gain.shown and not record.scores:
+        total = "not in total" if any(_lost_in_total(record)) else "its total gain may be luck"
+        return f"The blend beat {gain.rival} in an average round, but {total}"
+    if conclusion == "no better":
+        return f"The blend has done no better than {rival} so far"
+    if conclusion == "unknown":
+        return f"There are too few rounds to tell whether the blend beats {rival}"
+    evidence = "series" if found.unit == "series" else "rounds"
+    return f"These {evidence} do not settle whether the blend beats {rival}"
+
+
+def _totals_claimed(record: Record) -> list[Improvement]:
+    return [rival.improvement for rival in record.rivals if rival.lower is not None]
+
+
+def _lead(record: Record) -> Iterator[str]:
+    if not record.informed:
+        yield (
+            "With no earlier outcome to learn from, it issued the plain mean. Its next forecasts "
+            "use what it has learnt since."
+        )
+        return
+    yield str(record.improvement)
+    if (spread := record.spread) is not None:
+        worst = (f"{name!r} ({round_up(ratio, 2)}×)" for name, ratio in spread.worst.items())
+        lost = f", and loses most on {', '.join(worst)}" if spread.worst else ""
+        yield f"It wins on {spread.won:,} of {spread.series:,} series{lost}."
+    if record.scores and record.scores[0].without_warm_up:
+        yield "These figures leave out the start, when it had no outcome to learn from."
+    if record.improvement.unit == "series":
+        yield "Series share shocks, so the interval is about these dates."
+    mean = record.against(PLAIN_MEAN)
+    if len(record.models) < 2 or mean.share is None or mean.conclusion == "better":
+        return
+    if mean.conclusion != "unknown" or mean.share < NEGLIGIBLE:
+        claim = "did better" if mean.share < -NEGLIGIBLE else "is not clearly beaten"
+        yield f"The plain mean {claim}: the blend's error is {change(mean, mean.share)}."
+
+
+def _certified(record: Record) -> list[str]:
+    return [model.name for model in record.models if (model.lower or 0) > 0]
+
+
+def _guarantee(record: Record) -> str:
+    gain = record.gain
+    if not record.can_certify:
+        return f"No certificate: that takes about {FEW_ROUNDS} rounds, or more with a delay."
+    lowers = [gain.lower] if gain.shown else [m.lower for m in record.models if (m.lower or 0) > 0]
+    if not lowers:
+        return f"No certificate: the bound on an average round's gain is {bound(gain.lower)}."
+    rivals = (
+        gain.rival if gain.shown else f"{listed(_certified(record), 3)}, though not all models,"
+    )
+    return (
+        f"Certificate: with {confidence(gain.delta)} confidence, the expected gain over {rivals} "
+        f"in an average round so far is at least {bound(min(filter(None, lowers)))}, if no "
+        "forecast saw later data."
+    )
+
+
+def _actions(record: Record) -> Iterator[str]:
+    if blown := record.set_aside:
+        yield blown
+    if given_up := record.tracker.given_up:
+        yield (
+            f"{counted(given_up, 'forecast')} had no outcome {PATIENCE} rounds on, and will never "
+            "be scored."
+        )
+    if (lost := _most_lost(record)) is not None:
+        yield (
+            f"The blend's total loss is {lower_or_higher(lost.improvement.share or 0)} than that "
+            f"of {lost.name!r}: a few rounds with large losses decide the total, while the "
+            "certificate counts every round alike."
+        )
 
 
 def _context(state: OnlineState) -> str:
@@ -63,7 +133,7 @@ def _context(state: OnlineState) -> str:
     assert tracker.first is not None
     assert tracker.last is not None
     span = f" from {state.show(tracker.first)} to {state.show(tracker.last)}"
-    series = f" of {len(tracker.roster.series):,} series" if settings.keyed else ""
+    series = f" of {len(tracker.series.series):,} series" if settings.keyed else ""
     usable = "before it" if settings.delay == 1 else f"at least {settings.delay:,} before it"
     usable = f"the outcomes of rounds {usable}"
     if settings.dated:
@@ -75,149 +145,77 @@ def _context(state: OnlineState) -> str:
 
 
 def _tiles(record: Record) -> Iterator[Tile]:
-    loss, gain = record.improvement.loss, record.gain
+    found, gain, spread = record.improvement, record.gain, record.spread
     assert record.estimate is not None
-    scope = f"over {counted(record.mean.rows, 'forecast')}, with no warm-up left out"
-    yield Tile(f"The blend's {shown_measure(loss)}", nearest(shown(loss, record.estimate)), scope)
-    if (share := record.improvement.share) is not None:
-        scope = f"against {record.improvement.rival!r}"
-        yield Tile("Total loss", lower_or_higher(share), scope)
+    if found.score is None:
+        scope = f"over {counted(record.mean.rows, 'forecast')}, with no warm-up left out"
+        yield Tile(
+            f"The blend's {found.measure}", nearest(shown(found.loss, record.estimate)), scope
+        )
+    if found.share is not None and record.informed:
+        yield Tile(
+            f"Change in {found.measure}", change(found, found.share), f"against {found.rival!r}"
+        )
+    if spread is not None and record.informed:
+        yield Tile("Series won", f"{spread.won / spread.series:.0%}", f"of {spread.series:,}")
     label, scope = "Certified gain", f"over {gain.rival}"
     if gain.shown:
         scope += f" in an average round so far, with {confidence(gain.delta)} confidence"
-        yield Tile(label, _bound(gain.lower), scope, "certified", "at least")
-    else:
+        yield Tile(label, bound(gain.lower), scope, "certified", "at least")
+    elif record.can_certify:
         yield Tile(label, "not shown", scope, "unproven")
 
 
-def _bound(lower: float | None) -> str:
-    return "" if lower is None else "vacuous" if lower <= -1 else f"{round_down(100 * lower, 2)}%"
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.1f}%" if share > -10 else f"{100 * share:,.0f}%"
-
-
 def _lost_in_total(record: Record) -> Iterator[Rival]:
-    """The rivals that lost an average round, and yet had less loss in all."""
-    for at, rival in enumerate(record.rivals):
-        ahead = at == record.main and (rival.average_gain or 0) > _SLIGHT
-        if (ahead or (rival.lower or 0) > 0) and (rival.improvement.share or 0) < 0:
-            yield rival
+    """The rivals over which an average round's gain is certified, and that had less loss in all."""
+    return (r for r in record.rivals if (r.lower or 0) > 0 and (r.improvement.share or 0) < 0)
+
+
+def _most_lost(record: Record) -> Rival | None:
+    return min(_lost_in_total(record), key=lambda rival: rival.improvement.share or 0, default=None)
 
 
 def _statements(record: Record) -> Iterator[str]:
     gain, main = record.gain, record.rivals[record.main]
+    if not record.can_certify:
+        yield _guarantee(record)
+        return
     yield f"Certificate: {gain}" if gain.shown else str(gain)
-    beaten = [model.name for model in record.models if (model.lower or 0) > 0]
-    if beaten and not gain.shown:
+    if (beaten := _certified(record)) and not gain.shown:
         yield f"With {confidence(gain.delta)} confidence, a gain is shown over {listed(beaten)}."
-    lost = min(_lost_in_total(record), key=lambda r: r.improvement.share or 0, default=None)
-    if lost is not None:
+    average, total = main.average_gain or 0, main.improvement.share or 0
+    if (
+        average * total < 0
+        and min(abs(average), abs(total)) > NEGLIGIBLE
+        and not _most_lost(record)
+    ):
         yield (
-            f"The two disagree: against {lost.name!r} the blend gained "
-            f"{_percent(lost.average_gain)} in an average round, and yet its total loss was "
-            f"{lower_or_higher(lost.improvement.share or 0)}. A few rounds with large losses "
-            "decide the total, while the certificate counts every round alike."
+            f"Against {main.name!r} the blend {'gained' if average > 0 else 'lost'} "
+            f"{percent(abs(average))} in an average round, and yet its total loss was "
+            f"{lower_or_higher(total)}: rounds with large losses decide the total."
         )
-    elif (main.average_gain or 0) < -_SLIGHT and (main.improvement.share or 0) > _SLIGHT:
-        yield (
-            f"The two disagree: against {main.name!r} the blend won in total, and yet lost "
-            f"{_percent(-(main.average_gain or 0))} in an average round. Its lead comes from "
-            "rounds with large losses."
-        )
-
-
-def _lead(record: Record) -> Iterator[str]:
-    if record.estimate is not None:
-        yield f"In total: {record.improvement}"
-    if _as_good_as_mean(record) and (share := record.mean.improvement.share) is not None:
-        doubt = "" if record.mean.improvement.conclusion == "no better" else ", which may be luck"
-        how = "better" if share < -_SLIGHT else "about as well" if share < _CLEAR else None
-        claim = f"would have done {how}" if how else "is not clearly beaten"
-        yield (
-            f"The plain mean of the models {claim}: the blend's "
-            f"{measure(record.improvement.loss)} is {lower_or_higher(share)}{doubt}."
-        )
-    yield f"{_headline(record)}."
-
-
-def _heaviest(record: Record) -> list[int]:
-    return list(np.argsort(-record.weights, kind="stable"))
-
-
-def weights_listing(record: Record, most: int | None = None) -> Listing:
-    """The models from the heaviest down, with the bound over each if there is one."""
-    order, weights = _heaviest(record), record.weights
-    rows = [["model", "weight", "certified gain over it"]]
-    for j in order[:most]:
-        model = record.models[j]
-        rows.append([model.name, f"{weights[j]:.4f}", _bound(model.lower)])
-    if rest := order[len(rows) - 1 :]:
-        rows.append([f"({len(rest):,} more, in all)", f"{weights[rest].sum():.4f}", ""])
-    rows = rows if any(row[2] for row in rows[1:]) else [row[:2] for row in rows]
-    remark = "The weights are the next round's, before corrections: predict with the saved state."
-    return Listing("Weights now", rows, [remark])
-
-
-def standings(record: Record, most: int | None = None) -> Listing:
-    """The blend beside the heaviest models, its main rival, and the other ways to blend."""
-    loss, fixed, estimate = record.improvement.loss, record.fixed, record.estimate
-
-    def error(risk: float | None) -> str:
-        return "" if risk is None else nearest(shown(loss, risk))
-
-    def line(rival: Rival, name: str) -> list[str]:
-        name += " *" if 0 < rival.rows < record.mean.rows else ""
-        gains = rival.improvement.share, rival.average_gain
-        return [name, error(rival.risk), *map(_percent, gains)]
-
-    rows = [["", shown_measure(loss), "total gain", "average round"]]
-    rows.append(["(the blend)", error(estimate), "", ""])
-    for at in dict.fromkeys([record.main, *(MODELS + j for j in _heaviest(record)[:most])]):
-        rival = record.rivals[at]
-        rows.append(line(rival, f"(baseline) {rival.name}" if at == BASELINE else rival.name))
-    rows.append(line(record.mean, "(plain mean)"))
-    if fixed is not None and estimate is not None:
-        share = 1 - estimate / fixed.risk if fixed.risk else None
-        rows.append(["(best fixed, in hindsight)", error(fixed.risk), _percent(share), ""])
-    remarks = [f"Gains are the blend's over each rival, in {measure(loss)}."]
-    if any(row[0].endswith(" *") for row in rows):
-        remarks.append("* Absent from some rows. The blend is compared with it on the others.")
-    return Listing("The record so far", rows, remarks)
 
 
 def _notes(record: Record) -> Iterator[str]:
-    tracker, gain = record.tracker, record.gain
+    yield (
+        "The weights are the next round's, averaged over the series and before corrections: "
+        "predict with the saved state."
+    )
     if record.waiting:
         yield f"Outcomes are awaited for {counted(record.waiting, 'forecast')}."
-    if tracker.given_up:
-        yield (
-            f"{counted(tracker.given_up, 'forecast')} had no outcome {PATIENCE} rounds on, and "
-            "will never be scored."
-        )
-    if record.estimate is None:
-        return
-    if not gain.shown and gain.rounds < _FEW_ROUNDS * max(1, len(tracker.ledger.bets)):
-        yield f"A certificate seldom shows a gain under {_FEW_ROUNDS} rounds, or more with a delay."
-    if record.fixed is None:
-        yield (
-            "Under this loss, the best fixed blend in hindsight needs all the rows at once, and "
-            "the state does not keep them."
-        )
-    if levels := tracker.settings.scoring.levels:
-        shares = record.shares_below[[0, -1][: len(levels)]]
+    if record.estimate is not None and (levels := record.tracker.settings.scoring.levels):
+        shares = record.coverage[1, [0, -1][: len(levels)]]
         pairs = zip((levels[0], levels[-1]), shares, strict=False)
-        below = (f"the {level:g} quantile {_percent(share)} of the time" for level, share in pairs)
+        below = (f"the {level:g} quantile {percent(share)} of the time" for level, share in pairs)
         yield f"The outcome was at most {', and '.join(below)}."
 
 
 def _band_notes(state: OnlineState) -> Iterator[str]:
     if state.bands is None or (record := record_of(state.bands)).estimate is None:
         return
-    levels, below = state.band_levels, record.shares_below
+    levels, (below, at_most) = state.band_levels, record.coverage
     held = [
-        f"the {100 * (1 - 2 * low):g}% band held {_percent(below[-1 - k] - below[k])}"
+        f"the {100 * (1 - 2 * low):g}% band held {percent(at_most[-1 - k] - below[k])}"
         for k, low in enumerate(levels)
         if low < 0.5 and abs(low + levels[-1 - k] - 1) < 1e-9
     ]

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from pacblend._errors import InputError
 from pacblend._online.ledger import AVERAGE, BASELINE, BLEND, LOWER, MODELS, PLAIN_MEAN, RIVAL, TIME
 from pacblend._online.memory import padded
-from pacblend._online.record import running_totals, state_of
+from pacblend._online.record import Record, record_of, state_of
 from pacblend._online.state import OnlineState
 from pacblend._text import confidence, printable
 from pacblend._types import Array, Floats
@@ -67,8 +67,8 @@ def plot_cumulative_loss(blend: Any, ax: Axes | None = None) -> Axes:
     ledger, top = state.points.ledger_so_far(), _heaviest(state)
     if not ledger.rounds:
         raise InputError("No outcome is known yet, so there is no loss to draw.")
-    ax, times = axis(ax), _times(state, ledger.trail.rows[:, TIME])
-    totals = running_totals(ledger, MODELS + len(state.points.models))[1:]
+    ax, times = axis(ax), _times(state, ledger.snapshots.rows[:, TIME])
+    totals = ledger.history(MODELS + len(state.points.models))[1:]
     leads = (totals[:, :, RIVAL] - totals[:, :, BLEND]) / (totals[-1, PLAIN_MEAN, BLEND] or 1)
     names, lines = [*_names(ax, state, top), "plain mean"], []
     for model, colour in zip(top, _COLOURS, strict=False):
@@ -121,8 +121,41 @@ def plot_gain_over_time(blend: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_gain_by_series(blend: Any, ax: Axes | None = None) -> Axes:
+    """Draw how the blend's gain over its main rival is spread over the series.
+
+    Parameters
+    ----------
+    blend : fitted OnlineBlend
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        A series' gain is the rival's error minus the blend's, over the larger of the two.
+    """
+    record = record_of(state_of(blend).points, getattr(blend, "metric", None))
+    if record.spread is None:
+        raise InputError("This needs the outcomes of several series.")
+    return draw_gain_by_series(record, axis(ax))
+
+
+def draw_gain_by_series(record: Record, ax: Axes) -> Axes:
+    gains = record.scores[0].gains(record.main)
+    reach = float(np.abs(gains).max()) or 1.0
+    edges = np.linspace(0, reach, 21)
+    ax.hist(gains[gains > 0], edges, color=GREEN, rwidth=0.9)
+    ax.hist(gains[gains <= 0], -edges[::-1], color=_COLOURS[3], rwidth=0.9)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.set(xlabel=f"the blend's gain in {record.improvement.measure}", ylabel="series")
+    ax.spines[["right", "top"]].set_visible(False)
+    return ax
+
+
 def certified_rounds(state: OnlineState) -> Floats:
-    rows = state.points.ledger.trail.rows
+    rows = state.points.ledger.snapshots.rows
     return rows[np.isfinite(rows[:, LOWER])] if len(rows) else rows
 
 

@@ -1,0 +1,116 @@
+"""Weights fitted to each series' own errors, and shrunk towards those that suit all series.
+
+A series keeps only each model's mean error and mean squared error. The rest of its Gram matrix
+takes the correlations of the pooled one, so that the state stays linear in the models.
+"""
+
+import numpy as np
+
+from pacblend._online.memory import (
+    ANCHOR,
+    ANCHOR_ERROR,
+    FIRST_MODEL,
+    LESSONS,
+    LOOPS,
+    MASS,
+    POOLED,
+    SEEN_AT,
+    SERIES_COUNT,
+    SERIES_LESSONS,
+    USUAL_SQUARE,
+    Memory,
+    Shape,
+    Tuning,
+    Work,
+)
+from pacblend._online.solving import FLOOR, minimise
+from pacblend._types import Array, Floats, Ints
+
+_LUCK = 0.02  # of an average model's squared error in one lesson, added to the best model's
+
+
+@LOOPS.helper
+def learn_series(
+    memory: Memory, work: Work, rows: Ints, aims: Floats, shape: Shape, tuning: Tuning
+) -> None:
+    terms, models = work.forecasts.shape[1:]
+    keep, now = 0.5 ** (1 / tuning.series_life), memory.counts[LESSONS]
+    for at, row in enumerate(rows):
+        past, errors = (
+            memory.series_counts[work.series[row]],
+            memory.series_errors[work.series[row]],
+        )
+        if past[SEEN_AT] != now:
+            memory.counts[SERIES_COUNT] += past[SEEN_AT] == 0
+            past[SEEN_AT], past[SERIES_LESSONS] = now, keep * past[SERIES_LESSONS] + 1
+            for column in (MASS, ANCHOR_ERROR, USUAL_SQUARE):
+                past[column] *= keep
+            for j in range(models):
+                errors[0, j] *= keep
+                errors[1, j] *= keep
+        for k in range(terms):
+            forecasts, aim, anchor = work.forecasts[row, k], aims[at, k], work.kept[row, k, ANCHOR]
+            usual, present = 0.0, 0
+            for forecast in forecasts:
+                if not np.isnan(forecast):
+                    usual, present = usual + (forecast - aim) * (forecast - aim), present + 1
+            usual /= present
+            weight = work.weight[row] * shape.densities[k]
+            if (
+                0 < tuning.row_cap * past[USUAL_SQUARE] < usual * past[MASS]
+                and past[SERIES_LESSONS] > 1
+            ):
+                weight *= tuning.row_cap * past[USUAL_SQUARE] / (usual * past[MASS])
+            past[MASS] += weight
+            past[ANCHOR_ERROR] += weight * (anchor - aim)
+            past[USUAL_SQUARE] += weight * usual
+            for j, forecast in enumerate(forecasts):
+                if not np.isnan(forecast):
+                    errors[0, j] += weight * (forecast - anchor)
+                    errors[1, j] += weight * ((forecast - aim) * (forecast - aim) - usual)
+
+
+@LOOPS.helper
+def series_unit(memory: Memory, series: int) -> float:
+    """About the mean squared error of the series' best model; 0 if it has no record."""
+    past, least = memory.series_counts[series], 0.0
+    if not past[USUAL_SQUARE] > 1e-290:
+        return 0.0
+    for excess in memory.series_errors[series, 1]:
+        least = min(least, excess)
+    luck = _LUCK / past[SERIES_LESSONS]
+    return float((max(past[USUAL_SQUARE] + least, 0.0) + luck * past[USUAL_SQUARE]) / past[MASS])
+
+
+@LOOPS.helper
+def fit_series(memory: Memory, series: int, allowed: Array, tuning: Tuning, out: Floats) -> None:
+    """The series' weights on the shortlisted models that are allowed; zeros if there are none."""
+    pooled, past, size = memory.grams[POOLED], memory.series_counts[series], len(out)
+    unit, least, start = series_unit(memory, series), np.inf, -1
+    roots, means, rests, squares = np.empty(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    for i, j in enumerate(memory.shortlist):
+        out[i], roots[i] = 0.0, np.sqrt(pooled[FIRST_MODEL + i, FIRST_MODEL + i])
+        if allowed[i] and roots[i] < least:
+            least, start = roots[i], i
+        if unit > 0:
+            errors = memory.series_errors[series, :, j]
+            means[i] = (past[ANCHOR_ERROR] + errors[0]) / past[MASS] / np.sqrt(unit)
+            squares[i] = max(past[USUAL_SQUARE] + errors[1], 0.0) / past[MASS] / unit
+            rest = np.sqrt(max(squares[i] - means[i] * means[i], 0.0))
+            rests[i] = rest / roots[i] if roots[i] > 0 else 0.0
+    if start < 0:
+        return
+    out[start] = 1.0
+    if least == 0:
+        return
+    share, lessons = tuning.series_spread, past[SERIES_LESSONS]
+    common = tuning.series_doubt / (least * least)
+    matrix, linear = np.empty((size, size)), np.empty(size)
+    for i in range(size):
+        for j in range(i + 1):
+            entry = pooled[FIRST_MODEL + i, FIRST_MODEL + j]
+            alone = means[i] * means[j] + rests[i] * rests[j] * entry
+            matrix[i, j] = matrix[j, i] = (1 - share) * (lessons * alone + common * entry)
+        linear[i] = share / 2 * (lessons * squares[i] + common * roots[i] * roots[i])
+        matrix[i, i] += FLOOR * matrix[i, i]
+    minimise(matrix, linear, allowed, out)

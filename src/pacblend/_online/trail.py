@@ -1,5 +1,0 @@
-"""Moved to snapshots.py."""
-
-from pacblend._online.snapshots import Snapshots as Trail
-
-__all__ = ["Trail"]
