@@ -78,6 +78,5 @@ class Alarms:
         # The mean of many units seldom nears the ends of its scale. Clipping it nearer to its
         # ceiling, alike on both sides, allows far larger stakes.
         spreads = np.array([[limit.deviation / limit.ceiling] for limit in kind.limits])
-        reach = spreads * np.maximum(_TWO_SIDED = ("biased", "behind")  # whose measure is a signed difference
-_LEAST_REACH, _REACH_OF_ONE / np.sqrt(sizes))
+        reach = spreads * np.maximum(_LEAST_REACH, _REACH_OF_ONE / np.sqrt(sizes))
         return np.where(sizes > 1, (gains / reach.clip(1e-9, 1)).clip(-1, 1), gains)
