@@ -11,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from common import best_time, record, synthetic
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._tables import ReadOptions, open_table
 
 COLUMNS = 30
@@ -28,7 +29,7 @@ def write_files(folder, rows):
 def ours(path, whole):
     """All that a command does: open the file, choose the models, and read them."""
     table = open_table([path], ReadOptions())
-    names = ["y", *table.choose(["y"]).used]
+    names = ["y", *find_roles(table, Roles("y")).models]
     return table.read(names) if whole else deque(table.batches(names), 0)
 
 

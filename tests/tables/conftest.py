@@ -1,5 +1,6 @@
 import pytest
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._tables import ReadOptions, delimited, open_table
 
@@ -33,7 +34,7 @@ def numbers_of(table_of):
 
     def read(content, name="t.csv", **options):
         table = table_of(content, name, **options)
-        names = ["y", *table.choose(["y"]).used]
+        names = ["y", *find_roles(table, Roles("y")).require_models(table.name).models]
         return {name: values.tolist() for name, values in table.read(names).items()}
 
     return read

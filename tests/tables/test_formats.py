@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._tables import ReadOptions, npy, open_table
 
@@ -25,7 +26,7 @@ def opened(path, **more):
 
 
 def matrix(table):
-    return np.column_stack(list(table.read(table.choose([]).used).values()))
+    return np.column_stack(list(table.read(find_roles(table, Roles()).models).values()))
 
 
 def as_stream(frame, path):
@@ -96,7 +97,7 @@ def test_arrays(array):
 
 def test_arrays_with_names_and_labels():
     np.save("t.npy", FRAME.to_records(index=False))
-    assert opened("t.npy").choose(["y"]).used == ["a", "b"]
+    assert find_roles(opened("t.npy"), Roles("y")).models == ("a", "b")
     np.save("test_knn.npy", np.array(["cat", "NA"]))
     assert opened("test_knn.npy").read([], ["knn"])["knn"].tolist() == ["cat", "NA"]
 
@@ -182,7 +183,7 @@ def test_what_a_type_says(suffix):
         as_stream(table, "t.feather")
     table = opened(f"t.{suffix}")
     np.testing.assert_array_equal(matrix(table), VALUES)
-    assert table.choose([]).left_out["month"] == "dates or times"
+    assert find_roles(table, Roles()).reasons["month"] == "dates or times"
     labels = table.read([], ["month", "quarter", "key"])
     assert [column[1] for column in labels.values()] == ["2024-01", "2024Q1", str(ids[1])]
 
@@ -192,7 +193,7 @@ def test_an_index_that_pandas_stores_as_a_range(write):
     path = f"t.{write.__name__[3:]}"
     write(FRAME.set_axis(pd.RangeIndex(100, 160, 2, name="id")), path)
     assert opened(path).read([], ["id"])["id"].tolist() == list(range(100, 160, 2))
-    assert opened(path).choose(["y"]).used == ["a", "b"]
+    assert find_roles(opened(path), Roles("y")).models == ("a", "b")
 
 
 @pytest.mark.parametrize("pattern", ["r[1]/*/summary/oof_preds.npy", "r*/*/summary/oof_*.npy"])

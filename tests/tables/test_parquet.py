@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError, RowError
 from pacblend._tables import ReadOptions, open_table, parquet
 
@@ -57,9 +58,9 @@ def test_columns_that_the_file_marks():
     frame = pd.DataFrame({"y": [1.0, 2], "a": [1.5, 3], "when": [datetime.date.today()] * 2})
     frame.assign(tags=[[1], [2]]).set_axis(pd.Index([9, 4], name="shop")).to_parquet("t.parquet")
     table = open_table(["t.parquet"], ReadOptions())
-    choice = table.choose(["y"])
-    assert choice.used == ["a"]
-    assert choice.left_out["shop"] == "a saved row index"
+    choice = find_roles(table, Roles("y"))
+    assert choice.models == ("a",)
+    assert choice.reasons["shop"] == "a saved row index"
     assert "not numbers or text" in message_of(lambda: table.read(["tags"]))
 
 
@@ -192,7 +193,7 @@ def test_partitions_are_columns():
     frame = pd.DataFrame({"y": [1.5, 2, 3], "a": 0.5, "fold": [2, 10, 1], "city": "São Paulo/SP"})
     frame.to_parquet("log", partition_cols=["fold", "city"])
     table = open_table(["log"], ReadOptions())
-    assert table.choose(["y"]).left_out == {
+    assert find_roles(table, Roles("y")).reasons == {
         "fold": "a fold number",
         "city": "a partition of the folder",
     }

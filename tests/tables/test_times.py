@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from pacblend import InputError
-from pacblend._tables.times import are_dates, read_times
+from pacblend._tables.times import Clock, are_dates, read_times
 
 
 @pytest.mark.parametrize(
@@ -119,3 +119,17 @@ def test_zoned_times_mean_the_same_in_every_container():
     for values in [*holders, series.to_numpy(), series.tolist()]:
         times, clock = read_times(values, "t", None)
         assert clock.show(times[-1]) == "2024-10-27 02:00:00 UTC"
+
+
+def test_a_state_that_lost_its_zone_takes_it_up():
+    zoned = DAYS.tz_localize("Asia/Tokyo")
+    for values in zoned, zoned.astype(str):
+        assert read_times(values, "t", Clock("date"))[1].kind == "zoned"
+        with pytest.raises(InputError, match="is a time with a zone"):
+            read_times(values, "t", read_times(DAYS, "t", None)[1])
+
+
+def test_a_state_that_sorted_dates_as_numbers_does_not_go_on_so():
+    with pytest.raises(InputError, match="Start the state anew"):
+        read_times(np.array([31012024, 1022024]), "t", Clock("number"))
+    assert read_times(np.array([1012024, 1012025]), "t", Clock("number"))[0][1] == 1012025

@@ -11,17 +11,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pacblend._tables.choosing import Choice
     from pacblend._tables.opening import open_table
     from pacblend._tables.options import ReadOptions
-    from pacblend._tables.table import Part, Table, TableBatch
+    from pacblend._tables.table import Table, TableBatch
     from pacblend._tables.writing import write_table
 
-__all__ = ["Choice", "Part", "ReadOptions", "Table", "TableBatch", "open_table", "write_table"]
+__all__ = ["ReadOptions", "Table", "TableBatch", "open_table", "write_table"]
 
 _HOMES = {
-    "Choice": "choosing",
-    "Part": "table",
     "ReadOptions": "options",
     "Table": "table",
     "TableBatch": "table",

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pyarrow as pa
 from pacblend._columns import Reason, non_model_reason
 from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
-from pacblend._tables.choosing import Choice, bookkeeping_reason, left_out_columns
+from pacblend._tables.choosing import bookkeeping_reason
 from pacblend._tables.file_names import role_and_name
 from pacblend._tables.model_file import own_aliases
 from pacblend._tables.names import Names
@@ -121,41 +120,6 @@ class Table:
         """The one of ``names`` that this name means."""
         return self._names.column(name)
 
-    def choose(
-        self,
-        reserved: Sequence[str],
-        models: Sequence[str] | None = None,
-        ignore: Sequence[str] = (),
-        text_ok: bool = False,
-        features: bool = False,
-    ) -> Choice:
-        """The models among the columns that are not ``reserved``, such as the target.
-
-        A regression's ``features`` may be anything that is a number and no bookkeeping.
-        """
-        taken = set(map(self.column, reserved))
-        left_out = {self.column(name): "named in --ignore" for name in ignore}
-        free = [name for name in self.names if name not in taken]
-        if models:
-            used = [
-                name for name in dict.fromkeys(map(self.column, models)) if name not in left_out
-            ]
-            if clash := taken.intersection(used):
-                raise InputError(
-                    f"{listed(sorted(clash))} has another role, so it cannot be in --models."
-                )
-            left_out = dict.fromkeys(set(free) - set(used), "not named in --models") | left_out
-        else:
-            ids = {self.id_column, *self.keys}
-            left_out = left_out_columns(self.source, taken, ids, text_ok, features) | left_out
-            used = [name for name in free if name not in left_out]
-        left_out = {name: left_out[name] for name in free if name in left_out}
-        if not used:
-            why = "; ".join(f"{name!r} ({reason})" for name, reason in list(left_out.items())[:6])
-            hint = f" Left out: {why}. --models names the columns to use." if why else ""
-            raise InputError(f"{self.name} has no columns to use besides {listed(reserved)}.{hint}")
-        return Choice(used, left_out)
-
     def batches(
         self,
         numeric: Sequence[str],
@@ -186,8 +150,8 @@ class Table:
         batches = [batch.kept for batch in self._batches((), (), (), list(names), at_once=True)]
         return {name: pa.concat_arrays([kept[name] for kept in batches]) for name in batches[0]}
 
-    def parts(self) -> list["Part"]:
-        """Picklable runs of rows for threads or workers. Only Parquet splits."""
+    def parts(self) -> list["Table"]:
+        """Picklable runs of rows, whose messages speak of the whole. Only Parquet splits."""
         self.check_unchanged()
         return [Table(piece, self._id, self._classes) for piece in self.source.pieces()] or [self]
 
@@ -201,9 +165,7 @@ class Table:
     ) -> Iterator[TableBatch]:
         source = self.source
         column_of = {name: self.column(name) for name in (*numeric, *labels, *missing_ok, *kept)}
-        if both := {column_of[name] for name in numeric}.intersection(
-            column_of[name] for name in labels
-        ):
+        if both := {column_of[name] for name in numeric} & {column_of[name] for name in labels}:
             raise InputError(f"{self.name}: {listed(sorted(both))} cannot have two roles at once.")
         request = Request(
             list(dict.fromkeys(column_of[name] for name in numeric)),
@@ -250,7 +212,3 @@ class Table:
         if not source.edited and (refused := unfinite_refusal(source, error.row, column)):
             return refused
         return InputError(error.at(source.place_of_cell(error.row, column)))
-
-
-#: The rows of a larger table from its row ``start`` on. Messages speak of the larger table.
-Part: TypeAlias = Table

@@ -35,6 +35,7 @@ _PERIODS = (  # each is read as its first day
 )
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|month|period")
 _WRITE = "Write dates as 2024-04-03."
+_ANEW = "Start the state anew, from the whole history."
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Clock:
 
     kind: Kind
     day_first: bool | None = None  # None until a date such as 25/03/2024 settles it
+    zone_known: bool = False  # a state of format 2 took a frame's zoned times for dates, in UTC
+
+    def admits(self, kind: Kind) -> bool:
+        return kind == self.kind or (self.kind, kind, self.zone_known) == ("date", "zoned", False)
 
     def show(self, time: float) -> str:
         if self.kind == "number":
@@ -68,12 +73,12 @@ def read_times(values: Any, column: str, clock: Clock | None) -> tuple[Floats, C
         return np.empty(0), clock or Clock("number")
     kind: Kind = "zoned" if zoned else "date" if values.dtype.kind == "M" else "number"
     ends = [_text(values[0]), _text(values[-1])]
-    if kind == "number" and _digits_as_dates(ends, "date", clock):  # the ends rule most out
+    if kind == "number" and _may_be_dates(ends, clock):
         return _read_texts(*_distinct(values), column, clock)
-    if clock is not None and clock.kind != kind:
+    if clock is not None and not clock.admits(kind):
         raise RowError(_mixed(ends[0], kind, clock.kind), 0, column)
     times = values if kind == "number" else values.astype("M8[us]").astype(np.int64)
-    return times.astype(np.float64), clock or Clock(kind)
+    return times.astype(np.float64), Clock(kind, clock.day_first if clock else None, True)
 
 
 def are_dates(cells: Sequence[str], column: str = "") -> bool:
@@ -127,12 +132,16 @@ def _read_texts(
 
     if gaps := [code for code, text in enumerate(written) if text in MISSING_LABELS]:
         raise refuse(gaps[0], "the time is missing.")
+    if clock is not None and clock.kind == "number" and _sort_wrongly(written):
+        raise refuse(
+            0, f"{written[0]!r} is a date, but earlier ones were sorted as numbers. {_ANEW}"
+        )
     texts = _digits_as_dates(written, column, clock) or written
     dates = list(map(_with_century, texts))
     day_first = clock.day_first if clock else None
     settled = day_first is not None
     day_first = day_first if settled else _day_first(dates)
-    kind, times = clock.kind if clock else None, np.empty(len(dates))
+    times = np.empty(len(dates))
     for code, (date, text) in enumerate(zip(dates, written, strict=True)):
         parts = _YEAR_LAST.match(date)
         if parts and day_first is None and int(parts[1]) != int(parts[3]):
@@ -145,14 +154,15 @@ def _read_texts(
                 f"{text!r} cannot be put in order of time{order}. Write a number, or a date such "
                 "as 2024-04-03 or 2024-04-03 13:00.",
             )
-        kind = kind or found[1]
-        if found[1] != kind:
-            raise refuse(code, _mixed(text, found[1], kind))
-        times[code] = found[0]
+        times[code], kind = found
+        if clock is not None and not clock.admits(kind):
+            raise refuse(code, _mixed(text, kind, clock.kind))
+        if not code:
+            clock = Clock(kind, day_first, True)
     short = [code for code, text in enumerate(texts) if text != dates[code]]
     if short and not settled and _year_is_in_doubt([texts[code] for code in short], times[short]):
         raise refuse(short[0], f"it is not clear which year {written[short[0]]!r} is in. {_WRITE}")
-    return times[codes], Clock(kind or "number", day_first)
+    return times[codes], clock or Clock("number")
 
 
 def _mixed(text: str, kind: Kind, others: Kind) -> str:
@@ -195,6 +205,24 @@ def _digits_as_dates(texts: Sequence[str], column: str, clock: Clock | None) -> 
         if days and all(min(int(d[:2]), int(d[3:5])) <= 12 for d in days):
             return days
     return None
+
+
+def _may_be_dates(ends: Sequence[str], clock: Clock | None) -> bool:
+    """A column's first and last numbers rule out most columns, without a look at the rest."""
+    unpadded = re.fullmatch(rf"{_YEAR}{_MONTH}", ends[0])
+    return bool(
+        unpadded or _digits_as_dates(ends, "date", None) or (clock and clock.kind == "date")
+    )
+
+
+def _sort_wrongly(numbers: Sequence[str]) -> bool:
+    """Whether these are dates, in an order that their digits do not have."""
+    if dates := _digits_as_dates(numbers, "", None):
+        with suppress(RowError):
+            times = _read_texts(dates, np.arange(len(dates)), "", None)[0]
+            by_digits = np.argsort([float(number.replace(",", ".")) for number in numbers])
+            return bool((np.diff(times[by_digits]) < 0).any())
+    return False
 
 
 def _with_century(text: str) -> str:
