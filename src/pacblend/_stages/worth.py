@@ -125,7 +125,7 @@ def corrected_contributions(predictor: Predictor, loss: Loss, rows: Sample) -> t
     )
     inputs = _unbounded(cells if predictor.raw else loss.prepare(cells), loss, cells.ndim > 2)
     design = inputs.reshape(len(rows), -1) - inputs.mean(axis=0).ravel()
-    design /= np.maximum(design.std(axis=0), 1e-150)
+    design /= np.maximum(design.std(axis=0), 1e-9 * np.abs(inputs).max() or 1)
     inverse = np.linalg.inv(design.T @ design + 1e-6 * len(rows) * np.eye(design.shape[1]))
     duals = design @ inverse
     slopes = duals.T @ (blend - blend.mean(axis=0)).reshape(len(rows), -1)
