@@ -65,10 +65,10 @@ def main(rows=1_000_000):
             name: {"seconds": best_time(job), "copies": allocated(job) / (8 * rows * MODELS)}
             for name, job in jobs.items()
         }
-    for name, own in results.items():
-        own["ratio"] = own["seconds"] / results["load and P.T @ P"]["seconds"]
+    for name, run in results.items():
+        run["ratio"] = run["seconds"] / results["load and P.T @ P"]["seconds"]
         print(
-            f"{name:26} {own['seconds']:6.2f} s {own['ratio']:5.2f} x {own['copies']:5.2f} copies"
+            f"{name:26} {run['seconds']:6.2f} s {run['ratio']:5.2f} x {run['copies']:5.2f} copies"
         )
     record("npy_files", {"rows": rows, "models": MODELS} | results)
 
