@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pacblend._arguments import share
@@ -149,9 +148,7 @@ def fit(
             data = beside.added_to(data, inputs.table, each)
             source = data.source
             with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
-                results.append(
-                    fitting.fit(data, settings, replace(asked, metrics=settings.metrics))
-                )
+                results.append(fitting.fit(data, settings, asked))
     if report is not None:
         _write_pages(report, results, every[0].table, flags.seed)
     deliver(results, flags.delta, beside.out, json, details)

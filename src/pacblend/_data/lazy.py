@@ -19,7 +19,7 @@ from pacblend._data.partitions import Piece, is_sorted, pieces, shuffles
 from pacblend._data.roles import Roles
 from pacblend._data.schema import Schema
 from pacblend._data.sources import Batch, Part
-from pacblend._errors import InputError, warn
+from pacblend._errors import InputError
 from pacblend._types import Array
 
 if TYPE_CHECKING:
@@ -159,9 +159,9 @@ class OnDask(InMemory):
 def lazy_map(X: Any, apply: Callable[..., Array], like: Array, context: Any = None) -> da.Array:
     """``apply(partition, its first row's number, its context)``, with rows ``like`` these."""
     if shuffles(X):
-        warn(
+        raise InputError(
             "X comes from a Dask merge, shuffle or set_index, which gives its rows in a new order "
-            "each time, so the predictions will not line up with its other columns. Call "
+            "each time, so the predictions would not line up with its other columns. Call "
             "persist() on the frame first."
         )
     apart = context is not None and not _names_in(X, context)

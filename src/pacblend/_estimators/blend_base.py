@@ -184,7 +184,7 @@ class Blend(HoldsResult, Summarised, Saveable, Portable, BaseEstimator):
                 context = context_of(saved.schema, X, beside["context"])
             cells = cells_of(X, saved.schema, saved.needed)
             data = with_saved_baseline(data, saved, "the earlier blend", cells, context)
-        asked = Questions(settings.metrics, _segments(inputs, by, data))
+        asked = Questions(segments=_segments(inputs, by, data))
         return fit(with_test(with_costs(data, costs), test), settings, asked)
 
     @available_if(_is_sequential)

@@ -49,6 +49,7 @@ from pacblend._fitting.ensemble import Averaged, FoldEnsemble
 from pacblend._fitting.fit import fit
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
+from pacblend._metrics.labelling import LabelRule
 from pacblend._migrations import stack_attributes
 from pacblend._pickles import Portable, default_parameters
 from pacblend._result.applying import Output, apply_to_cells
@@ -78,6 +79,9 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
     verbose: bool
 
     _blend_class: type[Blend]
+    # How the blends' mean becomes a label, if a metric has tuned that.
+    _threshold = 0.5
+    _labelling: LabelRule | None = None
 
     @abstractmethod
     def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:
@@ -169,6 +173,8 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         self._models = [{name: r.model for name, r in results.items()} for results in fitted]
         self._store(_alone(result) if ensemble is None else ensemble.averaged())
         self.notes_ += said
+        tuned = result.predictor if ensemble is None else ensemble.fair
+        self._threshold, self._labelling = tuned.threshold, tuned.labelling
         return self
 
     def _repeated_ids(self, features: InMemory) -> tuple[Ints | None, list[str]]:

@@ -17,8 +17,9 @@ from pacblend._estimators.classifier import BlendClassifier
 from pacblend._estimators.regressor import BlendRegressor
 from pacblend._estimators.scoring import PairedScore
 from pacblend._estimators.stack_base import Stack
-from pacblend._result.applying import predictions, probabilities
-from pacblend._result.result import Result, result_of
+from pacblend._predictors import likeliest
+from pacblend._result.applying import probabilities
+from pacblend._result.result import Result
 from pacblend._text import listed
 from pacblend._types import Array, Floats
 
@@ -117,7 +118,8 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
 
     def predict(self, X: Any, context: Any = None) -> Floats:
         """The certified blend's prediction. Models of weight 0 are not run."""
-        return self._blended(X, predictions, context)
+        blend, rule = self._blended(X, _values_of, context), self._labelling
+        return blend if rule is None else np.array(rule.grades)[rule.numbers(blend)]
 
     def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:
         if wrong := [
@@ -203,11 +205,10 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
     def predict(self, X: Any, context: Any = None) -> Array:
         """The likeliest class, the one that the metric favours, or the vote's winner."""
         shares = self.predict_proba(X, context)
-        # With K folds, each blend's rule for labels has its share of a vote on the mean.
-        votes = np.zeros_like(shares)
-        for blend, part in zip(self.blends_, self.shares_, strict=True):
-            votes[np.arange(len(shares)), _classes_at(result_of(blend), shares)] += part
-        return self.classes_[votes.argmax(axis=1)]
+        blend = shares[:, 1] if shares.shape[1] == 2 else shares
+        if self._labelling is not None:
+            return self.classes_[self._labelling.numbers(blend)]
+        return self.classes_[likeliest(blend, self._threshold)]
 
     def predict_proba(self, X: Any, context: Any = None) -> Floats:
         """Each class's probability, or its share of the vote. Models of weight 0 are not run."""
@@ -274,13 +275,9 @@ def _common_classes(models: dict[str, Any]) -> list[str]:
     return sorted(everything)
 
 
-def _classes_at(result: Result, shares: Floats) -> Array:
-    """The class numbers that a blend's threshold, or its like, gives for these probabilities."""
-    if (rule := result.predictor.labelling) is not None:
-        return rule.numbers(shares[:, 1] if shares.shape[1] == 2 else shares)
-    if result.threshold in (None, 0.5):
-        return shares.argmax(axis=1)
-    return (shares[:, 1] > result.threshold).astype(np.intp)
+def _values_of(result: Result, block: Array, context: Floats | None = None) -> Floats:
+    """Before any grades, which are cut from the folds' mean."""
+    return result.predictor.apply(result.loss, block, context)
 
 
 def _labels(model: Any, X: Any) -> Array:

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from pacblend._errors import InputError
+from pacblend._errors import InputError, warn
 from pacblend._tables.agreement import check_same_folds, check_same_order, check_same_target
 from pacblend._tables.classes import sorted_labels
 from pacblend._tables.file_names import says_predictions, stem_of, without_role
@@ -93,12 +93,16 @@ class JoinedSource(Source):
         for k in headed:
             for earlier in {0, headed[0]} - {k}:
                 check_same_order(self._sources[earlier], self._sources[k])
-        if len(self._in_step) < len(self._tables) and not id_given:
-            self.remarks.append(f"The files are joined on {listed(self.keys)}.")
-        if paths := [self._sources[k].path for k in self._in_step[1:]]:
+        paths = listed((self._sources[k].path for k in self._in_step[1:]), 3)
+        on_keys = [self._sources[k].path for k in range(1, len(keys) + 1) if k not in self._in_step]
+        if on_keys and not id_given:
+            which = listed(on_keys, 3) if self._in_step[1:] else "The files"
+            verb = "is" if self._in_step[1:] and len(on_keys) == 1 else "are"
+            self.remarks.append(f"{which} {verb} joined on {listed(self.keys)}.")
+        if self._in_step[1:]:
             self.remarks.append(
-                f"No id is shared, so the rows of {listed(paths, 3)} are matched to those of "
-                f"{first.name} by position. They must be in the same order."
+                f"The rows of {paths} are matched to {first.name} by position, so they must be in "
+                "its order."
             )
 
     def _check_agreement(self, files: Sequence[ModelFile], target: str, id_given: bool) -> None:
@@ -148,10 +152,14 @@ class JoinedSource(Source):
                 f"each of the classes {listed(classes)}. Save its probabilities too."
             )
         if unnamed := [file for file in several if file.by_position]:
-            self.remarks.append(
+            said = (
                 f"The columns of {listed((file.source.path for file in unnamed), 3)} are taken for "
                 f"the classes {listed(unnamed[0].by_class, 12)}, in that order."
             )
+            if self.labels_are_text:
+                warn(f"{said} The labels are stored as text; --classes gives another order.")
+            else:
+                self.remarks.append(said)
 
     def sample(self) -> dict[str, list[str]]:
         return {name: self._sources[k].first_cells[c] for name, (k, c) in self._homes.items()}
