@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
@@ -31,14 +30,6 @@ Cells = Sequence[str]
 Holds = Literal["numbers", "quantiles", "labels", "features"]
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The columns to use, in order, and the reason for leaving out each of the others."""
-
-    used: list[str]
-    left_out: dict[str, str]
-
-
 def is_fractional(cells: Cells) -> bool:
     """Whether many of the cells are numbers with a fraction, as no id or fold is."""
     return 4 * sum(map(_is_fraction, cells)) > len(cells)
@@ -63,18 +54,6 @@ def may_be_key(header: Described, name: str) -> bool:
     cells = header.first_cells[name]
     is_list = header.marked.get(name) == Reason.NESTED or any(c.startswith("[") for c in cells[:1])
     return not is_list and not is_fractional(cells)
-
-
-def left_out_columns(
-    source: Described,
-    taken: Collection[str],
-    ids: Collection[object],
-    text_ok: bool,
-    features: bool,
-) -> dict[str, str]:
-    holds: Holds = "features" if features else "labels" if text_ok else "quantiles"
-    targets = [source.first_cells[name] for name in taken]
-    return {k: str(v) for k, v in non_models(source, taken, ids, targets, holds).items()}
 
 
 def non_models(
