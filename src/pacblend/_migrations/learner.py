@@ -19,7 +19,7 @@ def from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
         memory["counts"] = np.append(memory["counts"], [0, (memory["scales"][:, 1] > 0).sum()])
         memory["standing"] = np.outer([memory["counts"][2], 0, 0], np.ones(models))
         memory["series_errors"] = np.zeros((series, 2, models))
-        memory["series_counts"] = np.zeros((series, 5))
+        memory["series_counts"] = np.zeros((series, 7))
 
         kept = rows["kept"]  # no forecast was set aside, and no round is taken for a warm-up
         added = np.broadcast_to([0, -np.inf, np.inf, 1], (*kept.shape[:2], 4))

@@ -3,12 +3,11 @@
 import numpy as np
 
 from pacblend._online.memory import (
-    COUNT,
     EVIDENCE,
     FIRST_MODEL,
-    GREATEST,
+    GREATEST_OUTCOME,
     HIGHEST,
-    LEAST,
+    LEAST_OUTCOME,
     LOOPS,
     LOWEST,
     MASS,
@@ -24,7 +23,8 @@ from pacblend._online.memory import (
 )
 from pacblend._types import Array, Floats, Ints
 
-_REACH_MARGIN = 2.0
+_LEVELS = 2.5  # the usual distance in a series with no record, in units of its level
+_REACH_MARGIN = 2.0  # times the furthest from the median that a model has been, and been right
 
 
 def median(values: Floats) -> Floats:
@@ -42,12 +42,13 @@ def were_set_aside(forecasts: Floats, kept: Floats) -> Array:
 
 @LOOPS.helper
 def _too_far(memory: Memory, work: Work, row: int, j: int, margin: float) -> bool:
-    """Whether a forecast is far from the other models, and from all its cell's outcomes too."""
-    scales, margin = memory.scales[work.cells[row]], max(margin, memory.standing[REACH, j])
+    """Whether a forecast is far from the other models, and from all its series' outcomes too."""
+    past, margin = memory.series_counts[work.series[row]], max(margin, memory.standing[REACH, j])
     for k in range(work.given.shape[1]):
         forecast, limit = work.given[row, k, j], margin * work.kept[row, k, UNIT]
         if 0 < limit < abs(forecast - work.kept[row, k, MEDIAN]) and (
-            scales[COUNT] == 0 or max(scales[LEAST] - forecast, forecast - scales[GREATEST]) > limit
+            past[MASS] == 0
+            or max(past[LEAST_OUTCOME] - forecast, forecast - past[GREATEST_OUTCOME]) > limit
         ):
             return True
     return False
@@ -68,21 +69,23 @@ def set_aside(memory: Memory, work: Work, row: int, margin: float) -> None:
         spread = kept[k, UNIT] if present > 2 else 0.0
         if past[USUAL_SQUARE] > 0:
             kept[k, UNIT] = max(spread, np.sqrt(past[USUAL_SQUARE] / past[MASS]))
-        else:
-            kept[k, UNIT] = (spread > 0) * max(spread, abs(kept[k, MEDIAN]))
+        else:  # with no record, there is only the level on which the models agree, if they do
+            level = abs(kept[k, MEDIAN])
+            kept[k, UNIT] = _LEVELS * level if present > 2 and spread < level / 2 else 0.0
         kept[k, LOWEST], kept[k, HIGHEST] = np.inf, -np.inf
+    aside = present
     for strict in (True, False):  # if all are too far, none is
         for j in range(models):
             if not np.isnan(given[0, j]) and not (
                 strict and _too_far(memory, work, row, j, margin)
             ):
-                present -= 1
+                aside -= 1
                 for k in range(terms):
                     kept[k, LOWEST] = min(kept[k, LOWEST], given[k, j])
                     kept[k, HIGHEST] = max(kept[k, HIGHEST], given[k, j])
         if kept[0, LOWEST] < np.inf:
             break
-    for j in range(models if present else 0):
+    for j in range(models if aside else 0):
         for k in range(terms):
             if given[k, j] < kept[k, LOWEST] or given[k, j] > kept[k, HIGHEST]:
                 work.forecasts[row, :, j] = np.nan

@@ -272,12 +272,13 @@ def play(
     weights, room = np.zeros((len(starts) - 1, models)), np.zeros((len(memory.lessons), models + 1))
     corrections = np.zeros((SPANS, FIRST_MODEL + size))
     solved = Solved(np.zeros(models), np.zeros((SPANS, size)), corrections, np.zeros(CANDIDATES))
+    margin = tuning.quantile_margin if shape.quantiles else tuning.margin
     for r in range(len(starts) - 1):
         if ends[r + 1] > ends[r]:
             learn(memory, work, taught[ends[r] : ends[r + 1]], shape, tuning, room)
         rows = np.arange(starts[r], starts[r + 1])
         for row in rows:
-            set_aside(memory, work, row, np.inf if shape.probabilities else tuning.margin)
+            set_aside(memory, work, row, np.inf if shape.probabilities else margin)
         _solve(memory, work, rows, shape, tuning, solved)
         _issue(memory, work, rows, shape, tuning, solved, weights[r])
     return weights

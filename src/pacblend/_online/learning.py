@@ -39,7 +39,7 @@ from pacblend._online.memory import (
     Work,
 )
 from pacblend._online.per_series import learn_series, series_unit
-from pacblend._online.solving import add_outer, fade
+from pacblend._online.solving import add_outer, fade, mean_square
 from pacblend._types import Floats, Ints
 
 _ROUNDING = 1e-12  # a smaller share is no difference between two forecasts
@@ -76,16 +76,13 @@ def _rescale(memory: Memory, work: Work, rows: Ints, classes: bool, tuning: Tuni
                 biases[0, k] *= recent
                 biases[1, k] *= lasting
                 biases[2, k] *= scale
-        trace, present, miss = 0.0, 0, 0.0
+        trace, miss = 0.0, 0.0
         for k in range(terms):
             outcome = _outcome(y, k, classes)
             biases[2, k] += outcome
             miss += abs(work.kept[row, k, FORECAST] - outcome) / terms
-            for forecast in work.forecasts[row, k]:
-                if not np.isnan(forecast):
-                    trace += (forecast - outcome) * (forecast - outcome)
-                    present += 1
-        traces[at] = trace = trace / present
+            trace += mean_square(work.forecasts[row, k], outcome) / terms
+        traces[at] = trace
         most = tuning.row_cap * scales[TRACE] / scales[COUNT]
         if 0 < most < trace:
             miss, trace = miss * np.sqrt(most / trace), most
@@ -192,13 +189,10 @@ def _learn_losses(
         losses[j] *= keep
     for at, row in enumerate(rows):
         for k, aim in enumerate(aims[at]):
-            usual, present = 0.0, 0
-            for forecast in work.forecasts[row, k]:
-                if not np.isnan(forecast):
-                    usual, present = usual + (forecast - aim) * (forecast - aim), present + 1
+            usual = mean_square(work.forecasts[row, k], aim)
             for j, forecast in enumerate(work.forecasts[row, k]):
                 if not np.isnan(forecast):
-                    excess = (forecast - aim) * (forecast - aim) - usual / present
+                    excess = (forecast - aim) * (forecast - aim) - usual
                     losses[j] += factor * weights[at, k] * excess
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pacblend._compiled import Loops
 from pacblend._types import Array, Floats, Ints
 
-LOOPS = Loops(patience=6.0)
+LOOPS = Loops(patience=10.0)
 
 SQUARED, PINBALL, LOG, POISSON = range(4)
 
@@ -41,9 +41,9 @@ TOP_COUNT, LESSONS, SERIES_COUNT, CELL_COUNT = range(SPANS, SPANS + 4)
 SEEN_AT, COUNT, TRACE, MISS, RECENT_COUNT, LASTING_COUNT, LEAST, GREATEST = range(8)
 # The rows of `Memory.standing`.
 EVIDENCE, REACH, RECENT_LOSS = range(3)
-# The columns of `Memory.series_counts`, whose first is SEEN_AT too.
-# The last two are the sums of the anchor's errors, and of an average model's squared errors.
-MASS, SERIES_LESSONS, ANCHOR_ERROR, USUAL_SQUARE = range(1, 5)
+# The columns of `Memory.series_counts`, after SEEN_AT: its rows' weight, its lessons, the sums of
+# the anchor's errors and of an average model's squared errors, and the range of its outcomes.
+MASS, SERIES_LESSONS, ANCHOR_ERROR, USUAL_SQUARE, LEAST_OUTCOME, GREATEST_OUTCOME = range(1, 7)
 
 
 class Tuning(NamedTuple):
@@ -60,7 +60,7 @@ class Tuning(NamedTuple):
     top_ridge: float = 5.0
     top_spread: float = 0.5
     model_penalty: float = 100.0
-    signal_penalty: float = 25.0
+    signal_penalty: float = 20.0
     pool_doubt: float = 4.0  # lessons until a pool's weights count as much as the common ones
     series_doubt: float = 3.0  # the same for the weights fitted to a series
     series_spread: float = 0.3
@@ -68,10 +68,11 @@ class Tuning(NamedTuple):
     single_row: float = 0.3  # the factor on that where a series has one row in a round
     hold: float = 0.5  # the lead, over the lessons so far, that it takes to move the top from them
     mean_share: float = 0.5  # what the plain mean starts with, for quantiles
-    leash: float = 0.2  # how far quantiles may lie from it at first, in the cell's usual errors
+    leash: float = 0.15  # how far quantiles may lie from it at first, in the cell's usual errors
     leash_life: float = 30.0  # lessons until that has doubled
     probation: float = 4.0  # the evidence at which a late model is half trusted
-    margin: float = 25.0  # usual distances from the median, beyond which a forecast has blown up
+    margin: float = 12.0  # usual distances from the median, beyond which a forecast has blown up
+    quantile_margin: float = 30.0
 
 
 TUNING = Tuning()
@@ -99,8 +100,10 @@ class Memory(NamedTuple):
     lessons: Floats  # (pools,)
     scales: Floats  # (cells, 8)
     biases: Floats  # (cells, 3, terms): recent, lasting, and the outcomes' level
-    series_errors: Floats  # (series, 2, models): how far each model's sums exceed those two
-    series_counts: Floats  # (series, 5)
+    series_errors: (
+        Floats  # (series, 2, models): each model's sums, less the anchor's and the average
+    )
+    series_counts: Floats  # (series, 7)
 
 
 class Work(NamedTuple):
@@ -129,7 +132,7 @@ def blank(terms: int) -> Memory:
         scales=np.zeros((0, 8)),
         biases=np.zeros((0, 3, terms)),
         series_errors=np.zeros((0, 2, 0)),
-        series_counts=np.zeros((0, 5)),
+        series_counts=np.zeros((0, 7)),
     )
 
 

@@ -10,6 +10,8 @@ from pacblend._online.memory import (
     ANCHOR,
     ANCHOR_ERROR,
     FIRST_MODEL,
+    GREATEST_OUTCOME,
+    LEAST_OUTCOME,
     LESSONS,
     LOOPS,
     MASS,
@@ -23,7 +25,7 @@ from pacblend._online.memory import (
     Tuning,
     Work,
 )
-from pacblend._online.solving import FLOOR, minimise
+from pacblend._online.solving import FLOOR, mean_square, minimise
 from pacblend._types import Array, Floats, Ints
 
 _LUCK = 0.02  # of an average model's squared error in one lesson, added to the best model's
@@ -33,6 +35,7 @@ _LUCK = 0.02  # of an average model's squared error in one lesson, added to the 
 def learn_series(
     memory: Memory, work: Work, rows: Ints, aims: Floats, shape: Shape, tuning: Tuning
 ) -> None:
+    """Add the rows' errors to their series' sums, in which an absent model is an average one."""
     terms, models = work.forecasts.shape[1:]
     keep, now = 0.5 ** (1 / tuning.series_life), memory.counts[LESSONS]
     for at, row in enumerate(rows):
@@ -40,8 +43,13 @@ def learn_series(
             memory.series_counts[work.series[row]],
             memory.series_errors[work.series[row]],
         )
+        y = work.y[row]
+        if past[SEEN_AT] == 0:
+            memory.counts[SERIES_COUNT] += 1
+            past[LEAST_OUTCOME] = past[GREATEST_OUTCOME] = y
+        past[LEAST_OUTCOME] = min(past[LEAST_OUTCOME], y)
+        past[GREATEST_OUTCOME] = max(past[GREATEST_OUTCOME], y)
         if past[SEEN_AT] != now:
-            memory.counts[SERIES_COUNT] += past[SEEN_AT] == 0
             past[SEEN_AT], past[SERIES_LESSONS] = now, keep * past[SERIES_LESSONS] + 1
             for column in (MASS, ANCHOR_ERROR, USUAL_SQUARE):
                 past[column] *= keep
@@ -50,17 +58,10 @@ def learn_series(
                 errors[1, j] *= keep
         for k in range(terms):
             forecasts, aim, anchor = work.forecasts[row, k], aims[at, k], work.kept[row, k, ANCHOR]
-            usual, present = 0.0, 0
-            for forecast in forecasts:
-                if not np.isnan(forecast):
-                    usual, present = usual + (forecast - aim) * (forecast - aim), present + 1
-            usual /= present
-            weight = work.weight[row] * shape.densities[k]
-            if (
-                0 < tuning.row_cap * past[USUAL_SQUARE] < usual * past[MASS]
-                and past[SERIES_LESSONS] > 1
-            ):
-                weight *= tuning.row_cap * past[USUAL_SQUARE] / (usual * past[MASS])
+            usual, weight = mean_square(forecasts, aim), work.weight[row] * shape.densities[k]
+            most = tuning.row_cap * past[USUAL_SQUARE]
+            if past[SERIES_LESSONS] > 1 and 0 < most < usual * past[MASS]:
+                weight *= most / (usual * past[MASS])
             past[MASS] += weight
             past[ANCHOR_ERROR] += weight * (anchor - aim)
             past[USUAL_SQUARE] += weight * usual
@@ -86,10 +87,11 @@ def series_unit(memory: Memory, series: int) -> float:
 def fit_series(memory: Memory, series: int, allowed: Array, tuning: Tuning, out: Floats) -> None:
     """The series' weights on the shortlisted models that are allowed; zeros if there are none."""
     pooled, past, size = memory.grams[POOLED], memory.series_counts[series], len(out)
-    unit, least, start = series_unit(memory, series), np.inf, -1
+    unit, least, most, start = series_unit(memory, series), np.inf, 0.0, -1
     roots, means, rests, squares = np.empty(size), np.zeros(size), np.zeros(size), np.zeros(size)
     for i, j in enumerate(memory.shortlist):
         out[i], roots[i] = 0.0, np.sqrt(pooled[FIRST_MODEL + i, FIRST_MODEL + i])
+        most = max(most, roots[i])
         if allowed[i] and roots[i] < least:
             least, start = roots[i], i
         if unit > 0:
@@ -98,7 +100,7 @@ def fit_series(memory: Memory, series: int, allowed: Array, tuning: Tuning, out:
             squares[i] = max(past[USUAL_SQUARE] + errors[1], 0.0) / past[MASS] / unit
             rest = np.sqrt(max(squares[i] - means[i] * means[i], 0.0))
             rests[i] = rest / roots[i] if roots[i] > 0 else 0.0
-    if start < 0:
+    if start < 0 or most == 0:
         return
     out[start] = 1.0
     if least == 0:

@@ -15,10 +15,10 @@ from pacblend._text import counted
 from pacblend._types import Floats
 
 _KINDS = {
-    "poisson": POISSON,
     "squared": SQUARED,
     "absolute": PINBALL,
     "pinball": PINBALL,
+    "poisson": POISSON,
     "brier": SQUARED,
     "log": LOG,
 }

@@ -145,3 +145,13 @@ def fade(total: Floats, keep: float, lower: Floats, weight: float) -> None:
     for i in range(len(total)):
         for j in range(i + 1):
             total[i, j] = total[j, i] = keep * total[i, j] + weight * lower[i, j]
+
+
+@LOOPS.helper
+def mean_square(forecasts: Floats, aim: float) -> float:
+    """The mean squared error of the forecasts that are present."""
+    total, present = 0.0, 0
+    for forecast in forecasts:
+        if not np.isnan(forecast):
+            total, present = total + (forecast - aim) * (forecast - aim), present + 1
+    return total / present
