@@ -19,6 +19,7 @@ from pacblend import (
     CertifiedStackingClassifier,
     CertifiedStackingRegressor,
     InputError,
+    PacblendWarning,
     certify,
     load,
 )
@@ -60,7 +61,9 @@ def test_the_weights_follow_the_context(blend, expected):
     assert error(expected) < 0.4 * error(NEW[MODELS] @ blend.weights_)
     np.testing.assert_array_equal(blend.predict(NEW), expected)
     np.testing.assert_array_equal(blend.predict(NEW[MODELS], NEW[CONTEXT[::-1]]), expected)
-    assert np.isfinite(blend.predict(NEW.assign(region="Mars"))).all()
+    with pytest.warns(PacblendWarning, match="never saw 'Mars' in 'region'"):
+        unseen = blend.predict(NEW.assign(region="Mars"))
+    np.testing.assert_array_equal(unseen, blend.predict(NEW.assign(region=None)))
     assert blend.score(NEW[MODELS], NEW["y"], context=NEW[CONTEXT]) > 0.95
     with pytest.raises(InputError, match="depend on 'region', 'age'"):
         blend.predict(NEW[MODELS])

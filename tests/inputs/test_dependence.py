@@ -159,6 +159,8 @@ def test_errors_that_follow_a_date_get_no_certificate(fit, shock):
     fitted, found = blend().fit(frame.drop(columns="y"), frame["y"]), fit(frame)
     assert (fitted.certificate_ is None) == (found["certificate"] is None) == bool(shock)
     assert ("close in 'sold'" in " ".join(fitted.notes_)) == bool(shock)
+    indexed = frame.set_index("sold")
+    assert (blend().fit(indexed[["a", "b"]], indexed["y"]).certificate_ is None) == bool(shock)
     assert fit(frame, "--group=sold")["certificate"]["rows"] == 60
 
 

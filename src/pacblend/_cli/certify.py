@@ -62,7 +62,7 @@ def certify(
     from pacblend._predictors import Weighted
 
     check_outputs([out], [*tables, weights])
-    given, origin = read_weights(weights)
+    given, origin = read_weights(weights, flags.target)
     metric = None
     if origin is not None:
         metric = origin.completing({"loss": flags.loss} if flags.loss else {}).get("metric")

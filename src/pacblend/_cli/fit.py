@@ -24,7 +24,7 @@ _TABLE_SUFFIX = re.compile(r"(?i)\.([ct]sv|parquet|feather|jsonl|xlsx|npy)(\.\w+
 def fit(
     *tables: str,
     flags: FitFlags,
-    method: Annotated[str, BLEND] = "progressive",
+    method: Annotated[str, BLEND] = "auto",
     max_models: Annotated[int | None, BLEND] = None,
     baseline: Annotated[str | None, MOST] = None,
     metric: Annotated[Names, MOST] = None,
@@ -55,7 +55,8 @@ def fit(
     tables
         The table, a folder of Parquet files, files to join on --id, or - for standard input.
     method
-        progressive, signed, or a classical rule; pacblend compare runs them all.
+        auto corrects the weights where that pays, and progressive gives plain weights. There are
+        also signed and the classical rules; pacblend compare runs them all.
     max_models
         Ship at most this many models.
     baseline

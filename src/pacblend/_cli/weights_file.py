@@ -11,8 +11,9 @@ from pacblend._data.roles import Roles, find_roles
 from pacblend._errors import InputError
 from pacblend._estimators.blend_base import Blend
 from pacblend._estimators.loading import load
+from pacblend._estimators.several import place_of, results_of
 from pacblend._fitting.origin import Origin
-from pacblend._result.result import Result, result_of
+from pacblend._result.result import Result
 from pacblend._tables import ReadOptions, open_table
 from pacblend._text import listed
 
@@ -48,14 +49,15 @@ def _json(path: str) -> Any:
         raise InputError(f"{path} is not JSON: {error}.") from error
 
 
-def read_weights(path: str) -> tuple[Result | dict[str, float], Origin | None]:
+def read_weights(path: str, target: str) -> tuple[Result | dict[str, float], Origin | None]:
     """The weights and, if pacblend fitted them, what else it recorded."""
     if not path.lower().endswith(".json"):
         return _checked(_from_table(path), path), None
     content = _json(path)
     keys = set(content) if isinstance(content, dict) else set()
     if {"format", "estimator"} <= keys:
-        return (saved := result_of(read_blend(path))), Origin.of(saved)
+        results = results_of(read_blend(path))
+        return (saved := results[place_of(target, results)]), Origin.of(saved)
     origin = _printed(content, path) if {"estimate_basis", "risks", "weights"} <= keys else None
     return _checked(_from_json(content, path), path), origin
 

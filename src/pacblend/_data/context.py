@@ -11,7 +11,7 @@ from pacblend._columns import Reason, key_reason, non_model_reason
 from pacblend._data.arrays import aligned, column_names, is_numbered, plain, with_text_names
 from pacblend._data.header import Header, is_frame
 from pacblend._data.labels import is_missing, label_key
-from pacblend._errors import InputError, RowError
+from pacblend._errors import InputError, RowError, warn
 from pacblend._missing import is_missing_number
 from pacblend._spellings import respelled
 from pacblend._text import counted, listed
@@ -37,7 +37,13 @@ class Variable:
         places = {label_key(level): place for place, level in enumerate(self.levels)}
         distinct, rows = np.unique(_comparable(values), return_inverse=True)
         codes = np.array([places.get(label_key(value), np.nan) for value in distinct], float)
-        return np.where(is_missing(values), np.nan, codes[rows])
+        missing = is_missing(values)
+        if len(unseen := distinct[np.unique(rows[np.isnan(codes[rows]) & ~missing])]):
+            warn(
+                f"The fit never saw {listed(map(_spelled, unseen), 3)} in {self.name!r}, so those "
+                f"rows get the weights that hold without it. It saw {listed(self.levels, 6)}."
+            )
+        return np.where(missing, np.nan, codes[rows])
 
     def _numbers(self, values: Array, start: int) -> Floats:
         if values.dtype.kind in "iufb":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -241,7 +242,19 @@ class InFiles(Input):
     def ids(self, roles: Roles) -> tuple[list[str], list[str]]:
         """The parts of a large table often number their rows anew, so there only ids count."""
         small = self._cells(len(roles.models)) <= _STREAMED_CELLS
-        return roles.having(Reason.ID), roles.having(*ROW_NUMBERS) if small else []
+        if small:
+            return roles.having(Reason.ID), roles.having(*ROW_NUMBERS)
+        return [name for name in roles.having(Reason.ID) if not self._only_rises(name)], []
+
+    def _only_rises(self, name: str) -> bool:
+        """The usual id of a large table, which needs no search for repeats."""
+        last = None
+        for values in self.scan([name], itemgetter(name)):
+            rises = values.dtype.kind in "iu" and (values[1:] > values[:-1]).all()
+            if not rises or (last is not None and values[0] <= last):
+                return False
+            last = values[-1]
+        return True
 
     def scan(self, names: Sequence[str], summarise: Callable[[dict[str, Array]], T]) -> Iterator[T]:
         for batch in self.table.batches([], kept=names):
@@ -253,8 +266,8 @@ class InFiles(Input):
         return columns | {self.target: _as_written(self.table.cells([self.target])[self.target])}
 
     def first_rows(self, name: str) -> Array:
-        with closing(self.scan([name], dict)) as runs:  # type: ignore[type-var]
-            return next(runs)[name]  # type: ignore[no-any-return]
+        with closing(self.scan([name], itemgetter(name))) as runs:  # type: ignore[type-var]
+            return next(runs)  # type: ignore[no-any-return]
 
     def remarks(self) -> Sequence[str]:
         return self.table.remarks

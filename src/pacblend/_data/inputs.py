@@ -111,6 +111,10 @@ class Input(ABC):
     def named_models(self, roles: Roles) -> Sequence[str] | None:
         """The columns that the user has called models; None for all of them."""
 
+    def dates(self, roles: Roles) -> list[str]:
+        """The columns that may be each row's time."""
+        return roles.having(Reason.DATES)
+
     def class_separator(self) -> str:
         """What stands between model and class in the columns' names, if they have both."""
         return class_separator(self.shape("numbers").names, self.glimpse)

@@ -152,8 +152,17 @@ class InMemory(Input):
     def whole(self, names: Sequence[str], need: str) -> dict[str, Array]:
         return {name: self.column(name) for name in names} | {self.target: np.ravel(self.y)}
 
+    def dates(self, roles: Roles) -> list[str]:
+        return [*super().dates(roles), *self._dated_index]
+
+    @cached_property
+    def _dated_index(self) -> dict[str, Any]:
+        index = self.X.index if hasattr(self.X, "iloc") and not is_lazy(self.X) else None
+        levels = [] if index is None else map(index.get_level_values, range(index.nlevels))
+        return {str(level.name or _INDEX): level for level in levels if level.dtype.kind == "M"}
+
     def first_rows(self, name: str) -> Array:
-        return self.column(name)
+        return self._dated_index[name] if name in self._dated_index else self.column(name)  # type: ignore[no-any-return]
 
     def tell(self, noticed: Noticed) -> None:
         warn_of_left_out(noticed.left_out)

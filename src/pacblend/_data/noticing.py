@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pacblend._columns import Reason
 from pacblend._data.arrays import is_lazy
 from pacblend._data.checks import outside_unit
 from pacblend._data.dataset import Dataset
@@ -49,7 +48,7 @@ def inspected(data: Dataset, inputs: "Input", intent: "Intent", grouped: bool) -
                 data = _with_scores(data, cells, inputs.named_models(roles))
             obstacle = ranks_obstacle(data, cells)
         in_doubt = data.sampling.kind in ("independent", "folds") and not schema.votes
-        dates = roles.having(Reason.DATES) if in_doubt and not grouped else []
+        dates = inputs.dates(roles) if in_doubt and not grouped else []
         for name in dates[:3]:
             rows = _sample(data.source, _leading)
             obstacle = obstacle or dated_obstacle(name, inputs.first_rows(name), *rows)

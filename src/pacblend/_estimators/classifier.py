@@ -61,7 +61,7 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
 
     def __init__(
         self,
-        method: Any = "progressive",
+        method: Any = "auto",
         loss: str | None = None,
         coverage: float | None = None,
         delta: float = 0.05,

@@ -21,9 +21,10 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
 
     Parameters
     ----------
-    method : str or pacblend.rules.Rule, default="progressive"
-        "progressive" gives convex weights and the tightest certificate. "signed" allows free
-        weights and an intercept. The names in ``pacblend.rules.RULES`` are the classical rules.
+    method : str or pacblend.rules.Rule, default="auto"
+        "auto" fits convex weights, and adds a correction where that leads on rows it never saw.
+        "progressive" gives the weights alone, and "signed" free weights with an intercept. The
+        names in ``pacblend.rules.RULES`` are the classical rules.
     loss : {"squared", "absolute", "pinball", "poisson", "squared-log", "percentage"}, optional
         What is fitted and certified. By default the metric's own loss, or else "squared".
     metric : str, function or list of them, optional
@@ -110,7 +111,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
 
     def __init__(
         self,
-        method: Any = "progressive",
+        method: Any = "auto",
         loss: str | None = None,
         y_range: tuple[float, float] | None = None,
         coverage: float | None = None,

@@ -142,7 +142,8 @@ def _are_codes(cells: Cells, targets: Sequence[Cells]) -> bool:
     Naive forecasts of counts, and votes, also repeat and may have no skill. But they lie among
     the target's own values, and do not go round in a fixed cycle.
     """
-    whole, y = _integers(cells), _numbers(targets[0]) if targets else None
+    whole = _integers(cells)
+    y = _numbers(targets[0]) if whole and targets else None
     if whole is None or y is None or not len(y) == len(whole) >= _FEWEST_ROWS or not any(whole):
         return False
     values, known = np.array(whole, dtype=np.float64), y[np.isfinite(y)]
