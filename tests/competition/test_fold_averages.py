@@ -170,3 +170,19 @@ def test_one_command_fits_and_writes_the_submission(form, cli, tmp_path, monkeyp
     np.testing.assert_allclose(pd.read_csv("submission.csv")["y"], means @ weights)
     status, _, errors = cli(*command)
     assert (status, "submission.csv exists" in errors) == (2, True)
+
+
+def test_several_targets_share_one_submission(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, _, copies, _ = zip(*(competition(seed, 300) for seed in (0, 1)), strict=True)
+    pd.DataFrame({"s": y[0], "t": y[1]}).to_csv("train.csv", index=False)
+    pd.DataFrame({"id": range(300), "s": 0.0, "t": 0.0}).to_csv("sample.csv", index=False)
+    means = np.stack(copies, axis=3).mean(axis=0)
+    for j, name in enumerate(NAMES):
+        np.save(f"oof_{name}.npy", np.stack(X, axis=2)[:, j])
+        np.save(f"test_{name}.npy", means[:, j])
+    command = ["fit", "train.csv", "oof_*.npy", "--target", "s", "t", "--method", "progressive"]
+    status, _, errors = cli(*command, "--test", "test_*.npy", "--submission", "sample.csv")
+    assert status == 0, errors
+    blend = BlendRegressor("progressive").fit(np.stack(X, axis=2), np.stack(y, axis=1), test=means)
+    np.testing.assert_allclose(pd.read_csv("submission.csv")[["s", "t"]], blend.predict(means))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pacblend._cli.flags import TableOptions
 from pacblend._cli.output import say_note
-from pacblend._cli.predicting import BoundModel, NewRows
+from pacblend._cli.predicting import BoundModel, NewRows, open_like
 from pacblend._cli.unlabelled import TestFiles
 from pacblend._cli.weights_file import read_blend, read_costs
 from pacblend._data.dataset import Dataset
@@ -63,7 +63,9 @@ class Beside:
         self._test_paths, self._submission, self._reading = test, submission, reading
         self._test: TestFiles | None = None
 
-    def added_to(self, data: Dataset, table: Table, flags: TableOptions) -> Dataset:
+    def added_to(
+        self, data: Dataset, table: Table, flags: TableOptions, targets: Sequence[str]
+    ) -> Dataset:
         target, models = data.schema.target, data.schema.models
         if self._costs is not None:
             costs = {several.model_for(m, models, target): c for m, c in self._costs.items()}
@@ -74,7 +76,9 @@ class Beside:
             data = with_saved_baseline(data, saved, self._earlier_name, *rows)
         if not self._test_paths:
             return data
-        self._test = self._test or TestFiles(self._test_paths, self._reading, flags.id, data.schema)
+        if self._test is None:
+            rows = open_like(data.schema, targets, self._test_paths, self._reading, flags.id)
+            self._test = TestFiles(rows, self._reading)
         return self._test.added_to(data, flags.fold)
 
     def write_predictions(self, results: Sequence[Result]) -> None:

@@ -146,7 +146,7 @@ def fit(
                 time_ordered=time_ordered,
                 trust_folds=trust_folds,
             )
-            data = beside.added_to(data, inputs.table, each)
+            data = beside.added_to(data, inputs.table, each, [one.target for one in every])
             source = data.source
             with _cluster(scheduler), progress(source.units, source.may_change) as source.progress:
                 results.append(fitting.fit(data, settings, asked))

@@ -39,8 +39,19 @@ def schema_of(fitted: Any) -> Schema:
 def open_new_rows(
     fitted: Sequence[Any], paths: Sequence[str], reading: ReadOptions, id: str | None
 ) -> Table:
+    targets = [schema_of(one).target for one in fitted]
+    return open_like(schema_of(fitted[0]), targets, paths, reading, id)
+
+
+def open_like(
+    schema: Schema,
+    targets: Sequence[str],
+    paths: Sequence[str],
+    reading: ReadOptions,
+    id: str | None,
+) -> Table:
     """An array's columns are the fit's classes or its several targets, in its order."""
-    classes, targets = schema_of(fitted[0]).classes, [schema_of(one).target for one in fitted]
+    classes = schema.classes
     if len(targets) > 1:
         return open_table(paths, reading, id, targets=targets)
     return open_table(paths, reading, id, classes=() if classes is None else classes)

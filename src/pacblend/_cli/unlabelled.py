@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from pacblend._data.schema import Schema
 from pacblend._data.unlabelled import checked, with_copies
 from pacblend._errors import InputError
 from pacblend._spellings import folded
-from pacblend._tables import ReadOptions, Table, open_table
+from pacblend._tables import ReadOptions, Table
 from pacblend._tables.file_names import without_role
 from pacblend._tables.stored import HeldSource
 from pacblend._text import listed
@@ -25,11 +24,8 @@ _COLUMN = re.compile(r"[:.]x?(\d+)$")  # of an array that has one for each fold
 class TestFiles:
     """The folds are told by names such as lgbm_fold0, by an array's columns, or by a column."""
 
-    def __init__(
-        self, paths: Sequence[str], reading: ReadOptions, id: str | None, schema: Schema
-    ) -> None:
-        classes = () if schema.classes is None else schema.classes
-        self.table, self._reading = open_table(paths, reading, id, classes=classes), reading
+    def __init__(self, table: Table, reading: ReadOptions) -> None:
+        self.table, self._reading = table, reading
         self._means: dict[str, Floats] = {}
         self._rows: Array | slice = slice(None)  # those of one fold, if they come one after another
         self._taken: set[str] = set()
