@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from online_support import KEYS, figures, forecasts, nixtla, read, said, wide
+from sklearn.metrics import mean_poisson_deviance
 
 import pacblend
 from pacblend import OnlineBlend, plots
@@ -203,19 +204,35 @@ def test_new_models_and_series_join_on_resuming(track):
     assert "1 series joined. Joined: 'e'." in said(found)
 
 
-def test_the_verdict_says_when_the_total_disagrees_and_when_the_mean_would_do(track):
+def test_the_metric_is_remembered_and_may_change(track, refusal, command):
+    frame = nixtla()
+    found = track(frame, "--target", "y", "--metric", "wape", "mae", "--out", "s.json")
+    blend = OnlineBlend(metric=["wape", "mae"]).fit(frame)
+    assert found["improvement"]["share"] == blend.improvement_.share
+    assert pacblend.load("s.json").get_params() == blend.get_params() | {"delay": 1}
+    assert "WAPE" in command(frame, "--resume", "s.json")[1]
+    assert "WAPE" not in command(frame, "--resume", "s.json", "--metric", "mase")[1]
+    assert "no metric 'auc'" in refusal(frame, "--target", "y", "--metric", "auc")
+
+
+def test_counts_may_be_scored_by_the_poisson_loss(track):
     rng = np.random.default_rng(0)
-    y = 100 * rng.normal(size=6000)
-    frame = pd.DataFrame(y[:, None] + rng.normal(size=(6000, 4)), columns=list("abcd"))
-    frame = frame.assign(y=y, day=np.arange(6000) // 10)
-    assert (
-        "plain mean of the models would have done"
-        in track(frame, *KEYS[:4], "--delay", 1)["statements"][1]
+    rate = rng.uniform(1, 9, 90)
+    frame = wide().assign(
+        y=rng.poisson(rate), **{m: rate * rng.lognormal(0, 0.2, 90) for m in "abcd"}
     )
-    frame.loc[5990:, "b"] += 1000
-    found = track(frame, *KEYS[:4], "--delay", 1)
-    assert found["gain"]["lower"] > 0 > found["improvement"]["share"]
-    assert found["statements"][-1].startswith("The two disagree")
+    found = track(frame, *KEYS, "--loss", "poisson", "--predictions", "p.csv")
+    deviance = mean_poisson_deviance(frame.y, read("p.csv").prediction)
+    assert found["estimate"] == pytest.approx(deviance, rel=1e-3)
+
+
+@pytest.mark.parametrize("dropped", [["y"], ["y", "cutoff"]])
+def test_predict_names_a_forecast_that_has_blown_up(dropped):
+    frame = nixtla()
+    early = frame.cutoff < frame.cutoff.max()
+    future = frame[~early].assign(ETS=frame.ETS * np.where(frame.unique_id == "s1", 100, 1))
+    with pytest.warns(pacblend.PacblendWarning, match="'ETS'.*'s1'"):
+        assert OnlineBlend().fit(frame[early]).predict(future.drop(columns=dropped)).max() < 100
 
 
 def test_the_report_has_three_pictures_and_keeps_names_as_text(track):

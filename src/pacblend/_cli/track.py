@@ -1,40 +1,44 @@
 """pacblend track"""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pacblend._atomic import locked
-from pacblend._cli.flags import Names
+from pacblend._cli.flags import BLEND, CLAIM, COLUMNS, MOST, OUTPUT, ROWS, Names
 from pacblend._cli.output import check_outputs, say_json
 from pacblend._cli.reading import Reading, ReadOptions
 from pacblend._errors import InputError
 
+_Loss = Literal["squared", "absolute", "pinball", "poisson", "brier", "log"]
+
 
 def track(
     *tables: str,
-    target: str | None = None,
-    time: str | None = None,
-    series: Names = None,
-    delay: int | None = None,
-    due: str | None = None,
-    loss: Literal["squared", "absolute", "pinball", "brier", "log"] | None = None,
-    quantile: float | None = None,
-    level: str | None = None,
-    long: tuple[str, str] | None = None,
-    classes: Names = None,
-    weight: str | None = None,
-    id: str | None = None,
-    baseline: str | None = None,
-    delta: float | None = None,
-    models: Names = None,
-    ignore: Names = None,
-    outcomes: str | None = None,
-    observed: tuple[str, str] | None = None,
-    resume: str | None = None,
-    out: str | None = None,
-    predictions: str | None = None,
-    report: str | None = None,
-    json: bool = False,
+    target: Annotated[str | None, MOST] = None,
+    metric: Annotated[Names, MOST] = None,
+    resume: Annotated[str | None, MOST] = None,
+    out: Annotated[str | None, MOST] = None,
+    predictions: Annotated[str | None, MOST] = None,
+    time: Annotated[str | None, ROWS] = None,
+    due: Annotated[str | None, ROWS] = None,
+    delay: Annotated[int | None, ROWS] = None,
+    series: Annotated[Names, ROWS] = None,
+    id: Annotated[str | None, ROWS] = None,
+    models: Annotated[Names, COLUMNS] = None,
+    ignore: Annotated[Names, COLUMNS] = None,
+    weight: Annotated[str | None, COLUMNS] = None,
+    level: Annotated[str | None, COLUMNS] = None,
+    long: Annotated[tuple[str, str] | None, COLUMNS] = None,
+    classes: Annotated[Names, COLUMNS] = None,
+    outcomes: Annotated[str | None, COLUMNS] = None,
+    observed: Annotated[tuple[str, str] | None, COLUMNS] = None,
+    loss: Annotated[_Loss | None, BLEND] = None,
+    quantile: Annotated[float | None, BLEND] = None,
+    baseline: Annotated[str | None, CLAIM] = None,
+    delta: Annotated[float | None, CLAIM] = None,
+    details: Annotated[bool, OUTPUT] = False,
+    report: Annotated[str | None, OUTPUT] = None,
+    json: Annotated[bool, OUTPUT] = False,
     reading: Reading = ReadOptions(),  # noqa: B008
 ) -> None:
     """Blend forecasts over time, and certify the gain so far.
@@ -46,6 +50,8 @@ def track(
         or a hub's folder. Leave an outcome empty until it is known.
     target
         The column of outcomes, or the name of a hub's target.
+    metric
+        Judge point forecasts by mase, rmsse, smape, wape, mae or rmse. The first leads.
     time
         The column of when each row was forecast. Without one, each row is a round.
     series
@@ -87,6 +93,8 @@ def track(
         Save the state here, as JSON.
     predictions
         Write what the blend issued here, beside each row's keys.
+    details
+        Also print the tables of the record, the assumptions, and how the files were read.
     report
         Write the result here as one HTML page, to share.
     json
@@ -109,7 +117,8 @@ def track(
     lists = {"series": series, "long": long, "models": models, "ignored": ignore}
     lists |= {"observed": observed, "classes": classes}
     named = columns | {role: names and tuple(names) for role, names in lists.items()}
-    choices = Choices({k: v for k, v in named.items() if v}, loss, delay, delta, quantile, outcomes)
+    given = {role: names for role, names in named.items() if names}
+    choices = Choices(given, loss, delay, delta, quantile, outcomes, metric)
     with locked(out if resume else None):
         earlier = None if resume is None else read_state(resume)
         if resume is not None and earlier is None:
@@ -125,8 +134,8 @@ def track(
 
         write_forecasts(predictions, forecasts())
         state = job.result
-        record = record_of(state.points)
-        verdict = online_verdict(state, record, [*job.remarks, *job.notices])
+        record = record_of(state.points, state.metrics)
+        verdict = online_verdict(state, record, job.remarks, job.notices)
         if report is not None:
             from pacblend._cli.report import write_report
             from pacblend._report.online_page import online_page
@@ -137,9 +146,9 @@ def track(
             write_state(out, state, record)
     if json:
         bands = None if state.bands is None else summary(record_of(state.bands))
-        notes = [*job.remarks, *job.notices, *verdict.notes]
-        statements = [*verdict.lead, *verdict.statements]
+        notes = [*job.remarks, *verdict.actions, *verdict.notes]
+        statements = [verdict.headline, *verdict.lead, *verdict.statements]
         extra = {"bands": bands, "left_out": job.left_out, "statements": statements}
         say_json(summary(record) | extra | {"notes": list(dict.fromkeys(notes))})
     else:
-        say_verdict(verdict)
+        say_verdict(verdict, details)

@@ -50,13 +50,14 @@ class Choices:
     delta: float | None
     quantile: float | None
     outcomes: str | None
+    metrics: list[str] | None
 
     def layout(self, state: OnlineState | None) -> Layout:
         if state is None:
             return Layout(**self.names)
         state.settings.check_unchanged(self.loss, self.delay, self.delta, self.quantile)
         known = state.layout
-        layout = replace(known, **self.names | {"classes": known.classes})
+        layout = replace(replace(known, **self.names), classes=known.classes)
         if layout.baseline != known.baseline or (known.hub and layout.target != known.target):
             raise InputError(
                 "The baseline, and a hub's target, are fixed before the first round. Start anew to "
@@ -101,7 +102,7 @@ class Tracking:
             )
         else:
             self._feeds, state = self._opened([open_table([p], reading) for p in paths], state)
-        self._first = self.result = state
+        self._first = self.result = state.judged_by(choices.metrics or state.metrics)
 
     def _opened(
         self, tables: list[Table], state: OnlineState | None
@@ -169,7 +170,7 @@ class Tracking:
         undated = (
             (at, part) for at, timed in forecasts.items() if not timed for part in streams[at]
         )
-        for _, together in groupby(undated, lambda pair: np.min(pair[1].sheet.due)):
+        for _, together in groupby(undated, lambda pair: np.asarray(pair[1].sheet.due).min()):
             yield dict(together)
 
     def _stream(self, at: int) -> Iterator[KeyedSheet]:
@@ -228,6 +229,7 @@ class Tracking:
                 notices.append(f"Joined: {listed(joined)}.")
             if absent := [name for name in then.present if name not in now.present]:
                 notices.append(f"Absent from the last round: {listed(absent)}.")
+        notices += (line for feed in self._feeds for line in feed.assumed)
         return [*notices, *self._news.sentences, *self._leaving_out(True)]
 
 

@@ -10,12 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from pacblend._errors import InputError, warn
 from pacblend._online.arguments import first_sheet, later_sheet
 from pacblend._online.documents import from_document, to_document
+from pacblend._online.issued import Issued
 from pacblend._online.news import News
 from pacblend._online.record import GainSoFar, Record, record_of
 from pacblend._online.sheet import Sheet
-from pacblend._online.state import Issued, OnlineState
+from pacblend._online.state import OnlineState
 from pacblend._online.verdict import online_verdict
-from pacblend._pickles import Portable
+from pacblend._pickles import Portable, default_parameters
 from pacblend._saved import Saveable
 from pacblend._statements import Improvement
 from pacblend._types import Floats
@@ -31,8 +32,9 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
 
     Parameters
     ----------
-    loss : {"squared", "absolute", "pinball", "brier", "log"}
-        The last two take the probability of an event, or (rows, models, classes).
+    loss : {"squared", "absolute", "pinball", "poisson", "brier", "log"}
+        The last two take labels, with the probability of the second of two, columns named
+        ``model:class``, or (rows, models, classes).
     delay : int, optional
         A round may use the outcomes of rounds at least this many before it. It is 1 for arrays, and
         where rows have due dates. Any other frame whose columns hold the outcomes or the times
@@ -41,6 +43,9 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         The probability that the certificate is ever false.
     quantile : float or sequence of float, optional
         The level of the pinball loss. With several, forecasts are (rows, models, levels).
+    metric : str or list of str, optional
+        What point forecasts are judged by: "mase", "rmsse", "smape", "wape", "mae" or "rmse". The
+        first leads. It leaves the blend as it is.
 
     Attributes
     ----------
@@ -51,12 +56,13 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     bands_ : ndarray of shape (rows, levels)
         The same for bands such as ``Theta-lo-80``, from the lowest up; no columns if none.
     weights_ : ndarray of shape (models,)
-        The next round's weights. They sum to 1 and only summarise the blend, which also has
+        The next round's weights, averaged over the series. They sum to 1 and only summarise the blend, which also has
         weights for each series and corrects biases; use `predict`.
     estimate_ : float or None
         The mean loss of all that was issued, where the outcome is known.
     improvement_ : Improvement
-        The total gain over the baseline or the best single model, with an approximate interval.
+        The gain over the baseline or the best single model, with an approximate interval. With
+        several series it is in the first metric, or else in the loss scaled within each series.
     gain_ : GainSoFar
         The certificate: ``gain_.lower`` bounds an average round's relative gain.
     feature_names_in_ : ndarray of shape (models,)
@@ -69,8 +75,11 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         delay: int | None = None,
         delta: float = 0.05,
         quantile: Any = None,
+        *,
+        metric: Any = None,
     ) -> None:
         self.loss, self.delay, self.delta, self.quantile = loss, delay, delta, quantile
+        self.metric = metric
 
     def fit(
         self,
@@ -138,7 +147,7 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         return self._feed(self._state, sheet)
 
     def _feed(self, earlier: OnlineState, sheet: Sheet) -> Self:
-        state, issued = earlier.fed(sheet, news := News())
+        state, issued = earlier.judged_by(self.metric).fed(sheet, news := News())
         state = state.finished(earlier, news)
         for sentence in news.sentences:
             warn(sentence)
@@ -147,7 +156,10 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     def predict(
         self, X: Any, series: Any = None, time: Any = None, level: Any = None, due: Any = None
     ) -> Floats:
-        """What `update` would issue for the next round, or for the rounds of ``time``."""
+        """What `update` would issue for the next round, or for the rounds of ``time``.
+
+        The arguments are those of `fit`. Nothing is learnt.
+        """
         return _squeezed(self._issue(X, series=series, time=time, level=level, due=due).forecasts)
 
     def predict_bands(self, X: Any, series: Any = None, time: Any = None) -> Floats:
@@ -173,7 +185,7 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     @cached_property
     def _record(self) -> Record:
         check_is_fitted(self)
-        return record_of(self._state.points)
+        return record_of(self._state.points, self._state.metrics)
 
     @property
     def weights_(self) -> Floats:
@@ -194,6 +206,9 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_record"}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(default_parameters(OnlineBlend) | state)
+
     def _verdict(self) -> Verdict:
         return online_verdict(self._state, self._record)
 
@@ -206,7 +221,9 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
         state = from_document(document)
         settings, levels = state.settings, state.settings.scoring.levels
         quantile = levels[0] if len(levels) == 1 else levels or None
-        return cls(settings.scoring.name, settings.delay, settings.delta, quantile)._show(state)
+        metric = state.metrics[0] if len(state.metrics) == 1 else list(state.metrics) or None
+        parameters = settings.scoring.name, settings.delay, settings.delta, quantile
+        return cls(*parameters, metric=metric)._show(state)
 
 
 def _squeezed(forecasts: Floats) -> Floats:

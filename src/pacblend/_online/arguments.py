@@ -23,7 +23,7 @@ from pacblend._keys import Labels, labelled
 from pacblend._online.columns import (
     FOR_PROBABILITIES,
     UNTRACKED,
-    Columns,
+    TableColumns,
     classes_of,
     first_columns,
     later_columns,
@@ -66,7 +66,7 @@ def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool
     if isinstance(given.get("baseline"), str) and layout.baseline != known.baseline:
         raise InputError(f"The baseline has been {known.baseline!r} so far, and cannot change.")
     layout = layout.after(known)
-    columns = Columns(layout)
+    columns = TableColumns(layout)
     if table.names:
         # Whether the rows lack a key that they need, the state will say.
         elsewhere = [*table.values, *(layout.keys if state.settings.timed else ())]
@@ -85,10 +85,10 @@ class _Arguments:
         self.given = dict(zip(given, aligned(X, **given), strict=True))
         self.values: dict[str, Any] = {}  # of the roles that are not columns of the frame
         self.array = None if self.names or X is None else as_array(X)
-        self.rows = len(
-            np.atleast_1d(self.given["target"]) if X is None else X if self.names else self.array
-        )  # type: ignore[arg-type]
-        if not self.rows or (X is None and self.given["target"] is None):
+        rows = X if self.names else self.array
+        y = self.given["target"]
+        self.rows = len(rows) if rows is not None else 0 if y is None else np.size(y)
+        if not self.rows:
             raise InputError("There are no rows.")
 
     def layout(self, known: Layout) -> Layout:
@@ -133,7 +133,7 @@ class _Arguments:
         ours, theirs = (labelled(np.asarray(v), None) for v in (self._of_frame(name), y))
         return ours.names != theirs.names or not np.array_equal(ours.codes, theirs.codes)
 
-    def first_columns(self, layout: Layout, loss: str, delay: int | None) -> Columns:
+    def first_columns(self, layout: Layout, loss: str, delay: int | None) -> TableColumns:
         if layout.time is None:
             _refuse_a_timed_index(self.X)
         if not self.names:
@@ -141,7 +141,7 @@ class _Arguments:
             if self.array is not None and loss in FOR_PROBABILITIES:
                 seen = self.distinct(layout.target)
                 layout = replace(layout, classes=classes_of(None, self.array.shape, seen))
-            return Columns(layout, delay=1 if delay is None else delay)
+            return TableColumns(layout, delay=1 if delay is None else delay)
         y = self._cells(layout.target) if layout.target in self.values else None
         return first_columns(self.X, self, layout, loss, delay, self.values, y)
 
@@ -151,7 +151,7 @@ class _Arguments:
     def distinct(self, name: str) -> list[str]:
         return labelled(self._cells(name), None).names
 
-    def sheet(self, columns: Columns, state: OnlineState | None) -> Sheet:
+    def sheet(self, columns: TableColumns, state: OnlineState | None) -> Sheet:
         layout, given = columns.layout, {*self.values, *self.names}
         left_out = {name: why for name, why in columns.left_out.items() if why != UNTRACKED}
         if left_out and columns.models.names and (state is None or layout.target in given):

@@ -138,7 +138,7 @@ def _refuse_doubtful(
     if len(sheet.keys()) > 1:
         return
     crowded = np.isin(sheet.time, np.append(rows.time[rows.slot > 0], sheet.time[slots > 0]))
-    if (lost := crowded & (differs | new | np.isnan(sheet.forecasts).all(axis=(1, 2)))).any():
+    if (lost := crowded & (differs | new | sheet.unforecast)).any():
         raise sheet.refusal(
             sheet.first(lost),
             f"{sheet.key(sheet.first(lost))} has been counted, and no series or id tells its rows "

@@ -1,6 +1,6 @@
 """From a table's header to its layout and models, for a file and a frame alike."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ _NAMED = ("target", "time", "due", "level", "weight", "id", "horizon")
 
 
 @dataclass(frozen=True)
-class Columns:
+class TableColumns:
     """A table's columns, in its spelling. It has only outcomes if there are no models."""
 
     layout: Layout
@@ -39,6 +39,7 @@ class Columns:
     baseline: Sequence[str] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # with a `Reason`, or other words
     remarks: Sequence[str] = ()
+    assumed: Sequence[str] = ()  # what was taken from the table in place of a flag
     delay: int = 1  # these two are settled by the first table
     loss: str | None = None
 
@@ -51,9 +52,9 @@ def first_columns(
     delay: int | None,
     elsewhere: Collection[str] = (),
     y: Any = None,
-) -> Columns:
+) -> TableColumns:
     """Of a new blend's first table. The roles named in ``elsewhere`` need not be in it."""
-    header, remarks = Header.of(table), []
+    header, remarks, assumed = Header.of(table), [], []
     if (known := nixtla.recognised(layout, header)) != layout:
         remarks.append(f"Read as a Nixtla frame: {known.time!r} makes the rounds.")
     layout = _spelt(known, header, lambda name: name not in elsewhere)
@@ -65,21 +66,24 @@ def first_columns(
     keyed = keying.with_keys(layout, roles, header, cells)
     if keyed.keys != layout.keys:
         found = [name for name in keyed.keys if name not in layout.keys]
-        remarks.append(f"Took {listed(found)} to tell the rows apart.")
+        assumed.append(f"Took {listed(found)} to tell the rows apart.")
     horizons = [name for name in header.names if _is_horizon(name, layout, roles)]
     # A frame of forecasts alone, with its outcomes and keys passed beside it, is like an array.
     like_an_array = y is not None and not horizons and set(keyed.keys) <= set(elsewhere)
     if delay is None and layout.due is None and not like_an_array:
         keyed, delay = keying.implied_delay(keyed, horizons, cells)
-        remarks.append(f"By {keyed.horizon!r}, outcomes are known {counted(delay, 'round')} on.")
-    if loss is None and _has_labels(header, layout, roles):
+        wait = counted(delay, "round")
+        assumed.append(f"Going by {keyed.horizon!r}, outcomes are used after {wait}; see --delay.")
+    if loss is None and (layout.classes or _has_labels(header, layout, roles)):
         loss = "brier"
     if loss in FOR_PROBABILITIES:
         seen = cells.distinct(layout.target) if y is not None or header.find(layout.target) else []
         names = list(layout.long[1:] or roles.models)
         keyed = replace(keyed, classes=classes_of(names, (0, len(names)), seen, layout.classes))
     columns = _columns(header, keyed, roles, {}, ())
-    return replace(columns, remarks=remarks, delay=1 if delay is None else delay, loss=loss)
+    return replace(
+        columns, remarks=remarks, assumed=assumed, delay=1 if delay is None else delay, loss=loss
+    )
 
 
 def later_columns(
@@ -90,7 +94,7 @@ def later_columns(
     tracked: Sequence[str],
     predicting: bool = False,
     elsewhere: Collection[str] = (),
-) -> Columns:
+) -> TableColumns:
     """Of any other table, which may lack forecasts or outcomes. ``tracked`` are the models."""
     header, timed = Header.of(table), state.settings.timed
     dates = [layout.due or layout.time] if timed else []
@@ -151,7 +155,7 @@ def _among(name: str | None, header: Header, elsewhere: Collection[str] = ()) ->
     return name if name in header.names or name in elsewhere else None
 
 
-def _spelt(layout: Layout, header: Header, required: Any) -> Layout:
+def _spelt(layout: Layout, header: Header, required: Callable[[str], bool]) -> Layout:
     """With the table's spelling of each name that it has."""
 
     def spelt(name: str) -> str:
@@ -199,12 +203,12 @@ def _without(roles: Roles, names: Collection[str], why: Any) -> Roles:
 
 def _columns(
     header: Header, layout: Layout, roles: Roles, renamed: dict[str, str], levels: tuple[float, ...]
-) -> Columns:
+) -> TableColumns:
     """``renamed`` has the state's name for each column that it knows."""
     left_out: dict[str, str] = {n: why for n, why in roles.left_out.items() if n not in layout.keys}
     if layout.long:
         whole = set(layout.long) <= set(header.names)
-        return Columns(
+        return TableColumns(
             layout, Models({layout.long[1]: [layout.long[1]]} if whole else {}), (), left_out
         )
     bands = band_columns(
@@ -223,7 +227,7 @@ def _columns(
     used, baseline = set(models.columns), []
     if points and layout.baseline is not None and _has_model(header, layout.baseline):
         baseline, *_ = term_columns(header.columns_of(layout.baseline), layout.classes).values()
-    return Columns(
+    return TableColumns(
         layout, models, baseline, {n: why for n, why in left_out.items() if n not in used}
     )
 
@@ -254,7 +258,7 @@ def _has_labels(header: Header, layout: Layout, roles: Roles) -> bool:
     present = [cell for cell in cells if not is_missing_number(cell)]
     if present and not any(map(is_meant_as_number, present)):
         return True
-    by_model = split_class_columns(roles.models) if roles.models else None
+    by_model = split_class_columns(roles.models) or {}
     return bool(by_model) and all(set(map(label_key, present)) <= set(c) for c in by_model.values())
 
 

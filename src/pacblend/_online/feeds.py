@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from pacblend._columns import Reason
 from pacblend._keys import Labels
-from pacblend._online.columns import PREDICTION, Columns
+from pacblend._online.columns import PREDICTION, TableColumns
+from pacblend._online.issued import Issued
 from pacblend._online.keying import FIRST_ROWS
 from pacblend._online.models import band_name
-from pacblend._online.runs import ROW, labels_of, runs, schedule_of
+from pacblend._online.runs import ROW, labels_of, plan_runs, runs
 from pacblend._online.sheet import Sheet, rows_at_once
-from pacblend._online.state import Issued
 from pacblend._tables import Table
 from pacblend._tables.times import Clock, read_times
 from pacblend._types import Array, Ints
@@ -55,13 +55,13 @@ class TableFeed:
     def __init__(
         self,
         table: Table,
-        columns: Columns,
+        columns: TableColumns,
         clock: Clock | None,
         outcomes: bool = True,
         keep: Sequence[str] = (),
     ) -> None:
         self.table, self.name, self.columns, self._outcomes = table, table.name, columns, outcomes
-        self.remarks = [*table.remarks, *columns.remarks]
+        self.remarks, self.assumed = [*table.remarks, *columns.remarks], columns.assumed
         self.left_out, self.layout = columns.left_out, columns.layout
         layout, forecasts = columns.layout, bool(columns.models.names)
         others = [name for name, why in self.left_out.items() if why in _CARRIED and forecasts]
@@ -74,8 +74,8 @@ class TableFeed:
             self._size = sys.maxsize
         level = layout.level if layout.level in table.names and forecasts else None
         with table.located():
-            self._schedule = schedule_of(table, self._times, level, clock, self._size)
-        self.levels, self.clock = self._schedule.levels, self._schedule.clock
+            self._plan = plan_runs(table, self._times, level, clock, self._size)
+        self.levels, self.clock = self._plan.levels, self._plan.clock
 
     def located(self) -> AbstractContextManager[None]:
         return self.table.located()
@@ -85,7 +85,7 @@ class TableFeed:
 
     def __iter__(self) -> Iterator[KeyedSheet]:
         layout, columns = self.layout, self.columns
-        for rows in runs(self._batches(), self._schedule, self._size):
+        for rows in runs(self._batches(), self._plan, self._size):
             cells: dict[str, Any] = {n: rows[f"\0{n}"].to_numpy() for n in self._numeric}
             keys = [name for name in layout.keys if name in self._carried]
             cells |= {name: labels_of(rows[name]) for name in (*keys, *self._labelled)}
@@ -113,16 +113,16 @@ class TableFeed:
         return list(dict.fromkeys([*columns.models.columns, *present]))
 
     def _batches(self) -> Iterator[tuple[pa.Table, Ints]]:
-        numeric, schedule = self._numeric, self._schedule
+        numeric, plan = self._numeric, self._plan
         names = self.layout.long[:1] if self.columns.models.names else ()
         kept = [*self._carried, *self._labelled, *names]
         for batch in self.table.batches(numeric, missing_ok=numeric, kept=kept):
             numbers = batch.start + np.arange(batch.rows)
             cells = {f"\0{name}": batch.columns[name].astype(np.float64) for name in numeric}
-            if len(schedule.starts) > 1:
+            if len(plan.starts) > 1:
                 labels = labels_of(batch.kept[self._times[0]])
-                times = read_times(labels, self._times[0], schedule.clock)[0]
-                run = np.searchsorted(schedule.starts, times, "right") - 1
+                times = read_times(labels, self._times[0], plan.clock)[0]
+                run = np.searchsorted(plan.starts, times, "right") - 1
             else:
                 run = 0 * numbers if self._times else numbers // self._size
             yield pa.table(cells | batch.kept | {ROW: numbers}), run

@@ -17,11 +17,12 @@ from pacblend._missing import MISSING_LABELS
 from pacblend._online import hub_files
 from pacblend._online.feeds import KeyedSheet
 from pacblend._online.hub_files import VALUE, HubFiles, key_cells
+from pacblend._online.issued import Issued
 from pacblend._online.layout import Layout
 from pacblend._online.models import Models
 from pacblend._online.runs import ROW, labels_of
 from pacblend._online.sheet import Sheet, levels_in, shared
-from pacblend._online.state import Issued, OnlineState
+from pacblend._online.state import OnlineState
 from pacblend._tables import ReadOptions, Table
 from pacblend._tables.spelling import texts
 from pacblend._tables.times import Clock, read_times
@@ -67,6 +68,7 @@ class HubFeed:
         self.name, self._folder, self._files = str(folder), folder, HubFiles(str(folder), reading)
         self.located, self.digest = self._files.located, self._files.digest
         self.remarks: list[str] = []
+        self.assumed: Sequence[str] = ()
         self.left_out: dict[str, str] = {}
         self.layout, self._clock = layout, state.clock if state else None
         rounds = hub_files.files_by_round(folder)
@@ -86,7 +88,7 @@ class HubFeed:
     ) -> dict[str, list[Path]]:
         with self.located():
             times = read_times(Labels(list(rounds), np.arange(len(rounds))), "", self._clock)[0]
-        last = (state.before_leap or state).points.last
+        last = (state.before_leap or state).points.reached
         wanted = times >= last if outcomes else times > last
         wanted[-1] = True
         if outcomes and not wanted.all():

@@ -63,7 +63,9 @@ class Layout(Roles):
     ) -> Sheet:
         """Of the columns that ``cells`` has, bar a long table's names of models."""
         rows, found = len(places), dict[str, Any]()
-        sheet = Sheet(models.names, _stacked(cells, models.points.values(), rows), places, places)
+        sheet = Sheet(
+            models.names, _stacked(cells, models.points.values(), rows), np.empty(rows), places
+        )
         with sheet.located():
             for role, name in ("time", self.time), ("due", self.due):
                 if name is not None and name in cells:

@@ -67,7 +67,7 @@ def merged(sheets: Sequence[Sheet], news: News) -> tuple[Sheet, Ints]:
         found |= {} if (values := getattr(whole, name)) is None else {name: gathered(values)}
     if whole.bands is not None:
         found["bands"] = whole.bands._replace(forecasts=gathered(whole.bands.forecasts))
-    changed = moved(whole.forecasts, found["forecasts"][groups]).any(axis=(1, 2))
+    changed = np.asarray(moved(whole.forecasts, found["forecasts"][groups]).any(axis=(1, 2)))
     news.add(Event.CHANGED, whole, changed)
     news.add(Event.REVISED, whole, moved(whole.y, found["y"][groups]))
     again = firsts[groups] != np.arange(len(whole))

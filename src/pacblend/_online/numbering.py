@@ -11,6 +11,7 @@ from pacblend._online.sheet import Sheet
 from pacblend._online.tracker import Tracker
 from pacblend._seen import Seen
 from pacblend._text import counted
+from pacblend._types import Floats
 
 
 def no_numbers() -> Seen:
@@ -66,7 +67,7 @@ def _by_position(sheet: Sheet, tracker: Tracker, start: float) -> Sheet:
                 "These rows look like ones that await their outcomes, but rows are known only by "
                 "their keys. Give the outcomes alone, with update(None, y), or fit with time=."
             )
-        return replace(sheet, time=start + np.arange(len(sheet)))
+        return replace(sheet, time=start + np.arange(len(sheet), dtype=np.float64))
     if sheet.time is not None:
         return sheet
     if len(sheet) > len(waiting):
@@ -77,6 +78,6 @@ def _by_position(sheet: Sheet, tracker: Tracker, start: float) -> Sheet:
     return replace(sheet, time=waiting.time[: len(sheet)])
 
 
-def _among(sheet: Sheet, forecasts: np.ndarray) -> bool:
+def _among(sheet: Sheet, forecasts: Floats) -> bool:
     same = np.isclose(forecasts, sheet.forecasts[0], 1e-7, 0, equal_nan=True)
     return bool(same.all(axis=(1, 2)).any())

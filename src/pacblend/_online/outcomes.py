@@ -40,7 +40,7 @@ def reported(seen: Seen, sheet: Sheet, tracker: Tracker, news: News) -> tuple[Se
     sheet = sheet.take(~np.isnan(sheet.y))
     keys, dates, rows = _keys(sheet), dates_of(sheet), tracker.rows
     places = arrivals.outcome_places(rows, tracker.series, sheet, tracker.settings.dated)
-    held, ahead = places >= 0, dates > (-np.inf if tracker.last is None else tracker.last)
+    held, ahead = places >= 0, dates > tracker.reached
     wanted = sheet.take(matter := ahead | np.isin(keys, keys[places[held]]))
     groups, firsts = combinations(keys[matter])
     shared(wanted, wanted.y, groups, len(firsts), "outcome")
@@ -60,7 +60,7 @@ def reported(seen: Seen, sheet: Sheet, tracker: Tracker, news: News) -> tuple[Se
     return seen.including(keys, values, dates), sheet.take(last)
 
 
-def completed(seen: Seen, sheet: Sheet, last: float | None) -> tuple[Seen, Sheet]:
+def completed(seen: Seen, sheet: Sheet, last: float) -> tuple[Seen, Sheet]:
     """Take the outcomes beside forecasts, and fill in those that came before their rows."""
     keys, given = _keys(sheet), ~np.isnan(sheet.y)
     found, y = seen.find(keys), sheet.y.copy()
@@ -68,7 +68,7 @@ def completed(seen: Seen, sheet: Sheet, last: float | None) -> tuple[Seen, Sheet
     values = seen.values[found[waiting]]
     if len(waiting):
         assert sheet.time is not None
-        past = sheet.time[waiting] < (-np.inf if last is None else last)
+        past = sheet.time[waiting] < last
         y[waiting] = np.where((values[:, APART] > 0) | past, values[:, OUTCOME], np.nan)
     new = given & (found < 0)
     values = np.column_stack([sheet.y[new], np.zeros(new.sum())])
@@ -77,6 +77,6 @@ def completed(seen: Seen, sheet: Sheet, last: float | None) -> tuple[Seen, Sheet
 
 def trimmed(seen: Seen, tracker: Tracker) -> Seen:
     """Those that a later round may need are all kept."""
-    if seen.times is None or tracker.last is None:
+    if seen.times is None:
         return seen
-    return seen.latest(tracker.remembered + int((seen.times >= tracker.last).sum()))
+    return seen.latest(tracker.remembered + int((seen.times >= tracker.reached).sum()))

@@ -68,6 +68,3 @@ class HeldRows:
     def followed_by(self, later: "HeldRows") -> "HeldRows":
         others = later._arrays()
         return HeldRows(**{k: np.concatenate([v, others[k]]) for k, v in self._arrays().items()})
-
-
-Rows = HeldRows

@@ -57,7 +57,7 @@ class _Distinct:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class RunPlan:
     """What must be known of the whole table before its first round."""
 
     clock: Clock | None
@@ -66,9 +66,9 @@ class Schedule:
     in_order: bool
 
 
-def schedule_of(
+def plan_runs(
     table: Table, times: Sequence[str], level: str | None, clock: Clock | None, size: int
-) -> Schedule:
+) -> RunPlan:
     """The first of the columns ``times`` makes the rounds. A run has about ``size`` rows."""
     seen, levels = {name: _Distinct() for name in times}, set[float]()
     for batch in table.batches([level] if level else [], kept=times) if times or level else ():
@@ -79,7 +79,7 @@ def schedule_of(
         except RowError as error:
             raise RowError(error.cause, batch.start + error.row, level) from None
     if not times:
-        return Schedule(clock, tuple(sorted(levels)), np.zeros(1), True)
+        return RunPlan(clock, tuple(sorted(levels)), np.zeros(1), True)
     clock = clock or _settled(seen)
     values, clock = seen[times[0]].times(times[0], clock)
     for name in times[1:]:
@@ -90,7 +90,7 @@ def schedule_of(
         np.add.at(counts, codes[labels], rows)
         spans += [codes[labels].min(), codes[labels].max()]
     starts = rounds[changes((np.cumsum(counts) - counts) // size)]
-    return Schedule(clock, tuple(sorted(levels)), starts, bool((np.diff(spans) >= 0).all()))
+    return RunPlan(clock, tuple(sorted(levels)), starts, bool((np.diff(spans) >= 0).all()))
 
 
 def _settled(seen: dict[str, _Distinct]) -> Clock | None:
@@ -104,9 +104,7 @@ def _settled(seen: dict[str, _Distinct]) -> Clock | None:
         return None
 
 
-def runs(
-    batches: Iterable[tuple[pa.Table, Ints]], found: Schedule, size: int
-) -> Iterator[pa.Table]:
+def runs(batches: Iterable[tuple[pa.Table, Ints]], found: RunPlan, size: int) -> Iterator[pa.Table]:
     """From batches that come with each row's run. Rows keep their order within a run."""
     if found.in_order or len(found.starts) == 1:
         yield from _as_they_come(batches)

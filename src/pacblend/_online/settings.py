@@ -52,6 +52,3 @@ class OnlineSettings:
     def usable_from(self, due: Floats) -> Floats:
         """The earliest time of a round that may use the outcomes for these dates."""
         return np.nextafter(due, np.inf) if self.reported_late else due
-
-
-Settings = OnlineSettings

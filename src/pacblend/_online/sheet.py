@@ -66,8 +66,10 @@ class Sheet:
                 taken[field.name] = value.take(rows)
         return replace(self, **taken)
 
-    def outcomes(self) -> "Sheet":
-        return replace(self, models=[], forecasts=self.forecasts[:, :, :0], bands=None)
+    @property
+    def unforecast(self) -> Array:
+        """The rows from which every model is absent."""
+        return np.asarray(np.isnan(self.forecasts[:, 0]).all(axis=1))
 
     def keys(self) -> list[Array]:
         """The columns that tell one forecast from another."""

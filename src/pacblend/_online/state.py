@@ -1,55 +1,30 @@
 """All that goes from one day to the next: the blend, that of any bands, and how tables are read."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pacblend._errors import InputError, warn
-from pacblend._keys import JOINT, Labels, bare, matches
+from pacblend._keys import matches
+from pacblend._metrics import listed_metrics
 from pacblend._online import arrivals, outcomes, timing
+from pacblend._online.issued import Issued
 from pacblend._online.layout import Layout
-from pacblend._online.news import Event, News, series_listed
+from pacblend._online.metrics import metrics_for
+from pacblend._online.news import Event, News
 from pacblend._online.numbering import no_numbers, numbered
 from pacblend._online.scoring import Scoring
+from pacblend._online.series_checks import name_gaps, respelled_series
 from pacblend._online.settings import OnlineSettings
 from pacblend._online.sheet import Sheet, by_level, rows_at_once
 from pacblend._online.tracker import Tracker
 from pacblend._pickles import Stored
 from pacblend._seen import Seen
-from pacblend._spellings import look_alikes, respelled
+from pacblend._spellings import respelled
 from pacblend._tables.times import Clock
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
-
-
-class Issued(NamedTuple):
-    """The blend's forecasts for a sheet's rows, with NaN where it has none."""
-
-    forecasts: Floats  # (rows, terms)
-    bands: Floats  # (rows, levels)
-    skipped: Array  # the rows that were counted long enough ago for their forecast to be gone
-    y: Floats  # with the outcomes that came apart from the rows
-
-    @classmethod
-    def blank(cls, sheet: Sheet) -> "Issued":
-        levels = len(sheet.bands.levels) if sheet.bands else 0
-        widths = sheet.forecasts.shape[1], levels
-        nothing = (np.full((len(sheet), width), np.nan) for width in widths)
-        return cls(*nothing, np.zeros(len(sheet), bool), sheet.y.copy())
-
-    def put(self, rows: Array | slice, part: "Issued") -> None:
-        for whole, values in zip(self, part, strict=True):
-            whole[rows] = values
-
-    def take(self, rows: Array) -> "Issued":
-        return Issued(*(values[rows] for values in self))
-
-    def by_row(self, places: tuple[Ints, Ints] | None) -> "Issued":
-        """Back in a table with a row for each level."""
-        if places is None:
-            return self
-        return self.take(places[0])._replace(forecasts=self.forecasts[places][:, None])
 
 
 @dataclass(frozen=True)
@@ -61,6 +36,7 @@ class OnlineState(Stored):
     clock: Clock | None = None
     reported: Seen = field(default_factory=outcomes.no_outcomes)
     numbers: Seen = field(default_factory=no_numbers)  # of the rounds, if they have no times
+    metrics: tuple[str, ...] = ()  # they only judge the record, and so may change
     before_leap: "OnlineState | None" = None  # without the last round, if its time looks mistyped
 
     @classmethod
@@ -76,6 +52,11 @@ class OnlineState(Stored):
     @property
     def band_levels(self) -> tuple[float, ...]:
         return () if self.bands is None else self.bands.settings.scoring.levels
+
+    def judged_by(self, metrics: Any) -> "OnlineState":
+        """From None, a metric's name or several."""
+        metrics_for(metrics, self.settings.scoring)
+        return replace(self, metrics=tuple(listed_metrics(metrics)))
 
     def show(self, time: float) -> str:
         return ((self.settings.timed and self.clock) or Clock("number")).show(time)
@@ -96,7 +77,7 @@ class OnlineState(Stored):
             sheet = replace(sheet, time=timing.cutoffs(sheet, self.points, dates, self.layout.time))
         timing.refuse_far_dates(sheet, self.points)
         state = state._without_leap(sheet, news)
-        reported, sheet = outcomes.completed(state.reported, sheet, state.points.last)
+        reported, sheet = outcomes.completed(state.reported, sheet, state.points.reached)
         state = replace(state, reported=reported)
         for rows in sheet.pieces():
             state, part = state._fed(sheet.take(rows), news)
@@ -118,21 +99,12 @@ class OnlineState(Stored):
             and not news.outcomes_apart
         ):
             raise InputError(" ".join(["No row could be used.", *news.sentences]))
-        known = set(now.series.series)
-        strangers = [name for name in news.reported if name not in known]
-        if strangers and len(strangers) == len(news.reported):
-            raise InputError(
-                f"The outcomes are for {series_listed(strangers)}, and the forecasts for "
-                f"{series_listed(now.series.series)}. Spell them alike."
-            )
-        if then.rounds or news.outcomes_apart:
-            _name_gaps(self, then, strangers, news)
+        if self.settings.keyed and (then.rounds or news.outcomes_apart):
+            name_gaps(now, then, self.show, news)
         if self.before_leap is not None and now.last != then.last:
-            assert now.last is not None
-            assert self.before_leap.points.last is not None
             news.say(
-                f"Round {self.show(now.last)} comes long after the one before it, "
-                f"{self.show(self.before_leap.points.last)}. If its time is mistyped, send its "
+                f"Round {self.show(now.reached)} comes long after the one before it, "
+                f"{self.show(self.before_leap.points.reached)}. If its time is mistyped, send its "
                 "rows with the right one, and they take its place."
             )
         return self._trimmed()
@@ -143,7 +115,9 @@ class OnlineState(Stored):
     def _as_known(self, sheet: Sheet, news: News) -> Sheet:
         """A model's name may change its case between tables, and a series' its leading zeros."""
         if sheet.series is not None:
-            sheet = replace(sheet, series=_respelled(sheet.series, self.points.series.series, news))
+            sheet = replace(
+                sheet, series=respelled_series(sheet.series, self.points.series.series, news)
+            )
         if (bands := sheet.bands) is not None and self.bands is not None:
             bands = bands._replace(models=respelled(bands.models, self.bands.models))
         return replace(sheet, models=respelled(sheet.models, self.points.models), bands=bands)
@@ -182,27 +156,33 @@ class OnlineState(Stored):
         )
 
     def _without_leap(self, sheet: Sheet, news: News) -> "OnlineState":
-        """Withdraw a last round that lies far ahead, if its own series go on from before it."""
+        """Withdraw a last round that lies far ahead, if its series go on from before it."""
         before, points = self.before_leap, self.points
-        if before is None or sheet.time is None or points.last is None:
+        if before is None or sheet.time is None:
             return self
         earlier = before.points
         keys = arrivals.sheet_keys(sheet, earlier.series, np.zeros(len(sheet), np.intp))
         held = matches(keys[:3], arrivals.row_keys(earlier.rows, earlier.series)[:3]) >= 0
-        leaping = points.held_series[points.rows.time == points.last]
-        between = (sheet.time >= earlier.last) & (sheet.time < points.last) & ~held
+        leaping = points.held_series[points.rows.time == points.reached]
+        between = (sheet.time >= earlier.reached) & (sheet.time < points.reached) & ~held
         if not np.isin(points.series.codes(sheet.series, len(sheet))[between], leaping).any():
             return self
         news.say(
-            f"Withdrew round {self.show(points.last)}, since earlier rounds have come after it. If "
-            "its time was right, send its rows again."
+            f"Withdrew round {self.show(points.reached)}, since earlier rounds have come after "
+            "it. If its time was right, send its rows again."
         )
-        return replace(before, layout=self.layout, clock=self.clock, reported=self.reported)
+        return replace(
+            before,
+            layout=self.layout,
+            clock=self.clock,
+            reported=self.reported,
+            metrics=self.metrics,
+        )
 
     def _fed(self, sheet: Sheet, news: News) -> tuple["OnlineState", Issued]:
         """Whole rounds. The state before a last round that leaps ahead is kept up to date too."""
         assert sheet.time is not None
-        last = -np.inf if self.points.last is None else self.points.last
+        last = self.points.reached
         times = np.unique(sheet.time[sheet.time > last])
         if len(times) and not timing.ends_in_a_leap(times, self.points):
             return replace(self, before_leap=None)._blended(sheet, news)
@@ -249,10 +229,11 @@ class OnlineState(Stored):
             warn(f"There are no forecasts of {listed(absent)}, so the others share the weight.")
         if self._is_yet_to_come(sheet):
             weight = None if sheet.weight is None else np.nan_to_num(sheet.weight, nan=1)
-            issued = self.fed(replace(sheet, weight=weight), news)[1]
+            state, issued = self.fed(replace(sheet, weight=weight), news)
+            state.points.name_blow_ups(np.asarray(sheet.time).min(), news)
         else:
             sheet, places = self._wide(sheet)
-            issued = self._next(sheet)
+            issued = self._next(sheet, news)
             news.add(Event.FAILED, sheet, np.isnan(issued.forecasts[:, 0]))
             issued = issued.by_row(places)
         news.counts[Event.REPEATED] = news.counts[Event.REISSUED] = 0
@@ -266,10 +247,10 @@ class OnlineState(Stored):
         """Whether the rows have all their keys, and are of rounds that are new or still wait."""
         if sheet.time is None or not self.settings.timed:
             return False
-        rows, last = self.points.rows, self.points.last
+        rows, last = self.points.rows, self.points.reached
         over = (sheet.time <= last) & ~np.isin(sheet.time, rows.time[~rows.known])
         if self.before_leap is not None:
-            over &= sheet.time <= self.before_leap.points.last
+            over &= sheet.time <= self.before_leap.points.reached
         if over.any():
             warn(
                 f"Round {sheet.show(sheet.time[sheet.first(over)])} is past, so all the rows "
@@ -277,16 +258,16 @@ class OnlineState(Stored):
             )
         return not over.any() and (sheet.series is not None) == self.settings.keyed
 
-    def _next(self, sheet: Sheet) -> Issued:
+    def _next(self, sheet: Sheet, news: News) -> Issued:
         issued = Issued.blank(sheet)
         size = rows_at_once(sheet.forecasts[:1].size) if sheet.due is None else len(sheet)
         for start in range(0, len(sheet), size):
             rows = slice(start, start + size)
-            issued.forecasts[rows] = self.points.next_round(part := sheet.take(rows))[0]
+            issued.forecasts[rows] = self.points.next_round(part := sheet.take(rows), news)
             banded, marked = _bands_of(part, issued.forecasts[rows])
             if banded is not None:
                 tracker = self._band_tracker(part, self.bands)
-                issued.bands[rows][marked] = tracker.next_round(banded)[0]
+                issued.bands[rows][marked] = tracker.next_round(banded, News())
         return issued
 
 
@@ -299,51 +280,3 @@ def _bands_of(sheet: Sheet, forecasts: Floats) -> tuple[Sheet | None, Array]:
     rows = np.any(~np.any(np.isnan(quantiles), axis=1), axis=1) & ~np.isnan(centre)
     banded = replace(sheet, models=models, forecasts=quantiles, baseline=None, centre=centre)
     return banded.take(rows) if rows.any() else None, rows
-
-
-def _respelled(series: Labels, known: list[str], news: News) -> Labels:
-    """A new name is a known one that has been through a spreadsheet, if just one fits."""
-    given = set(series.names)
-    if not (new := sorted(given.difference(known))):
-        return series
-    spellings: dict[str, list[str]] = {}
-    if absent := [name for name in known if name not in given]:
-        for name, plain in zip(absent, _bare(absent), strict=True):
-            spellings.setdefault(plain, []).append(name)
-    fits = {name: spellings.pop(plain, []) for name, plain in zip(new, _bare(new), strict=True)}
-    found = {name: others[0] for name, others in fits.items() if len(others) == 1}
-    if shortened := [name for name in found if name.replace("'", "") != found[name]]:
-        taken = series_listed([found[name] for name in shortened])
-        news.say(f"Took {series_listed(shortened)} for {taken}.")
-    names = (*known, *(name for name in new if name not in found))
-    if alike := look_alikes((name.replace(JOINT, ", ") for name in names), "series"):
-        news.say(alike)
-    return series._replace(names=[found.get(name, name) for name in series.names])
-
-
-def _bare(names: list[str]) -> list[str]:
-    parts = np.array([name.split(JOINT, names[0].count(JOINT)) for name in names])
-    return [JOINT.join(name) for name in bare(parts).tolist()]
-
-
-def _name_gaps(state: OnlineState, then: Tracker, strangers: list[str], news: News) -> None:
-    """Series that have fallen behind the others since ``then``."""
-    now, names = state.points, state.points.series.series
-    if not state.settings.keyed:
-        return
-    dates, earlier = (t.rows.due if state.settings.dated else t.rows.time for t in (now, then))
-    since = earlier[then.rows.known].max(initial=-np.inf)
-    overdue = (
-        ~now.rows.known & (dates > since) & (dates <= dates[now.rows.known].max(initial=since))
-    )
-    if overdue.any():
-        behind = series_listed([names[code] for code in np.unique(now.held_series[overdue])])
-        spelt = f" There is one for {series_listed(strangers)}, with no forecast." * bool(strangers)
-        news.say(f"No outcome came for {behind} at {state.show(dates[overdue].max())}.{spelt}")
-    if then.last is not None and now.last != then.last:
-        gone = np.setdiff1d(
-            then.held_series[then.rows.time == then.last],
-            now.held_series[now.rows.time > then.last],
-        )
-        if len(gone) and now.rounds == then.rounds + 1:
-            news.say(f"The new round lacks {series_listed([names[code] for code in gone])}.")

@@ -96,7 +96,7 @@ def ends_in_a_leap(times: Floats, tracker: "Tracker") -> bool:
     if gaps < 1 or not len(times) or not tracker.settings.timed:
         return False
     first = times[0] if tracker.first is None else tracker.first
-    previous = times[-2] if len(times) > 1 else tracker.last
+    previous = times[-2] if len(times) > 1 else tracker.reached
     return bool(times[-1] - previous > _LEAP * (previous - first) / gaps)
 
 

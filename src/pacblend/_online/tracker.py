@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pacblend._codec import stored_as
-from pacblend._errors import InputError, warn
+from pacblend._errors import InputError
 from pacblend._keys import Labels, changes, hashed, places_in_runs
 from pacblend._online import arrivals, timing
 from pacblend._online.hindsight import Fixed, best_on_rows
@@ -67,12 +67,13 @@ class Tracker:
         return cls(settings, [], *parts, Snapshots.blank(), [])
 
     @property
-    def roster(self) -> SeriesIndex:
-        return self.series
-
-    @property
     def rounds(self) -> int:
         return self.weights.rounds
+
+    @property
+    def reached(self) -> float:
+        """The time of the last round, or else one that every round comes after."""
+        return -np.inf if self.last is None else self.last
 
     @property
     def remembered(self) -> int:
@@ -100,7 +101,7 @@ class Tracker:
         sheet = sheet.take(order)
         assert sheet.time is not None
         issued, skipped = np.full(sheet.forecasts.shape[:2], np.nan), np.zeros(len(sheet), bool)
-        old = 0 if self.last is None else int(np.searchsorted(sheet.time, self.last, "right"))
+        old = int(np.searchsorted(sheet.time, self.reached, "right"))
         if old:
             again = tracker._again(sheet.take(slice(old)), slots[:old], news)
             tracker, issued[order[:old]], skipped[order[:old]] = again
@@ -116,8 +117,8 @@ class Tracker:
             tracker = replace(tracker, fixed=best_on_rows(tracker.rows, self.settings.scoring))
         return Fed(tracker._settled(), issued, skipped)
 
-    def next_round(self, sheet: Sheet) -> tuple[Floats, Floats]:
-        """The forecasts and mean weights if all these rows were the next round."""
+    def next_round(self, sheet: Sheet, news: News) -> Floats:
+        """The forecasts if all these rows were the next round."""
         time, y = np.full(len(sheet), np.inf), np.full(len(sheet), np.nan)
         order = np.arange(len(sheet))
         if sheet.due is not None:
@@ -127,24 +128,17 @@ class Tracker:
             sheet = replace(sheet, step=steps)
         tracker, sheet = self._aligned(replace(sheet, time=time, y=y, due=None, weight=None))
         issued = np.full(sheet.forecasts.shape[:2], np.nan)
-        order = order[~np.isnan(sheet.forecasts[order, 0]).all(axis=1)]
+        order = order[~sheet.unforecast[order]]
         if not len(order):
-            return issued, np.zeros(len(tracker.models))
-        tracker = replace(tracker, weights=Snapshots.blank())
-        tracker = tracker._played(sheet.take(order), 0 * order, self.rounds)
-        new = tracker.rows.take(slice(-len(order), None))
-        if blown := blow_ups(new, tracker.series, tracker.models):
-            warn(blown)
-        issued[order] = new.issued
-        return issued, tracker.weights.rows[0, 1:]
+            return issued
+        tracker = tracker._played(sheet.take(order), 0 * order)
+        tracker.name_blow_ups(np.inf, news)
+        issued[order] = tracker.rows.issued[-len(order) :]
+        return issued
 
-    def next_weights(self) -> Floats:
-        """For a series with no past, given the models of the last round."""
-        terms, series = self.settings.scoring.terms, Labels(["\0"], np.zeros(1, np.intp))
-        forecasts = np.full((1, terms, len(self.present)), 1 / max(terms, 2))
-        step = np.array([np.iinfo(np.intp).max])
-        row = Sheet(self.present, forecasts, np.zeros(1), 0 * step, series=series, step=step)
-        return self.next_round(row)[1]
+    def name_blow_ups(self, since: float, news: News) -> None:
+        if blown := blow_ups(self.rows.take(self.rows.time >= since), self.series, self.models):
+            news.say(blown)
 
     def _aligned(self, sheet: Sheet) -> tuple["Tracker", Sheet]:
         """Both with the same models in the same order, and the forecasts checked."""
@@ -183,7 +177,7 @@ class Tracker:
 
     def _usable(self, sheet: Sheet, news: News) -> Array:
         """The rows of new rounds that can be blended."""
-        failed = np.isnan(sheet.forecasts[:, 0]).all(axis=1)
+        failed = sheet.unforecast
         stale = timing.may_be_learnt(sheet, self.known_until, self.settings) & ~failed
         news.add(Event.FAILED, sheet, failed)
         news.add(Event.STALE, sheet, stale)
@@ -198,7 +192,7 @@ class Tracker:
         tracker, held = replace(self._with(found.rows), done=found.done), found.places >= 0
         issued = np.full(sheet.forecasts.shape[:2], np.nan)
         issued[held] = found.rows.issued[found.places[held]]
-        failed = found.unseen & np.isnan(sheet.forecasts[:, 0]).all(axis=1)
+        failed = found.unseen & sheet.unforecast
         late = found.unseen & ~failed
         stale = late & timing.is_stale(sheet, self)
         news.add(Event.FAILED, sheet, failed)
@@ -233,7 +227,6 @@ class Tracker:
         if centre is not None:
             centre[places - start] = sheet.centre
         again = replace(rows, kept=rows.kept.copy(), issued=rows.issued.copy())
-        again.kept[start:] = 0
         span, no_lesson = np.array([start, len(rows)]), np.ones(len(rows), np.intp)
         memory = issue(self.memory, series, again, span, no_lesson, self.settings.scoring, centre)[
             0
@@ -243,10 +236,10 @@ class Tracker:
         tracker = replace(self._with(rows), series=series, memory=memory, present=present)
         return replace(tracker, fixed=None), rows.issued[places]
 
-    def _played(self, sheet: Sheet, slots: Ints, rounds: int | None = None) -> "Tracker":
-        """Forecast new rounds, the first of which has the number ``rounds``."""
+    def _played(self, sheet: Sheet, slots: Ints) -> "Tracker":
+        """Forecast new rounds."""
         assert sheet.time is not None
-        rounds, opens = self.rounds if rounds is None else rounds, changes(sheet.time)
+        rounds, opens = self.rounds, changes(sheet.time)
         series, new = self._admitted(sheet, slots, rounds)
         rows, times = self.rows.followed_by(new), sheet.time[opens]
         known_until = timing.known_until(sheet, self.known_until)
@@ -302,7 +295,7 @@ class Tracker:
 
     def _overdue(self) -> Ints:
         """For each held row, how many later rounds have an outcome, once its date has come."""
-        due = self.settings.usable_from(self.rows.due) <= (self.last or 0.0)
+        due = self.settings.usable_from(self.rows.due) <= self.reached
         return due * (self.front - self.rows.number)
 
     def _closed(self, ledger: Ledger, end: int) -> Ledger:
@@ -310,7 +303,7 @@ class Tracker:
         closing = (self.rows.number >= ledger.rounds) & (self.rows.number < end)
         if not closing.any():
             return ledger
-        return ledger.closing(self.rows.take(closing), self.settings)
+        return ledger.closing(self.rows.take(closing), self.settings, self.series)
 
     def _first_open(self, unfinished: Array) -> int:
         """The first round that waits for an outcome, or has one of these rows."""
@@ -324,7 +317,7 @@ class Tracker:
         if not len(rows):
             return self
         if (late := (rows.number < ledger.rounds) & known & ~rows.scored).any():
-            ledger = ledger.with_late(rows.take(late), self.settings)
+            ledger = ledger.with_late(rows.take(late), self.settings, self.series)
         ledger = self._closed(ledger, min(self._first_open(known & ~rows.learnt), self.rounds - 1))
         closed = rows.number < ledger.rounds
         rows = replace(rows, scored=closed & known)
