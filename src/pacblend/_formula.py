@@ -1,12 +1,12 @@
 """Formulas in the cells of one row, which `pacblend export` spells as SQL or Python.
 
-A term that is needed twice must be the same object twice. It is then computed once, and the code
-grows only with the number of distinct terms.
+A term that is needed twice is computed once, so the code grows with the number of distinct terms.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -176,8 +176,22 @@ def sigmoid(score: Term) -> Term:
     return 1 / (1 + exp(0 - greatest(score, -LARGEST_POWER)))
 
 
-def shared_terms(roots: Iterable[Term]) -> list[Term]:
-    """Those that would be computed more than once, each after its own parts."""
+def merged(roots: Iterable[Term]) -> list[Term]:
+    """The same, with one object for all the terms that are equal."""
+    known: dict[tuple[Any, ...], Term] = {}
+
+    @cache
+    def single(term: Term) -> Term:
+        parts = tuple(map(single, term.parts))
+        fact = term.fact if isinstance(term.fact, str | float | tuple) else id(term.fact)
+        key = (term.operation, parts, repr(fact))
+        return known.setdefault(key, Term(term.operation, parts, term.fact))
+
+    return list(map(single, roots))
+
+
+def shared_terms(roots: Iterable[Term]) -> dict[Term, int]:
+    """The objects that would be computed more than once, and how often. Parts come first."""
     uses: Counter[Term] = Counter()
     varying: dict[Term, bool] = {}  # whether it differs from line to line of a mean
 
@@ -195,4 +209,4 @@ def shared_terms(roots: Iterable[Term]) -> list[Term]:
     for root in roots:
         visit(root)
     fixed = (term for term, loops in varying.items() if not loops)
-    return [term for term in fixed if uses[term] > 1 and term.operation != "constant"]
+    return {term: uses[term] for term in fixed if uses[term] > 1 and term.operation != "constant"}

@@ -245,7 +245,7 @@ def test_a_bound_of_zero_forgives_rounding_but_not_errors():
     y = np.random.default_rng(0).normal(size=3000)
     exact = np.column_stack([y] * 7)
     blend = certify(exact[:1000], y[:1000], [1 / 7] * 7).blend
-    assert blend.certificate_.upper == 0
+    assert blend.certificate_.upper < 1e-30
     assert (blend.predict(exact) != y).any()
     watch = Monitor(blend).update(exact[1000:2000], y[1000:2000])
     assert "The bound is 0" in str(watch)

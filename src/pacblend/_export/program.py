@@ -15,6 +15,7 @@ from pacblend._formula import (
     combined,
     constant,
     lookup,
+    merged,
     running_total,
     weighted_sum,
 )
@@ -66,10 +67,12 @@ def blend_program(result: Result) -> Program:
     prediction = _prediction(result.predictor, outputs, labels)
     if labels and len(outputs) == 1:
         outputs = [1 - outputs[0], outputs[0]]
+    checks, faults = zip(*conditions, strict=True) if conditions else ((), ())
+    prediction, *terms = merged([prediction, *checks, *outputs])  # stages repeat each other's work
     return Program(
-        conditions,
+        list(zip(terms, faults, strict=False)),
         prediction,
-        dict(zip(labels, outputs, strict=False)),
+        dict(zip(labels, terms[len(checks) :], strict=False)),
         [*schema.columns_of(result.needed), *(variable.name for variable in _variables(result))],
         _UNCERTIFIED if result.certificate is None else str(result.certificate),
     )

@@ -28,7 +28,7 @@ from pacblend._formula import LONGEST, Term, combined, shared_terms
 MOST_TERMS = 300_000  # some megabytes of SQL
 _MOST_HELD = 1600  # columns of one SELECT, in SQLite and PostgreSQL
 _MOST_FLAT = 1000  # terms
-_CHEAP = 3  # terms, which are repeated and not held
+_SAVINGS = (6, 20, 60, 200)  # terms that holding one must save: the first that leaves few enough
 
 
 def to_sql(programs: Sequence[Program], dialect: str, table: str) -> str:
@@ -38,8 +38,10 @@ def to_sql(programs: Sequence[Program], dialect: str, table: str) -> str:
     names = output_names(wanted, read, engine)
     query = _Query(engine, table_named(table))
     values = [value for program in programs for value in query.values_of(program)]
+    short = query.terms <= _MOST_FLAT  # indenting a long one would double its size
     return (
-        query.select(names, values).sql(dialect, copy=False, pretty=True, max_text_width=100) + "\n"
+        query.select(names, values).sql(dialect, copy=False, pretty=short, max_text_width=100)
+        + "\n"
     )
 
 
@@ -47,7 +49,7 @@ class _Query:
     """The FROM clause, which grows by the layers of each program."""
 
     def __init__(self, engine: Engine, table: exp.Table) -> None:
-        self._engine, self._terms = engine, 0
+        self._engine, self.terms = engine, 0
         self._source: exp.Expr = table
         self._joins: list[exp.Join] = []
         self._hidden: list[str] = []  # columns that layers have added to the table
@@ -118,9 +120,9 @@ class _Query:
 
     def _check_size(self, outputs: Sequence[Term], layers: Sequence[Sequence[Term]]) -> None:
         engine, held = self._engine, {term for layer in layers for term in layer}
-        self._terms += sum(map(_sizer(engine, held), [*outputs, *held]))
-        if self._terms > MOST_TERMS:
-            excess = f"about {self._terms:,} terms, and the limit is {MOST_TERMS:,}"
+        self.terms += sum(map(_sizer(engine, held), [*outputs, *held]))
+        if self.terms > MOST_TERMS:
+            excess = f"about {self.terms:,} terms, and the limit is {MOST_TERMS:,}"
         elif len(held) > _MOST_HELD and not engine.drops_columns:
             excess = f"{len(held):,} columns, and the limit is {_MOST_HELD:,}"
         else:
@@ -160,15 +162,22 @@ def _sizer(engine: Engine, held: Collection[Term] = ()) -> Callable[[Term], int]
             return inner + term.fact.size if engine.joins_values else inner * len(term.fact)
         if term.operation == "lookup":
             return inner + 2 * len(term.fact[0])
-        return 1 + inner * (2 if term.operation == "winner" else 1)
+        return 1 + (term.operation == "number") + inner * (2 if term.operation == "winner" else 1)
 
     return size
 
 
 def _layers(roots: Sequence[Term], engine: Engine) -> list[list[Term]]:
     """The terms that are worth holding, each in a later layer than those that it needs."""
-    size = _sizer(engine)
-    worth = dict.fromkeys(term for term in shared_terms(roots) if size(term) > _CHEAP)
+    shared = shared_terms(roots)
+    for least in _SAVINGS:
+        worth: dict[Term, None] = {}
+        size = _sizer(engine, worth)  # parts come first, so whether they are held is settled
+        for term, uses in shared.items():
+            if (size(term) - 1) * (uses - 1) >= least:
+                worth[term] = None
+        if len(worth) <= _MOST_HELD:
+            break
 
     @cache
     def depth(term: Term) -> int:

@@ -187,7 +187,7 @@ class Speller:
         return exp.And(this=numeric, expression=inside)
 
     def _winner(self, scores: Sequence[Term], labels: Sequence[Any]) -> exp.Expr:
-        *others, last = map(exp.convert, labels)
+        *others, last = (_number(x) if isinstance(x, float) else exp.convert(x) for x in labels)
         if len(scores) == 2:
             first, second = map(self._operand, scores)
             return case_of([(exp.GT(this=second, expression=first), last)], others[0])

@@ -12,7 +12,7 @@ from pacblend._estimate.usual import measures
 from pacblend._monitor.arrivals import Arrivals
 from pacblend._monitor.counted import Prints
 from pacblend._monitor.state import models_read
-from pacblend._monitor.watched import certificate_of, target_scale
+from pacblend._monitor.watched import target_scale
 from pacblend._predictors import predicted_classes
 from pacblend._result.result import Result
 from pacblend._result.strays import stray_models, usual_at_fit
@@ -91,7 +91,7 @@ class CheckedRows:
             blend: Array = predicted_classes(result.predictor, loss, used)
         else:
             blend = result.predictor.apply(loss, used, piece.context)
-        if certificate_of(result).upper == 0 and blend.ndim == 1:  # rounding would break it
+        if not loss.classifies:  # rounding would break a bound of 0
             blend = np.where(np.abs(blend - y) <= _ROUNDING * np.abs(y), y, blend)
         models = loss.model_losses(block, y)
         rivals = list(models[:, np.searchsorted(models_read(result), usual.rivals)].T)

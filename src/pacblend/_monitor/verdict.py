@@ -212,7 +212,7 @@ def _reach(status: Status) -> str:
     certificate, visible, usual = status.certificate, status.visible, status.result.estimate
     if visible is None:
         return "So far, no rise in the loss could have raised an alarm: the silence says nothing."
-    if certificate.upper == 0:
+    if 0 in (certificate.upper, certificate.trimmed_upper):
         return "The bound is 0, so the alarm counts how often the blend errs at all."
     rise = f"{_shown(status, visible, 3)}"
     if usual:
