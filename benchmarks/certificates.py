@@ -66,10 +66,10 @@ def main():
         for group in ("regression", "held_back")
     }
     print("| Table | Bound over risk | Capped slack ratio | Gain certified |\n|---|--:|--:|--:|")
-    for group, own in results.items():
-        lines = {f"`{name}`": row.values() for name, row in sorted(own.items())}
+    for group, tables in results.items():
+        lines = {f"`{name}`": row.values() for name, row in sorted(tables.items())}
         for name, figures in (
-            lines | {f"{group}, pooled": pooled(own.values())} if own else {}
+            lines | {f"{group}, pooled": pooled(tables.values())} if tables else {}
         ).items():
             print(f"| {name} | {' | '.join(f'{x:.3f}' for x in figures)} |")
     if rows == ROWS:

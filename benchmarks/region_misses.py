@@ -68,7 +68,7 @@ def progressive_miss(table, rows, delta, baseline=None, coverage=None, weighted=
     task = Task(Squared(), tuple(map(str, range(MODELS))), baseline=baseline, baseline_name=name)
     found = run(ArraySource(sample), task, Claim(delta, coverage))
     losses = weights[:, None] * np.square(predictions - y[:, None])
-    own, miss = weights * np.square(predictions @ found.predictor.weights - y), False
+    losses, miss = weights * np.square(predictions @ found.predictor.weights - y), False
     for side, (wager, said) in enumerate(
         zip(found.scores.wagers, found.statements(), strict=False)
     ):
@@ -78,7 +78,7 @@ def progressive_miss(table, rows, delta, baseline=None, coverage=None, weighted=
             losses, losses - rival[:, None], heaviest, rows, len(region.aside)
         )
         assert aside == region.aside.tolist()
-        truth = inside @ (own - rival) / (inside @ weights)
+        truth = inside @ (losses - rival) / (inside @ weights)
         miss |= inside.mean() < said.coverage or truth > (-said.lower if side else said.upper)
     return miss
 
@@ -86,12 +86,12 @@ def progressive_miss(table, rows, delta, baseline=None, coverage=None, weighted=
 def given_misses(table, rows, other, delta):
     predictions, y, _ = table
     weights = greedy_weights(Squared(), Squared().terms(predictions[rows], y[rows]))
-    own = np.square(predictions @ weights - y)
+    losses = np.square(predictions @ weights - y)
     same = certify(predictions[rows], y[rows], weights, delta=delta).certificate
-    yield "greedy weights, same rows", covered_mean(own, same.coverage) > same.upper
+    yield "greedy weights, same rows", covered_mean(losses, same.coverage) > same.upper
     fresh = certify(predictions[other], y[other], weights, delta=delta, fresh=True, baseline=1)
-    excess, said = own - np.square(predictions[:, 1] - y), fresh.certificate
-    miss = covered_mean(own, said.coverage) > said.upper
+    excess, said = losses - np.square(predictions[:, 1] - y), fresh.certificate
+    miss = covered_mean(losses, said.coverage) > said.upper
     miss |= covered_mean(excess, fresh.gain.coverage) > -fresh.gain.lower
     yield "greedy weights, fresh rows, with a gain", miss
 
@@ -105,7 +105,7 @@ def main():
             rows, other = np.random.default_rng(seed).integers(POPULATION, size=(2, ROWS))
             if kind == "sorted rows":
                 errors = np.abs(table[0] - table[1][:, None]).max(axis=1)
-                rows, other = (own[np.argsort(errors[own])] for own in (rows, other))
+                rows, other = (drawn[np.argsort(errors[drawn])] for drawn in (rows, other))
             for delta in DELTAS:
                 found = [(n, progressive_miss(table, rows, delta, **o)) for n, o in CASES.items()]
                 for name, miss in (*found, *given_misses(table, rows, other, delta)):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pacblend._losses import LOSSES, Loss, Tandem
 from pacblend._pickles import Portable
-from pacblend._text import confidence, counted, nearest, percent_down, round_down, round_up
+from pacblend._text import confidence, counted, nearest, percent_down, plural, round_down, round_up
 
 ERROR_RATE = "zero-one"  # a loss that is certified on fresh rows, and never fitted
 _ERRORS_ABOVE = 3.5  # standard errors: far more than 1.645, as a mean loss is skewed
@@ -257,7 +257,7 @@ class Improvement(Portable):
     rows : int
         How many rows (or groups, or rounds) it rests on.
     unit : str
-        "row", "group" or "round".
+        "row", "group", "round" or "series".
     named : bool
         Whether the rival was named in advance. If it was picked from the same rows, the
         interval is only rough.
@@ -347,15 +347,16 @@ class Improvement(Portable):
         if self.conclusion == "no better":
             return f"The blend is no better than {rival} alone."
         if self.conclusion == "too close":
-            return f"Too close to call: about {self.rows_needed:,} {self.unit}s would settle it."
-        return f"These {self.unit}s cannot tell whether the blend is better than {rival}."
+            rows = counted(self.rows_needed or 0, self.unit)
+            return f"Too close to call: about {rows} would settle it."
+        return f"These {plural(self.unit)} cannot tell whether the blend is better than {rival}."
 
     def __str__(self) -> str:
         rival = repr(self.rival) if self.named else f"the best single model, {self.rival!r}"
         if self.share is None and self.rows:
             return f"The blend cannot improve on {self.rival!r}, which made no error."
         if self.share is None:
-            return f"There are too few {self.unit}s to compare the blend with {rival}."
+            return f"There are too few {plural(self.unit)} to compare the blend with {rival}."
         if self.share == self.low == self.high == 0:
             return f"The blend's {self.measure} is the same as that of {rival}."
         start = "With each model averaged over its folds, the" if self.averaged else "The"

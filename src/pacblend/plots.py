@@ -12,6 +12,7 @@ from pacblend._report.comparison import plot_comparison
 from pacblend._report.influence import plot_influence
 from pacblend._report.online_plots import (
     plot_cumulative_loss,
+    plot_gain_by_series,
     plot_gain_over_time,
     plot_weights_over_time,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "plot_cumulative_loss",
     "plot_errors",
     "plot_frontier",
+    "plot_gain_by_series",
     "plot_gain_over_time",
     "plot_influence",
     "plot_projection",

@@ -120,8 +120,8 @@ def test_the_default_temperature_pays_for_the_values_that_are_allowed():
     np.testing.assert_allclose(grid, math.sqrt(1000) * 2 ** np.arange(9))
     for bound, lams in ((bounds.catoni_2007, grid), (bounds.catoni_2002, grid[:6])):
         each = bound(0.1, 5, 1000, 0.05 / len(lams), lam=lams).upper
-        own = bounds.on_grid(bound, lams, risk=0.1, kl=5, n=1000)
-        for result in (bound(0.1, 5, 1000), own):
+        gridded = bounds.on_grid(bound, lams, risk=0.1, kl=5, n=1000)
+        for result in (bound(0.1, 5, 1000), gridded):
             assert result.upper == pytest.approx(each.min())
             assert (result.lam, result.delta) == (lams[each.argmin()], 0.05)
 

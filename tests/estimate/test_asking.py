@@ -44,9 +44,11 @@ def test_regression_metrics_are_scikit_learns(fit, numbers):
     found = fit(X, y, "--baseline", "m1", "--metric", "rmse,MAE", "--metric", "r2", "--json")
     ours = BlendRegressor().fit(X, y).cv_predictions_
     scores = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
-    for own, score in zip(found["metrics"].values(), scores, strict=True):
-        assert (own["blend"], own["rival"]) == pytest.approx((score(y, ours), score(y, X[:, 1])))
-        assert own["low"] < own["blend"] - own["rival"] < own["high"]
+    for entry, score in zip(found["metrics"].values(), scores, strict=True):
+        assert (entry["blend"], entry["rival"]) == pytest.approx(
+            (score(y, ours), score(y, X[:, 1]))
+        )
+        assert entry["low"] < entry["blend"] - entry["rival"] < entry["high"]
 
 
 def test_class_metrics_are_scikit_learns(fit, chances):
@@ -60,8 +62,10 @@ def test_class_metrics_are_scikit_learns(fit, chances):
     }
     found = fit(X, y, "--baseline", "m2", "--threshold", 0.3, "--metric", *scores, "--json")
     ours = BlendClassifier().fit(X, y).cv_predictions_
-    for own, score in zip(found["metrics"].values(), scores.values(), strict=True):
-        assert (own["blend"], own["rival"]) == pytest.approx((score(y, ours), score(y, X[:, 2])))
+    for entry, score in zip(found["metrics"].values(), scores.values(), strict=True):
+        assert (entry["blend"], entry["rival"]) == pytest.approx(
+            (score(y, ours), score(y, X[:, 2]))
+        )
     assert (found["base_rate"], found["threshold"]) == pytest.approx((y.mean(), 0.3))
     assert found["accuracy"] == pytest.approx(found["metrics"]["accuracy"]["blend"])
 
@@ -159,14 +163,14 @@ def test_segments_keep_their_names_and_a_worse_one_stands_out(fit, numbers, grou
         id=groups if grouped else np.arange(600),
     )
     assert "region" not in found["left_out"]
-    segments = {own["name"]: own for own in found["segments"]}
+    segments = {entry["name"]: entry for entry in found["segments"]}
     ours = BlendRegressor().fit(X, y, groups=groups if grouped else None).cv_predictions_
     for name in set(names):
-        own, rows = segments.pop(name or "(blank)"), names == name
-        assert own["rows"] == rows.sum()
-        assert own["blend"] == pytest.approx(np.mean((ours - y)[rows] ** 2))
-        assert own["rival"] == pytest.approx(np.mean((X[:, 3] - y)[rows] ** 2))
-        assert (own["worse"], own["low"] is None) == (name == "007", name == "=tiny")
+        entry, rows = segments.pop(name or "(blank)"), names == name
+        assert entry["rows"] == rows.sum()
+        assert entry["blend"] == pytest.approx(np.mean((ours - y)[rows] ** 2))
+        assert entry["rival"] == pytest.approx(np.mean((X[:, 3] - y)[rows] ** 2))
+        assert (entry["worse"], entry["low"] is None) == (name == "007", name == "=tiny")
     assert not segments
 
 
@@ -183,8 +187,10 @@ def test_each_fold_is_shown(fit, numbers):
     X, y = numbers()
     flags = ["--fold", "fold", "--method", "convex", "--baseline", "m1", "--json"]
     found = fit(X, y, *flags, fold=np.arange(400) % 4)
-    assert [own["rows"] for own in found["segments"]] == [100] * 4
-    assert np.mean([own["blend"] for own in found["segments"]]) == pytest.approx(found["estimate"])
+    assert [entry["rows"] for entry in found["segments"]] == [100] * 4
+    assert np.mean([entry["blend"] for entry in found["segments"]]) == pytest.approx(
+        found["estimate"]
+    )
     assert found["improvement"]["rival"] == "m1"
 
 
@@ -195,6 +201,6 @@ def test_a_streamed_table_gives_exact_segments_and_sampled_metrics(fit, numbers,
     monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
     monkeypatch.setattr(tally, "_STREAMED_ROWS", 300)
     streamed = fit(X, y, *flags, region=names)
-    assert streamed["segments"] == [pytest.approx(own) for own in whole["segments"]]
+    assert streamed["segments"] == [pytest.approx(entry) for entry in whole["segments"]]
     assert 250 < streamed["metrics_sampled_rows"] < 350
     assert whole["metrics_sampled_rows"] is None

@@ -210,3 +210,16 @@ def test_too_few_rows_get_a_sentence(numbers, rows, parameters, time_ordered, tm
     assert "too few" in str(blend.improvement_)
     blend.save(tmp_path / "blend.json")  # which refuses NaN
     assert load(tmp_path / "blend.json").improvement_ == blend.improvement_
+
+
+@pytest.mark.parametrize("tail", [0, 1e4])
+def test_a_rule_is_not_fitted_again_where_its_rows_cannot_flatter_it(numbers, monkeypatch, tail):
+    X, y = numbers(20_000)
+    y[3] += tail
+    refitted = BlendRegressor("convex").fit(X, y)
+    monkeypatch.setattr("pacblend._estimate.measuring._MANY_UNITS", 0)
+    monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
+    once = BlendRegressor("convex").fit(X, y)
+    assert np.allclose(once.cv_predictions_, once.predict(X)) == (tail == 0)
+    assert once.estimate_ == pytest.approx(refitted.estimate_, rel=1e-3)
+    assert once._result.fair.mean_risk == pytest.approx(np.mean(np.square(X.mean(axis=1) - y)))

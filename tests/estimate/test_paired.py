@@ -18,8 +18,8 @@ def test_against_a_steady_rival_the_interval_is_a_paired_t_interval():
 def test_the_interval_covers_the_true_share(rows):
     rng, covered = np.random.default_rng(1), 0
     for _ in range(400):
-        shared, own = rng.normal(size=(2, rows))
-        found = share_saved(shared**2, (shared + 0.5 * own) ** 2)
+        shared, extra = rng.normal(size=(2, rows))
+        found = share_saved(shared**2, (shared + 0.5 * extra) ** 2)
         covered += found.low <= 1 - 1 / 1.25 <= found.high
     assert 0.92 <= covered / 400 <= 0.99
 
@@ -65,3 +65,35 @@ def test_one_conclusion(numbers, conclusion, words):
 def test_95_per_cent_is_said_only_of_a_rival_named_in_advance():
     assert "95%" in str(Improvement("old", 0.04, 0.01, 0.07, "log", 200))
     assert "95%" not in str(Improvement("old", 0.04, 0.01, 0.07, "log", 200, named=False))
+
+
+@pytest.mark.parametrize("rows", [500, 3000])
+@pytest.mark.parametrize("shared", [0, 1])
+def test_heavy_tails_seldom_pass_for_a_gain(rows, shared):
+    rng, better = np.random.default_rng(3), 0
+    for _ in range(300):  # both sides' risk is the same
+        noise = shared * rng.normal(size=rows)
+        ours = noise + (2 / 3) ** 0.5 * rng.standard_t(3, (rows, 2)).mean(axis=1)
+        better += share_saved(ours**2, (noise + rng.normal(size=rows)) ** 2).low > 0
+    assert better / 300 <= 0.07
+
+
+def test_a_heavy_tail_that_both_sides_share_costs_no_power():
+    rng, better = np.random.default_rng(4), 0
+    for _ in range(100):
+        noise, first, second = rng.standard_t(3, 2000), *rng.normal(size=(2, 2000))
+        ours, theirs = noise + 0.3 * (first + second), noise + 0.6 * first
+        better += share_saved(ours**2, theirs**2).low > 0
+    assert better >= 90
+
+
+def test_a_real_gain_can_be_too_small_to_matter():
+    slight = Improvement("old", 0.002, 0.001, 0.003, "squared", 10**6)
+    assert (slight.conclusion, slight.ships) == ("negligible", False)
+    assert "too small to matter" in slight.advice
+
+
+def test_a_gain_out_of_fold_is_no_advice_to_ship():
+    found = Improvement("old", 0.2, 0.1, 0.3, "squared", 1000, out_of_fold=True)
+    assert (found.conclusion, found.ships) == ("better", False)
+    assert "Ship" not in found.advice

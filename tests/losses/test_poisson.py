@@ -40,8 +40,8 @@ def test_the_blend_nears_the_best_one(blend):
     problem = cp.Problem(cp.Minimize(cp.sum(mean) - y @ cp.log(mean)), [cp.sum(weights) == 1])
     problem.solve(cp.CLARABEL)
     ours, least, single = (
-        mean_poisson_deviance(y, own)
-        for own in (blend.predict(predictions), mean.value, predictions["a"])
+        mean_poisson_deviance(y, means)
+        for means in (blend.predict(predictions), mean.value, predictions["a"])
     )
     assert ours - least < 0.1 * (single - least)
 

@@ -22,7 +22,7 @@ QUIET = [
 ]
 COMMANDS = {
     "3 models": ["fit", "few rows & more.csv", "--baseline", "gamma", "--seed", "7"],
-    "segments": ["fit", "segments.csv", "--baseline", "alpha", "--by", "<i>", "--metric", "mae"],
+    "segments": ["fit", "segments.csv", "--baseline", "alpha", "--by", "<i>", "--metric", "mae,r2"],
     "500 models": ["fit", "wide.csv", "--method", "uniform"],
     "compare": ["compare", "few rows & more.csv", "--methods", "best", "exponentiated-gradient"],
     "regress": ["regress", "gross.csv"],
@@ -130,7 +130,11 @@ def test_it_stands_alone_and_is_readable(report, tab, events, width):
 def test_it_says_how_to_repeat_it(report, tab):
     arguments, path = report
     tab.goto(path.as_uri())
-    assert shlex.split(tab.inner_text("#command")) == ["pacblend", *arguments]
+    assert shlex.split(tab.inner_text("#command")) == [
+        "pacblend",
+        *map(os.path.basename, arguments),
+    ]
+    assert str(path.parent) not in path.read_text()
     with open(arguments[1], "rb") as table:
         assert tab.inner_text("#digest") == hashlib.file_digest(table, "sha256").hexdigest()
     seed = {"fit": "7" if "--seed" in arguments else "0", "compare": "0", "regress": "none needed"}
@@ -155,8 +159,8 @@ def test_every_name_is_there_as_text(report, tab, awkward_names):
 def test_the_estimate_comes_first_and_segments_stay_text(report, tab, awkward_names):
     tab.goto(report[1].as_uri())
     headings = [text.split("\n")[0] for text in tab.locator(".pb-question").all_inner_texts()]
-    assert [text.split()[0] for text in headings] == ["Is", "How", "Other", "By"]
-    assert headings[-1].startswith("By <i>")
+    assert [text.split()[0] for text in headings] == ["Is", "What", "Metrics", "By", "How"]
+    assert headings[-2].startswith("By <i>")
     names = tab.locator("#verdict tbody th").all_text_contents()
     assert {name.replace("\x07", r"\x07") for name in awkward_names} <= set(names)
 

@@ -32,11 +32,11 @@ def fit(draw, kind, parameters, rows):
 @pytest.mark.parametrize(("kind", "parameters"), CASES.values(), ids=CASES)
 def test_ten_times_the_rows(draw, kind, parameters):
     small = fit(draw, kind, parameters, 2000)
-    own = small.certificate_
-    now, later = projections(result_of(small), [own.rows, 10 * own.rows])[own.coverage]
-    coverage = {} if own.coverage == 1 else {"coverage": own.coverage}
+    claim = small.certificate_
+    now, later = projections(result_of(small), [claim.rows, 10 * claim.rows])[claim.coverage]
+    coverage = {} if claim.coverage == 1 else {"coverage": claim.coverage}
     real = fit(draw, kind, parameters | coverage, 20_000).certificate_.upper
-    assert now == pytest.approx(own.upper, rel=1e-6)
+    assert now == pytest.approx(claim.upper, rel=1e-6)
     assert later == pytest.approx(real, rel=0.15)
     assert later < now
 

@@ -89,7 +89,7 @@ def test_groups_are_counted_as_groups(draw):
 @pytest.mark.parametrize("method", ["signed", "indirect-mixture"])
 def test_a_summary_of_a_predictor_is_not_called_weights(draw, method):
     recipe = page_of(BlendRegressor(method=method, **RANGE).fit(*draw(200))).verdict.recipe
-    assert recipe.rows[0] == ["model", "mean coefficient", "RMSE alone"]
+    assert recipe.rows[0][:3] == ["model", "mean coefficient", "RMSE alone"]
     assert "not a weighted sum" in recipe.remarks[0]
 
 

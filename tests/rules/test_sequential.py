@@ -138,12 +138,12 @@ def test_the_substitution_is_no_worse_than_the_mixed_loss_for_any_target():
 def test_the_indirect_regret_is_that_of_its_own_predictions(make):
     problem = make(n=20)
     learner, values = rules.IndirectMixture().learn(problem), problem.predictions.clip(-1, 1)
-    own = [
+    running = [
         _indirect_mixture.Substitution(weights[None], np.array([-1.0, 1])).predict(row[None])[0]
         for weights, row in zip(learner.path[:-1], values, strict=True)
     ]
     best = ((values - problem.y[:, None]) ** 2).sum(axis=0).min()
-    assert learner.regret == pytest.approx(np.sum((own - problem.y) ** 2) - best)
+    assert learner.regret == pytest.approx(np.sum((running - problem.y) ** 2) - best)
 
 
 def test_the_indirect_mixture_refuses_rows_past_its_cap_and_keeps_its_state(make, monkeypatch):

@@ -69,9 +69,9 @@ def fit_intervals(y: Floats, blend: Floats, disagreements: Floats) -> Intervals:
     knots = [np.unique(np.quantile(feature, _KNOTS)) for feature in features]
     design = np.array(
         [
-            np.interp(feature, own, corner)
-            for feature, own in zip(features, knots, strict=True)
-            for corner in np.eye(len(own))
+            np.interp(feature, points, corner)
+            for feature, points in zip(features, knots, strict=True)
+            for corner in np.eye(len(points))
         ]
     )
     logs = np.log1p(np.abs(errors) / (np.abs(errors).mean() or 1))
@@ -86,7 +86,7 @@ def fit_intervals(y: Floats, blend: Floats, disagreements: Floats) -> Intervals:
     first, second = np.split(effects, [len(knots[0])])
     return Intervals(
         rows=len(y),
-        knots=tuple(own.tolist() for own in knots),
+        knots=tuple(points.tolist() for points in knots),
         effects=((first + level).tolist(), second.tolist()),
         ranks=tuple(ranks.tolist()),
         below=tuple(scaled[ranks - 1].tolist()),

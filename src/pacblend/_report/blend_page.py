@@ -17,6 +17,7 @@ from pacblend._views.drawing import LINE
 from pacblend._views.verdict import Page, Picture, left_out_listing
 
 _NEAR = 0.01
+_LONGEST_NAME = 12
 
 
 def blend_page(result: Result) -> Page:
@@ -24,7 +25,9 @@ def blend_page(result: Result) -> Page:
     notes = [*verdict.notes]
     if result.certificate is not None and (reason := why_no_projection(result)):
         notes.append(f"There is no projection, because {reason}.")
-    listings = [every_model(result), *left_out_listing(result.noticed.left_out)]
+    shortened = max(map(len, result.names)) > _LONGEST_NAME  # a picture may then use positions
+    models = [every_model(result)] if shortened else verdict.appendix
+    listings = [*models, *left_out_listing(result.noticed.left_out)]
     return Page(replace(verdict, notes=notes), list(_pictures(result)), listings)
 
 
@@ -44,7 +47,7 @@ def _pictures(result: Result) -> Iterator[Picture]:
         yield Picture("Which models err alike", _on_likeness(result), draw, 1.2 + LINE * models)
     if not why_no_projection(result):
         draw = partial(blend_plots.plot_projection, result)
-        yield Picture("Projection: what would tighten the bound", _on_outlook(result), draw, 3.8)
+        yield Picture("Projection: the bound with more rows", _on_outlook(result), draw, 3.8)
 
 
 def _on_weights(result: Result) -> str:

@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from pacblend._result.result import Result
 from pacblend._statements import Certificate, shown
 from pacblend._text import nearest, percent_down, round_up
+from pacblend._types import Floats
 
 
 def weight_name(result: Result) -> str:
@@ -16,8 +19,19 @@ def weight_text(weight: float) -> str:
     return f"{weight:.4f}" if 5e-5 <= abs(weight) < 1e4 else f"{weight:.2g}"
 
 
-def score_text(score: float) -> str:
-    return "" if math.isnan(score) else nearest(score)
+def score_texts(scores: Floats) -> list[str]:
+    """For a column: four digits of the typical score, and as many decimals for the others."""
+    known = np.abs(scores[np.isfinite(scores)])
+    if not (len(known) and (typical := float(np.median(known))) > 1e-4 and known.max() < 1e12):
+        return ["" if math.isnan(score) else nearest(score) for score in scores]
+    decimals = max(0, 3 - math.floor(math.log10(typical)))
+
+    def text(score: float) -> str:
+        if math.isnan(score):
+            return ""
+        return nearest(score) if abs(score) < typical / 10 else f"{score:,.{decimals}f}"
+
+    return list(map(text, scores))
 
 
 def upper(certificate: Certificate) -> str:

@@ -53,12 +53,10 @@ def _rows(result: Result, models: Ints) -> list[list[str]]:
         phrases.weight_name(result): [phrases.weight_text(w) for w in result.weights[models]],
     }
     if result.diagnostics is not None:
-        columns[f"{result.measure} alone"] = list(map(phrases.score_text, result.scores[models]))
+        columns[f"{result.measure} alone"] = phrases.score_texts(result.scores[models])
     if result.worth is not None and result.estimate is not None and len(result.names) > 1:
         risks = result.estimate * (1 + np.array(result.worth.contributions)[models])
-        columns[f"{result.risk_measure} without it"] = list(
-            map(phrases.score_text, result.as_scores(risks))
-        )
+        columns[f"{result.risk_measure} without it"] = phrases.score_texts(result.as_scores(risks))
     if result.worth is not None and result.worth.costs is not None:
         columns["cost"] = [nearest(result.worth.costs[j]) for j in models]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
@@ -76,7 +74,7 @@ def _how_to_apply(result: Result) -> Iterator[str]:
     if result.loss.name == "squared-log":
         yield "The weights apply to log(1 + prediction)."
     if margins := [result.schema.models[j] for j in result.schema.scores]:
-        yield f"Margins or ranks are turned into probabilities first: {listed(margins, _MOST_NAMED)}."
+        yield f"Margins or ranks become probabilities first: {listed(margins, _MOST_NAMED)}."
     yield from _on_the_correction(result)
     yield from _on_the_labels(result)
     if (worth := result.worth) is not None and worth.costs is not None:

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from pacblend._text import printable
 from pacblend._version import __version__
-from pacblend._views.verdict import Origin, Page, Verdict
+from pacblend._views.verdict import Page, Provenance, Verdict
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
@@ -40,7 +40,7 @@ def _style(*names: str) -> Markup:
     return Markup("\n".join(_templates().get_template(name).render() for name in names))
 
 
-def document(page: Page, origin: Origin) -> str:
+def document(page: Page, origin: Provenance) -> str:
     """One file, whose policy allows only its own style sheet and the pictures that it holds."""
     from pacblend._views.images import images
 

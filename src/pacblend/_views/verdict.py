@@ -76,7 +76,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """What is needed to repeat a run."""
 
     arguments: Sequence[str]

@@ -150,7 +150,8 @@ def _applicable(
     if "beta" in given:
         chosen[_catoni.catoni_localised] = {"kl_local": given["kl_local"], "beta": given["beta"]}
     bounds: dict[str, Callable[..., Bound]] = {
-        bound.__name__: partial(bound, loss_range=scale, **own) for bound, own in chosen.items()
+        bound.__name__: partial(bound, loss_range=scale, **options)
+        for bound, options in chosen.items()
     }
     if "second_moment" in given:
         if scale.low < 0:

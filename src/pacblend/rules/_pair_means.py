@@ -22,7 +22,7 @@ def pair_means(grams: Floats, moments: Floats, lam: float, radius: float) -> Flo
     if moments.shape[1] == 1:
         return radius * _on_line(grams[:, 0], moments)[1]
     grams, moments = _TURN @ grams @ _TURN, moments @ _TURN
-    own, shared, other = grams[:, :1, 0], grams[:, :1, 1], grams[:, 1:, 1]
+    first, shared, other = grams[:, :1, 0], grams[:, :1, 1], grams[:, 1:, 1]
 
     def pull(v: Floats) -> Floats:
         return moments[:, :1] - shared * v
@@ -30,9 +30,9 @@ def pair_means(grams: Floats, moments: Floats, lam: float, radius: float) -> Flo
     def energy(v: Floats) -> Floats:
         return (other * v - 2 * moments[:, 1:]) * v
 
-    low, high = _window(lambda v: energy(v) + _lowest(own, pull(v))[1], len(moments))
+    low, high = _window(lambda v: energy(v) + _lowest(first, pull(v))[1], len(moments))
     v = (low + high) / 2 + (high - low) / 2 * _NODES
-    log_mass, u = _on_line(own, pull(v))
+    log_mass, u = _on_line(first, pull(v))
     shares = softmax(log_mass - energy(v) + np.log(_WEIGHTS), axis=1)
     return radius * np.column_stack([(shares * u).sum(axis=1), (shares * v).sum(axis=1)]) @ _TURN
 

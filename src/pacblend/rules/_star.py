@@ -60,8 +60,8 @@ def star_excess(half: float, models: int, n: int, delta: float) -> float:
 def _star_of(problem: Problem) -> StarResult:
     def differences(centre: int) -> Iterator[tuple[Floats, Floats]]:
         for batch in problem._batches():
-            own = problem.loss.prepare(batch.predictions[:, centre])
-            yield own - batch.y, problem._terms(replace(batch, y=own))[:, 0]
+            central = problem.loss.prepare(batch.predictions[:, centre])
+            yield central - batch.y, problem._terms(replace(batch, y=central))[:, 0]
 
     return star_of(problem.risks(), differences, problem.n)
 
