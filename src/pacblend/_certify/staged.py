@@ -119,7 +119,8 @@ class Staged:
         buckets = stages.schedule.orders[order]
         seen = int(hidden[buckets].argmax())
         if isinstance(stages, RowStages) and limit is None and not self.fitter.heard_from(hidden):
-            return stages.early(order, seen)
+            convex = plain.early(plain.schedule.place_of(buckets), seen)
+            return replace(stages.early(order, seen), material=replace(self.material, plain=convex))
         plain = self.fitter.blind_to(hidden, plain, plain.schedule.place_of(buckets), limit)
         if not isinstance(stages, RowStages):
             return plain
@@ -163,6 +164,8 @@ def fit_stages(source: Source, task: Task, claim: Claim, recipe: Recipe) -> Stag
     allowed = np.arange(models) if recipe.limit is None else plain.columns
     sample = measured.sampler and measured.sampler.release(without=cutter.first_unit)
     material = Material(task, plain, allowed, sample, cutter.first is not None, source.threads)
+    if grams is not None:
+        material = replace(material, grams=grams.complete(), counts=fitter.counts)
     candidates = [combiner.stages(material) for combiner in recipe.combiners]
     fitter.stalls.report()
     return _with_choice(Staged(recipe, measured, cutter, fitter, material, candidates))

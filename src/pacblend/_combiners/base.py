@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from pacblend._data.task import Task
-from pacblend._engine.bucketed import Bucketed
+from pacblend._engine.bucketed import Bucketed, pieces_of
 from pacblend._engine.hashing import BUCKETS
 from pacblend._engine.sample import Sample
 from pacblend._formula import Term, clipped, weighted_sum
@@ -109,6 +109,9 @@ class Start(NamedTuple):
     rows_aside: bool  # whether the certificate is for a region, and not for every row
     weights: Floats  # the plain blend so far: the mean of its order's convex stages
     latest: Floats  # the last of those stages
+    # Of all the buckets so far, of which its rows may be a sample:
+    gram: Floats | None = None  # of the residuals, if the fit has one
+    units: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +124,8 @@ class Material:
     sample: Sample | None
     rows_aside: bool
     threads: int = 1
+    grams: Floats | None = None  # of each bucket's residuals, for all the models
+    counts: Floats | None = None  # each bucket's units
 
 
 class Combiner(ABC):
@@ -170,7 +175,7 @@ class RowCombiner(Combiner):
     def schedule(self, plain: Schedule) -> Schedule:
         """Every stage is shipped, so there are few. Its orders are among the plain blend's."""
         orders = plain.orders[:: max(1, len(plain.orders) // 4)]
-        refits = [8, 16] if len(plain.orders) == 2 else [8, 14, 22]
+        refits = [16] if len(plain.orders) == 2 else [12, 22]
         return Schedule(orders, np.unique(np.maximum(refits, plain.refits[0])))
 
     @abstractmethod
@@ -191,28 +196,28 @@ class RowCombiner(Combiner):
         threads = material.threads if sample.predictions.size > _THREADED_CELLS else 1
         fit = partial(self._order, material, sample, schedule.refits)
         runs = in_threads(lambda run: list(map(fit, run)), shares(list(schedule.orders), threads))
-        stages, starts = zip(*(order for run in runs for order in run), strict=True)
-        return RowStages(schedule, self, material, stages, np.array(starts))
+        return RowStages(schedule, self, material, [order for run in runs for order in run])
 
-    def _order(
-        self, material: Material, sample: Sample, refits: Ints, order: Ints
-    ) -> tuple[list[Stage], list[Floats]]:
+    def _order(self, material: Material, sample: Sample, refits: Ints, order: Ints) -> list[Stage]:
         plain, allowed = material.plain, material.allowed
         place = plain.schedule.place_of(order)
         ranks = np.argsort(order)[sample.buckets]
         by_rank = np.argsort(ranks, kind="stable")
         ends = ranks[by_rank].searchsorted(refits)
-        rows, stages, starts = sample[by_rank[: ends[-1]]], [], []
+        rows, stages = sample[by_rank[: ends[-1]]], []
         for refit, end in zip(refits, ends, strict=True):
             early = plain.early(place, refit)
             so_far = early.predictor(np.ones(BUCKETS)).weights[allowed]
             latest = early.widened(early.weights[0, -1])[allowed]
-            stage = self.stage(
-                rows[:end], Start(material.task, material.rows_aside, so_far, latest)
-            )
+            start = Start(material.task, material.rows_aside, so_far, latest)
+            if material.grams is not None and material.counts is not None:
+                gram, units = (
+                    x[order[:refit]].sum(axis=0) for x in (material.grams, material.counts)
+                )
+                start = start._replace(gram=gram[np.ix_(allowed, allowed)], units=units)
+            stage = self.stage(rows[:end], start)
             stages.append(replace(stage, models=allowed[stage.models]))
-            starts.append(so_far)
-        return stages, starts
+        return stages
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +225,6 @@ class RowStages(Stages):
     combiner: RowCombiner
     material: Material
     stages: Sequence[Sequence[Stage]]  # by order, then refit
-    starts: Floats  # (orders, refits, allowed models): the plain blend that each began from
 
     @cached_property
     def columns(self) -> Ints:
@@ -240,17 +244,20 @@ class RowStages(Stages):
         return _clipped(self.stages[order][refit], self.columns, self._limits, cells, context)
 
     def terms(self, bucketed: Bucketed) -> Floats:
-        batch, rows = bucketed.batch, bucketed.rows
-        cells = self.cells(batch.predictions)[rows]
-        context = None if batch.context is None else batch.context[rows]
-        scoring = self.schedule.scoring_stage()
-        out = np.repeat(cells[:, :1], len(scoring), axis=1)  # a stand-in for unscored pairs
-        out = np.clip(out, *self._limits, out=out)
-        for order, by_bucket in enumerate(scoring):
-            for refit, span in _runs(bucketed, by_bucket):
-                part = None if context is None else context[span]
-                out[span, order] = self.predicted(order, refit, cells[span], part)
-        return bucketed.task.loss.compare(out, bucketed.y)
+        batch, loss = bucketed.batch, bucketed.task.loss
+        buckets = np.empty(len(bucketed.rows), np.intp)
+        for bucket, span in bucketed.spans():
+            buckets[bucketed.rows[span]] = bucket
+        shape = len(buckets), len(self.stages), *batch.predictions.shape[2:]
+        out = np.full(shape, np.clip(0.5, *self._limits))  # a stand-in for unscored pairs
+        for order, by_bucket in enumerate(self.schedule.scoring_stage()):
+            scoring = by_bucket.take(buckets)
+            for refit in range(len(self.schedule.refits)):
+                rows = np.flatnonzero(scoring == refit)
+                for at, cells, context in pieces_of(batch, rows, self.columns):
+                    cells = self.combiner.cells(loss, cells)
+                    out[at, order] = self.predicted(order, refit, cells, context)
+        return loss.compare(out.take(bucketed.rows, axis=0), bucketed.y)
 
     def caps(self, caps: Caps) -> Floats:
         return np.array([[stage.cap(caps) for stage in order] for order in self.stages])
@@ -258,9 +265,7 @@ class RowStages(Stages):
     def early(self, order: int, buckets: int) -> Self:
         """Those of one order that saw no more than its first ``buckets``."""
         schedule = self.schedule.early(order, buckets)
-        count = len(schedule.refits)
-        stages, starts = [self.stages[order][:count]], self.starts[order : order + 1, :count]
-        return replace(self, schedule=schedule, stages=stages, starts=starts)
+        return replace(self, schedule=schedule, stages=[self.stages[order][: len(schedule.refits)]])
 
     def predictor(self, counts: Floats) -> Predictor:
         pairs, plain = self.pairs(counts), self.material.plain.predictor(counts)
@@ -269,13 +274,3 @@ class RowStages(Stages):
         used = [self.stages[order][refit] for order, refit in np.argwhere(pairs > 0)]
         shares = pairs[pairs > 0] / pairs.sum()
         return self.combiner.mean(used, shares, plain.weights, self.material.task.loss)
-
-
-def _runs(bucketed: Bucketed, by_bucket: Ints) -> list[tuple[int, slice]]:
-    """Each stretch of a batch's rows that one stage scores, with that stage."""
-    runs: list[tuple[int, slice]] = []
-    for bucket, rows in bucketed.spans():
-        if runs and runs[-1][0] == by_bucket[bucket]:
-            rows = slice(runs.pop()[1].start, rows.stop)
-        runs.append((by_bucket[bucket], rows))
-    return [run for run in runs if run[0] >= 0]

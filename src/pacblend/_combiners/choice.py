@@ -94,7 +94,7 @@ def _by_time(stages: RowStages) -> tuple[Sample, Floats, Floats]:
     sample = sample.of_models(material.allowed)
     cells = replace(sample, predictions=combiner.cells(loss, sample.predictions))
     late = sample.numbers >= (1 - _LATE_SHARE) * sample.numbers.max(initial=0)
-    weights = stages.starts[:, -1].mean(axis=0)
+    weights = material.plain.predictor(np.ones(BUCKETS)).weights[material.allowed]
     stage = combiner.stage(
         cells[~late], Start(material.task, material.rows_aside, weights, weights)
     )
@@ -104,14 +104,21 @@ def _by_time(stages: RowStages) -> tuple[Sample, Floats, Floats]:
 
 
 def _unseen_predictions(stages: RowStages, rows: Sample, unseen: Array) -> tuple[Floats, Floats]:
-    """On each row, the mean of the stages that did not see it: as they began, and corrected."""
-    material, cells = stages.material, stages.cells(rows.predictions)
-    shares = unseen * stages.pairs(np.ones(BUCKETS))[..., None]
+    """On each row, the plain blend and the mean of the stages, as far as they did not see it.
+
+    The plain blend has seen more rows than the stages, so a lead over it is hard to earn by luck.
+    """
+    convex, cells = stages.material.plain, stages.cells(rows.predictions)
+    places, every = np.argsort(convex.schedule.orders, axis=1), np.ones(BUCKETS)
+    weights = np.zeros((BUCKETS, convex.models))
+    for bucket in np.unique(rows.buckets):
+        order = int(places[:, bucket].argmax())
+        weights[bucket] = convex.early(order, places[order, bucket]).predictor(every).weights
+    used = np.flatnonzero(weights.any(axis=0))
+    prepared = stages.material.task.loss.prepare(rows.predictions[:, used])
+    plain = np.einsum("ij...,ij->i...", prepared, weights[:, used][rows.buckets])
+    shares = unseen * stages.pairs(every)[..., None]
     shares /= np.maximum(shares.sum(axis=(0, 1)), 1)
-    starts = np.tensordot(shares, stages.starts, ([0, 1], [0, 1]))
-    used = np.flatnonzero(starts.any(axis=0))
-    prepared = material.task.loss.prepare(rows.predictions[:, material.allowed[used]])
-    plain = np.einsum("ij...,ij->i...", prepared, starts[:, used][rows.buckets])
     corrected = np.zeros(plain.shape)
     for order, refit in np.ndindex(shares.shape[:2]):
         if len(at := np.flatnonzero(unseen[order, refit, rows.buckets])):

@@ -9,6 +9,8 @@ from pacblend._combiners.base import RowCombiner, Stage, Start
 from pacblend._combiners.curves import Deviance, Parabola, RoundedKink
 from pacblend._combiners.design import FEWEST_UNITS, fit_adjustment, screened
 from pacblend._combiners.ridge import Curve
+from pacblend._data.sources import GRAM_MODELS
+from pacblend._data.task import Task
 from pacblend._engine.sample import Sample
 from pacblend._formula import Term, between, exp, greatest, least, log, weighted_sum
 from pacblend._losses import Loss, Pinball
@@ -18,6 +20,8 @@ from pacblend._types import Array, Floats, Ints
 MOST_MODELS = 256
 REACH = 1.0
 GAMMA = 1.0
+_SAMPLED = 1.5  # with this many times the sample's units, the Gram matrices say more than it
+_AFFINE_ROWS = 30  # the penalty of their ridge fit
 _WILD = 2  # a model whose worst loss is this many times the usual would only raise the cap
 
 
@@ -84,6 +88,10 @@ class Numbers(RowCombiner):
     def suits(self, loss: Loss) -> bool:
         return not loss.classifies
 
+    def rows_wanted(self, task: Task) -> int:
+        by_gram = task.loss.quadratic and len(task.names) <= GRAM_MODELS
+        return super().rows_wanted(task) // (1 + by_gram)
+
     def stage(self, rows: Sample, start: Start) -> NumberStage:
         loss, rows = start.task.loss, rows.with_weight()
         losses = loss.value(loss.compare(rows.predictions, rows.y))
@@ -100,6 +108,13 @@ class Numbers(RowCombiner):
             tame = peaks <= _WILD * max(np.median(peaks), weights @ peaks)
             stage = replace(stage, envelope=np.flatnonzero(tame))
 
+        tilts = np.zeros(len(models))
+        if start.gram is not None and start.units > _SAMPLED * rows.units:
+            tilts = _affine_step(start.gram[np.ix_(models, models)], start.units, weights)
+        misses = (
+            y - blend - (rows.predictions - blend[:, None]) @ tilts if tilts.any() else y - blend
+        )
+        errors = np.abs(misses) + 1e-13 * errors.max()
         unit = 1.0 if stage.logs else float(np.average(errors, weights=rows.weights))
         if stage.logs:
             curve: Curve = Deviance(blend / blend.mean(), y / blend.mean())
@@ -107,20 +122,30 @@ class Numbers(RowCombiner):
             # Under MAPE a row counts for more the smaller its target is.
             steepness = np.abs(loss.gradient(np.full(len(y), np.inf), rows.y))
             rows = replace(rows, weights=rows.weights * steepness / steepness.max())
-            curve = RoundedKink(
-                (y - blend) / unit, _usual_sizes(errors / unit, blend), loss.quantile
-            )
+            curve = RoundedKink(misses / unit, _usual_sizes(errors / unit, blend), loss.quantile)
         else:
             # Rows whose errors tend to be small say more about the coefficients.
             rows = replace(rows, weights=rows.weights / _usual_sizes(errors / unit, blend) ** GAMMA)
-            curve = Parabola((y - blend) / unit)
+            curve = Parabola(misses / unit)
         scores, centre = stage.scores(rows.predictions) / unit, stage.scores(blend) / unit
         found = fit_adjustment(
             scores[None], centre[None], rows, curve, risks[models], start.task.categorical
         )
-        stage = replace(stage, adjustment=found.in_units(unit))
+        stage = replace(
+            stage, adjustment=replace(found.in_units(unit), slopes=found.slopes + tilts)
+        )
         reach = np.abs(stage.moves(rows.predictions, blend, rows.context)).max()
         return replace(stage, reach=REACH * float(reach))
+
+
+def _affine_step(gram: Floats, units: float, weights: Floats) -> Floats:
+    """Slopes on each model's lead over the blend, by a ridge fit to every row and not a sample."""
+    pull = gram @ weights
+    leads = gram - pull - pull[:, None] + weights @ pull
+    sizes = np.maximum(leads.diagonal(), 0) + 1e-6 * gram.diagonal()
+    sizes = np.sqrt(sizes + (0.01 * np.median(sizes) or 1))
+    scaled = leads / sizes / sizes[:, None] + np.eye(len(gram)) * max(_AFFINE_ROWS / units, 1e-7)
+    return np.linalg.solve(scaled, (weights @ pull - pull) / sizes) / sizes
 
 
 def _usual_sizes(errors: Floats, blend: Floats) -> Floats:

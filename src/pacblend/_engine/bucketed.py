@@ -1,5 +1,6 @@
 """What every pass does first: check a batch, label its buckets, and turn it into loss terms."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +17,7 @@ from pacblend._types import Array, Floats, Ints
 
 COMPILED_CELLS = 4_000_000  # from here on, the kernels repay the time that numba takes to load
 LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
+_PIECE_CELLS = 130_000
 _ALL = Wanted()
 
 
@@ -182,6 +184,18 @@ class Bucketed:
         if models is None:
             models = checksums_of(self.terms, numbers)
         return np.concatenate([models, rival, checksums_of(self.y[:, None, None], numbers)])
+
+
+def pieces_of(
+    batch: Batch, rows: Ints, models: Ints
+) -> Iterator[tuple[Ints, Array, Floats | None]]:
+    """Some of a batch's rows, with those models' cells and the context, a cacheful at a time."""
+    step = max(256, _PIECE_CELLS // batch.width)
+    for first in range(0, len(rows), step):
+        at = rows[first : first + step]
+        cells = batch.predictions[at]
+        cells = cells[:, models] if len(models) < cells.shape[1] else np.asarray(cells)
+        yield at, cells, None if batch.context is None else batch.context[at]
 
 
 def into_buckets(

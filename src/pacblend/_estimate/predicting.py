@@ -6,7 +6,7 @@ import numpy as np
 
 from pacblend._combiners.calibration import judged_alone
 from pacblend._data.task import Task
-from pacblend._engine.bucketed import Bucketed
+from pacblend._engine.bucketed import Bucketed, pieces_of
 from pacblend._engine.hashing import BUCKETS
 from pacblend._estimate.plan import Plan
 from pacblend._losses import Loss
@@ -50,7 +50,7 @@ class BlockPredictions:
         loss, batch, y = self.loss, bucketed.batch, bucketed.batch.y
         alone = judged_alone(bucketed.task, batch.predictions)
         rival = self._prepared(batch.baseline if self.outsider else alone[:, self.rival])
-        theirs = _losses(loss, rival, y)
+        theirs = loss.row_losses(rival, y)
         repicked = self._repicked(bucketed, alone, theirs) if self.other_picks else None
         if self.blends.size and bucketed.task.compiled:
             residuals = self._residuals(bucketed, blended)
@@ -58,16 +58,15 @@ class BlockPredictions:
             if loss.classifies:  # or else rounding errors would break ties by the label
                 blend = blend.round(12).clip(0, 1)
             return Predicted(blend, rival, np.square(residuals), theirs, repicked, None)
-        cells, blocks = np.asarray(batch.predictions), self.plan.blocks.of_rows(bucketed)
-        blend = np.empty(rival.shape)
+        blocks, blend = self.plan.blocks.of_rows(bucketed), np.empty(rival.shape)
         for block, predictor in enumerate(self.plan.predictors):
-            if len(rows := np.flatnonzero(blocks == block)):
-                context = None if batch.context is None else batch.context[rows]
-                blend[rows] = _guess(predictor, loss, cells[rows][:, predictor.columns], context)
+            rows = np.flatnonzero(blocks == block)
+            for at, cells, context in pieces_of(batch, rows, predictor.columns):
+                blend[at] = _guess(predictor, loss, cells, context)
         plain = None
         if self.plan.plain_total is None:
-            plain = _losses(loss, _guess(plain_mean(cells.shape[1]), loss, np.asarray(alone)), y)
-        return Predicted(blend, rival, _losses(loss, blend, y), theirs, repicked, plain)
+            plain = loss.row_losses(_guess(plain_mean(alone.shape[1]), loss, np.asarray(alone)), y)
+        return Predicted(blend, rival, loss.row_losses(blend, y), theirs, repicked, plain)
 
     def _prepared(self, model: Any) -> Array:
         return self.loss.finish(self.loss.prepare(model[:, None])[:, 0])
@@ -78,7 +77,7 @@ class BlockPredictions:
         for model in self.other_picks:
             rows = np.flatnonzero(picked == model)
             picked_model = self._prepared(alone[:, model][rows])
-            losses[rows] = _losses(self.loss, picked_model, batch.y[rows])
+            losses[rows] = self.loss.row_losses(picked_model, batch.y[rows])
         return losses
 
     def _residuals(self, bucketed: Bucketed, blended: Floats | None) -> Floats:
@@ -99,7 +98,3 @@ def _guess(predictor: Predictor, loss: Loss, cells: Array, context: Floats | Non
     if loss.votes:
         return predicted_classes(predictor, loss, cells)
     return predictor.apply(loss, cells, context)
-
-
-def _losses(loss: Loss, predictions: Array, y: Floats) -> Floats:
-    return loss.row_losses(predictions, y)
