@@ -58,7 +58,7 @@ def with_context(rows):
 @pytest.mark.parametrize("kind", ["squared", "pinball", "poisson", "margins", "classes", "wide"])
 def test_later_buckets_reach_nothing_in_an_earlier_stage(kind):
     loss = KINDS.get(kind, KINDS["squared"])[0]
-    rows = with_context(Batch(0, *numbers(120, 270)) if kind == "wide" else rows_of(kind, 240))
+    rows = with_context(Batch(0, *numbers(60, 260)) if kind == "wide" else rows_of(kind, 240))
     if not loss.classifies:
         rows.predictions[0, 0] *= 500  # the row that is set aside, before and after
 

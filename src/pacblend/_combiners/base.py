@@ -175,7 +175,7 @@ class RowCombiner(Combiner):
     def schedule(self, plain: Schedule) -> Schedule:
         """Every stage is shipped, so there are few. Its orders are among the plain blend's."""
         orders = plain.orders[:: max(1, len(plain.orders) // 4)]
-        refits = [16] if len(plain.orders) == 2 else [12, 22]
+        refits = [12] if len(plain.orders) == 2 else [12, 22]
         return Schedule(orders, np.unique(np.maximum(refits, plain.refits[0])))
 
     @abstractmethod

@@ -152,8 +152,9 @@ class _Design:
         effects = tuple(
             Effect(basis, by_output(at, k := len(basis.knots)), found[to].reshape(k, -1) @ axes.T)
             for basis, at, to, axes in varying
+            if found[at].any() or found[to].any()
         )
-        if not matrix:
+        if not (matrix and found[matrix[0]].any()):
             return Adjustment(levels, tilt, slopes, effects)
         lines = self.axes @ by_output(matrix[0], self.axes.shape[1])
         levels, mixing = levels - self.means @ lines, lines.T.reshape(outputs, outputs, -1)

@@ -18,6 +18,7 @@ PENALTIES = np.logspace(-1.8, 4.8, 12)  # on features of unit size, in rows
 TEMPERATURE = 3.0  # in units of what fitting one coefficient to noise gains
 RELAXED = 0.7  # averaging the stages shrinks too, so each takes a penalty this many steps lower
 NONE_MASS = 3.0  # the prior mass of no correction, against 1 for each design and penalty
+_LEAST_TRUST = 0.05
 STEPS = 4
 WINDOW, BELOW = 5, 2
 
@@ -66,6 +67,8 @@ def ridge_correction(
     with np.errstate(over="ignore"):
         trust = np.exp((losses.min() - losses) / (TEMPERATURE * noise))
     trust[0] *= NONE_MASS
+    for part in np.split(trust[1:], np.cumsum([len(path.losses) for path in paths])):
+        part *= part.sum() >= _LEAST_TRUST * trust.sum()  # so its features need not be shipped
     return np.hstack([path.coefficients for path in paths]) @ trust[1:] / trust.sum()
 
 
