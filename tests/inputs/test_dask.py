@@ -8,7 +8,7 @@ import pytest
 from core_support import class_table, named, table
 from distributed import Client
 
-from pacblend import BlendClassifier, BlendRegressor, InputError, PacblendWarning
+from pacblend import BlendClassifier, BlendRegressor, InputError
 
 MODELS = ["m0", "m1", "m2"]
 
@@ -61,7 +61,7 @@ def test_what_was_shuffled_apart_is_refused(frame):
         for call in (BlendRegressor().fit, blend.score):
             with pytest.raises(InputError, match=r"cannot be paired.*persist\(\)"):
                 call(*apart)
-    with pytest.warns(PacblendWarning, match="will not line up"):
+    with pytest.raises(InputError, match="would not line up"):
         blend.predict(X)
     assert_paired(lazy.persist(), frame)
 
