@@ -56,8 +56,8 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     bands_ : ndarray of shape (rows, levels)
         The same for bands such as ``Theta-lo-80``, from the lowest up; no columns if none.
     weights_ : ndarray of shape (models,)
-        The next round's weights, averaged over the series. They sum to 1 and only summarise the blend, which also has
-        weights for each series and corrects biases; use `predict`.
+        The next round's weights, averaged over the series. They sum to 1 and only summarise the
+        blend, which also has weights for each series and corrects biases; use `predict`.
     estimate_ : float or None
         The mean loss of all that was issued, where the outcome is known.
     improvement_ : Improvement
