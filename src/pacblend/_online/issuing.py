@@ -212,7 +212,8 @@ def _finish(
                         solved.trust[j] * correction[FIRST_MODEL + slot] * (forecasts[j] - blend)
                     )
             kept[CORRECTED + span] = min(max(blend + move, low), high)
-        mixed = 0.0
+        further = kept[FITTED] + tuning.overshoot * (kept[FITTED] - kept[MEAN])
+        kept[FITTED], mixed = min(max(further, low), high), 0.0
         for candidate in range(CANDIDATES):
             mixed += solved.top[candidate] * kept[candidate]
         if shape.quantiles and scales[COUNT] > 0:

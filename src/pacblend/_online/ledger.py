@@ -108,18 +108,16 @@ class Ledger:
         )
 
     def with_late(
-        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex | None = None
+        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex
     ) -> "Ledger":
         """Outcomes that come after their round has closed count in the totals alone."""
-        series = series or SeriesIndex([], [], np.zeros((rows.cell.max() + 1, 1), np.intp))
         ledger, sums = self._with_rows(rows, settings, series, closing=False)
         return replace(ledger, totals=ledger.totals + sums.sum(axis=0))
 
     def closing(
-        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex | None = None
+        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex
     ) -> "Ledger":
         """Close the next rounds, given all their rows."""
-        series = series or SeriesIndex([], [], np.zeros((rows.cell.max() + 1, 1), np.intp))
         ledger, sums = self._with_rows(rows, settings, series, closing=True)
         starts = np.flatnonzero(changes(rows.number))
         numbers, times = rows.number[starts], rows.time[starts]

@@ -64,6 +64,7 @@ class Tuning(NamedTuple):
     pool_doubt: float = 4.0  # lessons until a pool's weights count as much as the common ones
     series_doubt: float = 3.0  # the same for the weights fitted to a series
     series_spread: float = 0.3
+    overshoot: float = 0.05  # of their step from the plain mean, which shrinkage leaves too short
     many_series: float = 10.0  # with this many, the weights fitted to each start with half
     single_row: float = 0.3  # the factor on that where a series has one row in a round
     hold: float = 0.5  # the lead, over the lessons so far, that it takes to move the top from them

@@ -105,14 +105,17 @@ def fit_series(memory: Memory, series: int, allowed: Array, tuning: Tuning, out:
     out[start] = 1.0
     if least == 0:
         return
-    share, lessons = tuning.series_spread, past[SERIES_LESSONS]
+    # A series' first lessons share their luck, as a backtest's windows often overlap.
+    lessons = past[SERIES_LESSONS] if unit > 0 else max(memory.counts[LESSONS], 1.0)
+    worth = np.sqrt(lessons) * (1 + (lessons - 1) / tuning.series_life)
     common = tuning.series_doubt / (least * least)
+    share, common_share = tuning.series_spread / np.sqrt(lessons), tuning.series_spread / lessons
     matrix, linear = np.empty((size, size)), np.empty(size)
     for i in range(size):
         for j in range(i + 1):
             entry = pooled[FIRST_MODEL + i, FIRST_MODEL + j]
-            alone = means[i] * means[j] + rests[i] * rests[j] * entry
-            matrix[i, j] = matrix[j, i] = (1 - share) * (lessons * alone + common * entry)
-        linear[i] = share / 2 * (lessons * squares[i] + common * roots[i] * roots[i])
+            alone = worth * (1 - share) * (means[i] * means[j] + rests[i] * rests[j] * entry)
+            matrix[i, j] = matrix[j, i] = alone + common * (1 - common_share) * entry
+        linear[i] = (worth * share * squares[i] + common * common_share * roots[i] * roots[i]) / 2
         matrix[i, i] += FLOOR * matrix[i, i]
     minimise(matrix, linear, allowed, out)

@@ -134,7 +134,8 @@ def plot_gain_by_series(blend: Any, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         A series' gain is the rival's error minus the blend's, over the larger of the two.
     """
-    record = record_of(state_of(blend).points, getattr(blend, "metric", None))
+    state = state_of(blend)
+    record = record_of(state.points, state.metrics)
     if record.spread is None:
         raise InputError("This needs the outcomes of several series.")
     return draw_gain_by_series(record, axis(ax))
