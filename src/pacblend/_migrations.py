@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from pacblend._codec import unpacked
-from pacblend._migrations import estimate, learner, monitor, schema, tracker
 
 FORMAT = 3
 Fields = dict[str, Any]
@@ -38,16 +37,87 @@ def _blend_1(blend: Fields) -> Fields:
     return blend
 
 
-def _blend_2(blend: Fields) -> Fields:
-    return estimate.from_format_2(schema.from_format_2(blend))
+_METRICS = {  # what each is called, what it reads, and whether higher is better
+    "mae": ("MAE", "numbers", False),
+    "rmse": ("RMSE", "numbers", False),
+    "r2": ("R²", "numbers", True),
+    "auc": ("AUC", "probabilities", True),
+    "average-precision": ("average precision", "probabilities", True),
+    "log-loss": ("log loss", "probabilities", False),
+    "accuracy": ("accuracy", "labels", True),
+    "f1": ("F1", "labels", True),
+}
 
 
-def _online_2(state: Fields) -> Fields:
-    return tracker.from_format_2(learner.from_format_2(unpacked(state)))
+def _blend_2(fields: Fields) -> Fields:
+    if not (fair := fields.get("fair")):
+        return fields
+    facts = ("label", "reads", "higher_is_better")
+    metrics = [m | dict(zip(facts, _METRICS[m["name"]], strict=True)) for m in fair["metrics"]]
+    improvement = fair["improvement"] | {"out_of_fold": fields["sampling"]["out_of_fold"]}
+    return fields | {"fair": fair | {"metrics": metrics, "improvement": improvement}}
 
 
-def _monitor_2(state: Fields) -> Fields:
-    return monitor.from_format_2(_without_class_names(state))
+def _online_2(fields: Fields) -> Fields:
+    return _online_rows_2(_online_weights_2(unpacked(fields)))
+
+
+# Where each of format 3's candidates was. The median takes the plain mean's past, and the weights
+# fitted to a series take that of the series' polynomial weights.
+_CANDIDATES = [0, 0, 1, 2, 3, 2, 4, 5, 6, 7, 8, 9]
+
+
+def _online_weights_2(fields: Fields) -> Fields:
+    for tracker in filter(None, (fields["points"], fields["bands"])):
+        memory, rows, ledger = tracker["memory"], tracker["rows"], tracker["ledger"]
+        models, series = len(tracker["models"]), len(tracker["roster"]["series"])
+        memory["grams"] = np.concatenate([memory["grams"], 0 * memory["grams"][:1]])
+        memory["shortlist"] = np.arange(models)
+        memory["top"] = memory["top"][np.ix_(_CANDIDATES, _CANDIDATES)]
+        memory["counts"] = np.append(memory["counts"], [0, (memory["scales"][:, 1] > 0).sum()])
+        memory["standing"] = np.outer([memory["counts"][2], 0, 0], np.ones(models))
+        memory["series_errors"] = np.zeros((series, 2, models))
+        memory["series_counts"] = np.zeros((series, 7))
+
+        kept = rows["kept"]  # no forecast was set aside, and no round is taken for a warm-up
+        added = np.broadcast_to([0, -np.inf, np.inf, 1], (*kept.shape[:2], 4))
+        rows["kept"] = np.concatenate([kept[:, :, _CANDIDATES], kept[:, :, 10:], added], axis=2)
+
+        ledger["rows"], ledger["snapshots"] = ledger["totals"][:, 0].copy(), ledger.pop("trail")
+        ledger["covered"] = np.stack([ledger["covered"]] * 2)
+    return fields
+
+
+def _online_rows_2(fields: Fields) -> Fields:
+    """It kept no keys of the rows that it had done with, and of the outcomes only the last date."""
+    fields["layout"]["ignored"] = fields["layout"].pop("ignore")
+    fields["layout"]["classes"] = list(
+        map(str, range(fields["points"]["settings"]["scoring"]["classes"]))
+    )
+    for tracker in filter(None, (fields["points"], fields["bands"])):
+        tracker["done"] = {"forgotten": float(np.nextafter(tracker["last"], -np.inf))}
+        tracker["known_until"] = tracker["last"]
+    del fields["nearest"], fields["digest"]
+    if (latest := fields.pop("latest")) is not None:
+        unknown = {"keys": np.zeros(1, np.intp), "values": np.full((1, 2), np.nan)}
+        fields["reported"] = unknown | {"times": np.array([latest])}
+    return fields
+
+
+def _monitor_2(fields: Fields) -> Fields:
+    """It had one alarm, and knew rows by their times or else by their values."""
+    fields = _without_class_names(fields)
+    alarm, marks, latest = map(fields.pop, ("alarm", "marks", "latest"))
+    course = {name: fields.pop(name) for name in ("history", "units", "steps", "filled")}
+    course["bets"] = {"certificate": fields.pop("purse") | {"alarm": alarm}}
+    del fields["doubtful"]
+    return {
+        "course": course,
+        "alarms": {} if alarm is None else {"certificate": alarm},
+        "counted": {"seen": {"forgotten": fields["last_time"]}, "groups": marks["groups"]},
+        "last": {"sums": latest if len(latest) else None},
+        "declared": fields.pop("widest"),
+    } | fields
 
 
 def _without_class_names(value: Any) -> Any:

@@ -1,7 +1,0 @@
-"""From format 2: a blend's table, sampling and notes on columns."""
-
-from typing import Any
-
-
-def from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields
