@@ -101,14 +101,14 @@ def second_moments(terms):
 def synthetic(n, d, seed=0, dtype=np.float64):
     """Predictions with correlated errors: five shared factors plus noise of each model's own."""
     models = np.random.default_rng(0)
-    loadings, own = models.normal(0.3, 0.3, (5, d)), models.uniform(0.3, 1.0, d)
+    loadings, spreads = models.normal(0.3, 0.3, (5, d)), models.uniform(0.3, 1.0, d)
     rng = np.random.default_rng([1, seed])
     y, predictions = rng.normal(size=n), np.empty((n, d), dtype)
     step = max(1, 1_000_000 // d)
     for start in range(0, n, step):
         truth = y[start : start + step, None]
         shared = rng.normal(size=(len(truth), 5)) @ loadings
-        predictions[start : start + step] = truth + shared + own * rng.normal(size=shared.shape)
+        predictions[start : start + step] = truth + shared + spreads * rng.normal(size=shared.shape)
     return predictions, y
 
 

@@ -66,11 +66,11 @@ def competition(models, n, splitter, seed, strength=1.0, new=NEW, numeric=False)
     )
     folds, table, shipped = np.empty(n, int), None, 0
     for k, (training, held) in enumerate(splitter(5, shuffle=True, random_state=seed).split(X, y)):
-        own, rest = np.split(
+        out_of_fold, rest = np.split(
             models(X[training], y[training], np.r_[X[held], X_new], rng), [len(held)]
         )
-        table = np.empty((n, own.shape[1])) if table is None else table
-        table[held], folds[held], shipped = own, k, shipped + rest / 5
+        table = np.empty((n, out_of_fold.shape[1])) if table is None else table
+        table[held], folds[held], shipped = out_of_fold, k, shipped + rest / 5
     return table, y, folds, shipped, y_new if numeric else chance_new
 
 
@@ -108,14 +108,14 @@ def misses():
                 drawn = competition(
                     models, 1500 if numeric else 600, splitter, seed, new=3000, numeric=numeric
                 )
-                for delta, own in found.items():
-                    own.append(list(missed(*drawn, delta, numeric)))
+                for delta, draws in found.items():
+                    draws.append(list(missed(*drawn, delta, numeric)))
             results[f"{models.__name__}, {name}"] = {
                 delta: {
-                    "miss rate": np.array(own)[..., 0].mean(axis=0).max(),
-                    "bound / risk": np.median(np.array(own)[..., 1]),
+                    "miss rate": np.array(draws)[..., 0].mean(axis=0).max(),
+                    "bound / risk": np.median(np.array(draws)[..., 1]),
                 }
-                for delta, own in found.items()
+                for delta, draws in found.items()
             }
     return results
 
@@ -143,9 +143,9 @@ def left_out_risks(cells, y, folds, loss):
             "greedy": greedy_weights(loss, loss.terms(P, t)),
             "nnls": exact / exact.sum(),
         }
-        for name, own in weights.items():
+        for name, blend in weights.items():
             risks[name] += loss.value(
-                loss.terms(cells[folds == k], y[folds == k]) @ own
+                loss.terms(cells[folds == k], y[folds == k]) @ blend
             ).sum() / len(y)
     return risks
 
@@ -153,13 +153,17 @@ def left_out_risks(cells, y, folds, loss):
 def weights():
     results = {}
     for loss in (Squared(), Absolute()):
-        own = results[loss.name] = {}
+        ratios = results[loss.name] = {}
         for path in sorted((DATA / "out_of_fold").glob("*.parquet")):
             frame = pd.read_parquet(path)
             y, folds = frame.pop("y").to_numpy(float), frame.pop("fold").to_numpy()
             risks = left_out_risks(frame.select_dtypes("float").to_numpy(float), y, folds, loss)
-            own[path.stem] = {peer: risks["pacblend"] / risks[peer] for peer in ("greedy", "nnls")}
-        own["pooled"] = {p: geometric_mean(r[p] for r in own.values()) for p in ("greedy", "nnls")}
+            ratios[path.stem] = {
+                peer: risks["pacblend"] / risks[peer] for peer in ("greedy", "nnls")
+            }
+        ratios["pooled"] = {
+            p: geometric_mean(r[p] for r in ratios.values()) for p in ("greedy", "nnls")
+        }
     return results
 
 

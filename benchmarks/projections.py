@@ -19,8 +19,8 @@ def ratios(table, parameters):
     for seed in range(SEEDS):
         small = kind(**parameters).fit(*table.draw(ROWS, seed))
         curves = projections(result_of(small), [ROWS * TIMES])
-        own, larger = small.certificate_.coverage, table.draw(ROWS * TIMES, seed)
-        for name, coverage in ("own", own), ("0.95", 0.95):
+        default, larger = small.certificate_.coverage, table.draw(ROWS * TIMES, seed)
+        for name, coverage in ("own", default), ("0.95", 0.95):
             if coverage in curves:
                 wanted = None if coverage == 1 else coverage
                 real = kind(**parameters | {"coverage": wanted}).fit(*larger).certificate_

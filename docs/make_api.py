@@ -15,7 +15,8 @@ OPENING = """# The Python API
 
 This page is made from the docstrings by `python docs/make_api.py`; `help()` also shows their
 examples. A name that starts with an underscore is private. [Inputs in Python](python-inputs.md)
-says what `X` may be.
+says what `X` may be. `n_features_in_`, `feature_names_in_` and `score`'s `sample_weight` are as in
+scikit-learn. In messages, rows count from 0 in Python, and a file's lines from 1.
 """
 
 

@@ -13,7 +13,9 @@ def model_table(predictor, rows=None, models=None):
     if predictor.problem_type == "regression":
         return pd.DataFrame(predictor.predict_multi(rows, models))
     each = predictor.predict_proba_multi(rows, models)
-    return pd.DataFrame({f"{m}:{label}": own[label] for m, own in each.items() for label in own})
+    return pd.DataFrame(
+        {f"{m}:{label}": frame[label] for m, frame in each.items() for label in frame}
+    )
 
 
 def fit_blend(predictor, rows):

@@ -16,6 +16,8 @@ PUBLIC = {
     for name, value in api.public(module).items()
 }
 
+SCIKIT_LEARNS = {"X", "y", "sample_weight", "params", "n_features_in_", "feature_names_in_"}
+
 
 def documented(value):
     """Its entries, and those of any public name that it cites for the rest."""
@@ -26,9 +28,9 @@ def documented(value):
 
 
 def undocumented(value):
-    """A short docstring may explain a parameter in its prose, and X and y are scikit-learn's."""
+    """A short docstring may explain a parameter in its prose."""
     text = inspect.getdoc(value) or ""
-    known = documented(value) | set(re.findall(r"``(\w+)", text)) | {"X", "y"}
+    known = documented(value) | set(re.findall(r"``(\w+)", text)) | SCIKIT_LEARNS
     missing = [p.name for p in api.parameters(value) if p.name not in known and p.name[0] != "_"]
     return missing if text else ["its docstring"]
 
@@ -53,6 +55,6 @@ def test_every_fitted_attribute_is_documented():
     missing = {}
     for _, fitted, _ in (*estimators(), *running()):
         public = {name for name in vars(fitted) if re.fullmatch(r"[a-z]\w+_", name)}
-        if names := public - documented(type(fitted)):
+        if names := public - documented(type(fitted)) - SCIKIT_LEARNS:
             missing.setdefault(type(fitted).__name__, set()).update(names)
     assert missing == {}

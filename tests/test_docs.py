@@ -36,7 +36,7 @@ def steady_words(text):
 
 
 def expanded(words):
-    return [own for word in words for own in (sorted(glob.glob(word)) if "*" in word else [word])]
+    return [path for word in words for path in (sorted(glob.glob(word)) if "*" in word else [word])]
 
 
 @pytest.mark.filterwarnings("ignore::pacblend.PacblendWarning")

@@ -67,7 +67,7 @@ class Predictor:
 
     def predict_proba_multi(self, data, models=None):
         chances = self.predict_multi(data, models).items()
-        return {name: pd.DataFrame({"no": 1 - own, "yes": own}) for name, own in chances}
+        return {name: pd.DataFrame({"no": 1 - yes, "yes": yes}) for name, yes in chances}
 
 
 @pytest.mark.parametrize("kind", ["regression", "binary"])
@@ -78,10 +78,9 @@ def test_the_autogluon_recipe_goes_there_and_back(kind):
     y = chance if kind == "regression" else np.where(rng.uniform(size=1000) < chance, "yes", "no")
     rows = pd.DataFrame(cells, rng.permutation(1000), list("abc")).assign(y=y)
     blend = recipe["fit_blend"](Predictor(kind), rows)
-    blended = cells @ blend.weights_
     found = recipe["predict"](Predictor(kind), blend, rows)
     assert blend.gain_.baseline == "a"
     if kind == "regression":
-        np.testing.assert_allclose(found, blended)
+        np.testing.assert_allclose(found, blend.predict(cells))
     else:
-        np.testing.assert_array_equal(found, np.where(blended > 0.5, "yes", "no"))
+        np.testing.assert_array_equal(found, np.where(cells @ blend.weights_ > 0.5, "yes", "no"))

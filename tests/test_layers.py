@@ -1,6 +1,8 @@
 """Imports point down docs/reference/code-map.md's table, the lazy ones too."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -31,8 +33,8 @@ def imported_layers(source):
                 yield layer if layer in LAYERS else "__init__"
 
 
-def upward(source, own):
-    return {name for name in imported_layers(source) if LAYERS.index(name) < LAYERS.index(own)}
+def upward(source, layer):
+    return {name for name in imported_layers(source) if LAYERS.index(name) < LAYERS.index(layer)}
 
 
 def test_no_import_points_up():
@@ -53,6 +55,12 @@ def test_no_import_points_up():
 )
 def test_an_upward_import_is_seen(line):
     assert upward(line, "_engine")
+
+
+def test_no_two_classes_share_a_name():
+    source = "\n".join((PACKAGE / path).read_text("utf-8") for path in FILES)
+    counts = Counter(re.findall(r"^class _?(\w+)", source, re.M))
+    assert [name for name, count in counts.items() if count > 1] == ["Gibbs"]  # both are public
 
 
 def test_the_command_uses_no_private_member_of_another_object():

@@ -67,7 +67,7 @@ def test_the_error_rate_has_a_third_of_delta_beside_a_risk_and_a_gain():
 def test_a_paid_comparison_divides_delta_among_the_methods():
     predictions, y = table()
     found = compare(predictions, y, methods=["progressive", "best", "uniform"], pay=True, **RANGE)
-    alone = BlendRegressor(delta=0.05 / 3, **RANGE).fit(predictions, y).certificate_
+    alone = BlendRegressor("progressive", delta=0.05 / 3, **RANGE).fit(predictions, y).certificate_
     assert found.blends["progressive"].certificate_.upper == pytest.approx(alone.upper)
 
 
@@ -81,7 +81,7 @@ def test_a_holdout_fits_on_some_rows_and_certifies_on_exactly_the_others(
     predictions, y = table(300)
     groups, seen, find = np.arange(300) // (3 if grouped else 1), [], FreshRows._find
     monkeypatch.setattr(
-        FreshRows, "_find", lambda own, data, claim: seen.append(data) or find(own, data, claim)
+        FreshRows, "_find", lambda self, data, claim: seen.append(data) or find(self, data, claim)
     )
     more = {"groups": groups} if grouped else {}
     blend = BlendRegressor(method, holdout=0.4, **RANGE).fit(predictions, y, **more)

@@ -69,7 +69,7 @@ def test_on_fresh_rows_an_unused_wild_model_costs_nothing():
     losses = np.sort((predictions @ WEIGHTS - y) ** 2)
     predictions[3, 4] = 1e6
     found = certify(predictions, y, WEIGHTS, fresh=True).certificate
-    assert found.upper == pytest.approx(
+    assert found.trimmed_upper == pytest.approx(
         losses[-1] * bounds.betting(losses[:-1] / losses[-1], 0.0375).upper, 1e-4
     )
 

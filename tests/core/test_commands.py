@@ -54,10 +54,7 @@ def test_fit_and_predict_equal_the_library(cli, data, tmp_path):
     assert list(result["weights"].values()) == pytest.approx(blend.weights_.tolist())
     assert result["certificate"]["upper"] == pytest.approx(blend.certificate_.upper)
     assert set(result["left_out"]) == {"Unnamed: 0", "id"}
-    needed = {
-        name: column for name, column in named(predictions).items() if result["weights"][name]
-    }
-    assert "m4" not in needed
+    needed = {f"m{name[1:]}": predictions[:, int(name[1:])] for name in blend.used_models_}
     pd.DataFrame(needed).to_parquet(tmp_path / "new.parquet")
     found = predicted(cli, tmp_path / "b.json", tmp_path / "new.parquet")
     assert list(found) == ["prediction"]
@@ -99,7 +96,7 @@ def test_every_method_saves_what_it_fitted(cli, tmp_path, method):
         "--out",
         tmp_path / "b.json",
     )
-    assert "Certificate: With 95%" in cli("fit", *arguments)[1]
+    assert "95% confidence" in cli("fit", *arguments)[1]
     assert fitted(cli, *arguments)["certificate"]["rows"] == 24
     expected = BlendRegressor(method, holdout=0.4).fit(predictions, y).predict(predictions)
     np.testing.assert_allclose(
@@ -164,10 +161,10 @@ def test_files_are_joined_on_the_id(cli, tmp_path):
         order = rng.permutation(600)
         files.append(write_csv(tmp_path / f"{name}.csv", {"id": ids[order], "y": column[order]}))
     result = fitted(cli, *files, "--target", "y", "--id", "id", "--out", tmp_path / "b.json")
-    weights = BlendRegressor().fit(predictions, y).weights_
-    assert result["weights"] == pytest.approx(dict(zip("ab", weights, strict=True)))
+    blend = BlendRegressor().fit(predictions, y)
+    assert result["weights"] == pytest.approx(dict(zip("ab", blend.weights_, strict=True)))
     found = predicted(cli, tmp_path / "b.json", *files[:0:-1], "--id", "id").sort_values("id")
-    np.testing.assert_allclose(found["prediction"], predictions @ weights)
+    np.testing.assert_allclose(found["prediction"], blend.predict(predictions))
 
 
 @pytest.mark.parametrize("form", ["binary", "words", "multiclass", "vote"])
@@ -185,7 +182,7 @@ def test_classification_tables_are_recognised(cli, tmp_path, form):
     path = write_csv(tmp_path / "t.csv", {"y": labels[y]} | columns)
     status, out, err = cli("fit", path, "--target", "y", "--json", "--out", tmp_path / "b.json")
     assert status == 0, err
-    assert "--loss overrides" in err
+    assert "The table looks like" in err
     blend = BlendClassifier(loss="vote" if form == "vote" else "brier").fit(cells, labels[y])
     assert json.loads(out)["certificate"]["upper"] == pytest.approx(blend.certificate_.upper)
     found = predicted(cli, tmp_path / "b.json", path)

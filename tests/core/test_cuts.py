@@ -39,18 +39,20 @@ def literal_bound(found, region, value_of, cap_of, aside, uncounted, delta):
     """The bound, and the blend that it is for. ``value_of`` gives each unit's under weights."""
     stages, units = found.stages, np.arange(region.units)
     scoring = stages.schedule.scoring_stage()[:, bucket_labels(0, units)]
-    paths, own = stages.widened(stages.weights), []
+    paths, by_order = stages.widened(stages.weights), []
     for order, stage in np.ndindex(paths.shape[:2]):
         counted = np.setdiff1d(units[scoring[order] == stage], uncounted)
         if len(counted):
             weights = paths[order, stage]
             values = value_of(weights)[np.setdiff1d(counted, aside)]
             assert (values <= cap_of(weights) * (1 + 1e-12)).all()
-            own.append((len(counted), values, weights))
-    pairs, counted = sum(len(v) for _, v, _ in own), sum(count for count, *_ in own)
-    factors = [count / counted * pairs / len(values) for count, values, _ in own]
-    values = np.concatenate([f * values for f, (_, values, _) in zip(factors, own, strict=True)])
-    largest = max(f * cap_of(weights) for f, (*_, weights) in zip(factors, own, strict=True))
+            by_order.append((len(counted), values, weights))
+    pairs, counted = sum(len(v) for _, v, _ in by_order), sum(count for count, *_ in by_order)
+    factors = [count / counted * pairs / len(values) for count, values, _ in by_order]
+    values = np.concatenate(
+        [f * values for f, (_, values, _) in zip(factors, by_order, strict=True)]
+    )
+    largest = max(f * cap_of(weights) for f, (*_, weights) in zip(factors, by_order, strict=True))
     n = pairs / len(paths)
     stakes, prior = region_stakes(region, n, math.log(delta), blend=True)
     assert prior.sum() == pytest.approx(1)
@@ -62,7 +64,7 @@ def literal_bound(found, region, value_of, cap_of, aside, uncounted, delta):
         return special.logsumexp(growth - n * np.log1p(-stakes * mean), b=prior) + math.log(delta)
 
     upper = optimize.brentq(excess, values.min(), largest, xtol=1e-15)
-    return upper, sum(count * weights for count, _, weights in own) / counted
+    return upper, sum(count * weights for count, _, weights in by_order) / counted
 
 
 def most(units, coverage, level):
@@ -218,8 +220,8 @@ def test_coverage_and_baseline_leave_the_weights_alone():
 def test_a_wild_model_of_no_weight_hardly_widens_a_bound():
     predictions, y = table(3000)
     wild, weights = np.c_[predictions, 1e6 * y], [0.5, 0.5, 0, 0, 0, 0]
-    calm = BlendRegressor().fit(predictions, y).certificate_
-    assert BlendRegressor().fit(wild, y).certificate_.upper < 1.1 * calm.upper
+    calm = BlendRegressor("progressive").fit(predictions, y).certificate_
+    assert BlendRegressor("progressive").fit(wild, y).certificate_.upper < 1.1 * calm.upper
     calm = certify(predictions, y, weights[:5]).certificate
     assert certify(wild, y, weights).certificate.upper < 1.15 * calm.upper
 
@@ -228,7 +230,7 @@ def test_single_blow_ups_are_cut_and_not_excused():
     predictions, y = table(3000)
     calm = BlendRegressor().fit(predictions, y).certificate_
     predictions[[10, 2000], [3, 4]] += 1e4
-    assert BlendRegressor().fit(predictions, y).certificate_.upper < 2 * calm.upper
+    assert BlendRegressor().fit(predictions, y).certificate_.trimmed_upper < 2 * calm.upper
 
 
 @pytest.mark.parametrize("options", [{}, {"holdout": 0.5}], ids=str)
@@ -262,7 +264,7 @@ def test_a_useless_baseline_is_beaten_by_most_of_its_error():
 def heavy_gain(rows, seed, **options):
     rng = np.random.default_rng(seed)
     errors = rng.standard_t(2.5, (rows, 1)) + 0.35 * rng.normal(size=(rows, 3))
-    return BlendRegressor(**options).fit(errors, np.zeros(rows), baseline=0).gain_
+    return BlendRegressor("progressive", **options).fit(errors, np.zeros(rows), baseline=0).gain_
 
 
 def test_rows_needed_come_true_and_allow_for_a_growing_cap(monkeypatch):

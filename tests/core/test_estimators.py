@@ -97,7 +97,7 @@ def test_frames_are_matched_by_name(monkeypatch, frame, long):
     predictions[:, 4] = 5 * y
     columns = named(predictions)
     with pytest.warns(PacblendWarning, match="Left out 'id'"):
-        blend = BlendRegressor().fit(frame({"id": np.arange(600)} | columns), y)
+        blend = BlendRegressor("progressive").fit(frame({"id": np.arange(600)} | columns), y)
     np.testing.assert_allclose(blend.weights_, BlendRegressor().fit(predictions, y).weights_)
     assert "m4" not in blend.used_models_
     new = {"note": ["a"] * 600} | {name: columns[name] for name in blend.used_models_[::-1]}

@@ -24,14 +24,14 @@ def frame():
     y, shared = rng.uniform(0.3, 0.7, ROWS), rng.normal(0, 0.02, ROWS)
     errors = [shared + rng.normal(0, 0.01, ROWS) for _ in range(GOOD)]
     errors += [(3 + j / 10) * shared + rng.normal(0, 0.002, ROWS) for j in range(POOR)]
-    return pd.DataFrame({"y": y} | {f"m{j}": y + own for j, own in enumerate(errors)})
+    return pd.DataFrame({"y": y} | {f"m{j}": y + error for j, error in enumerate(errors)})
 
 
 def flat(value, path=""):
     if not isinstance(value, dict | list):
         return {path: float(f"{value:.7g}") if isinstance(value, float) else value}
     items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {k: v for key, own in items for k, v in flat(own, f"{path}/{key}").items()}
+    return {k: v for key, item in items for k, v in flat(item, f"{path}/{key}").items()}
 
 
 @pytest.fixture
@@ -63,13 +63,13 @@ CASES = {
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("case", CASES)
 def test_the_answer_is_that_of_reading_every_model(cli, tmp_path, monkeypatch, read, case, stream):
-    change, flags = CASES[case]
+    (change, flags), plain = CASES[case], ("--method", "progressive")
     change(frame()).to_parquet(path := tmp_path / "t.parquet")
 
     def answer():
-        status, out, err = cli("fit", path, "--target", "y", "--json", *flags)
+        status, out, err = cli("fit", path, "--target", "y", "--json", *plain, *flags)
         assert status == 0, err
-        return flat({key: own for key, own in json.loads(out).items() if key in SAID})
+        return flat({key: item for key, item in json.loads(out).items() if key in SAID})
 
     expected = answer()
     monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
@@ -82,13 +82,13 @@ def test_the_answer_is_that_of_reading_every_model(cli, tmp_path, monkeypatch, r
 
 
 def source_of(layout, cells, y, rival):
-    shaped = {"rows": np.ascontiguousarray, "columns": lambda own: Columns(list(own.T.copy()))}
+    shaped = {"rows": np.ascontiguousarray, "columns": lambda rows: Columns(list(rows.T.copy()))}
     return Source([lambda: [Batch(0, shaped[layout](cells), y, rival)]], None, cells.size)
 
 
 def swap_rows(cells, y, rival):
-    for own in (cells, y, rival):
-        own[[0, 2048]] = own[[2048, 0]]
+    for array in (cells, y, rival):
+        array[[0, 2048]] = array[[2048, 0]]
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns"])
@@ -103,7 +103,7 @@ def swap_rows(cells, y, rival):
 )
 def test_a_change_in_what_the_last_pass_reads_is_refused(monkeypatch, layout, change):
     table, schedule = frame(), staged.smooth_schedule
-    y, rival, cells = (np.array(own) for own in (table.pop("y"), table.pop("m11"), table))
+    y, rival, cells = (np.array(part) for part in (table.pop("y"), table.pop("m11"), table))
     task = Task(Squared(), tuple(table), baseline_name="rival")
     monkeypatch.setattr(staged, "COMPILED_CELLS", 0)
     assert progressive.fit_and_score(

@@ -73,7 +73,7 @@ def orders(n):
 
 def test_declared_range_matches_the_definition():
     predictions, y = table()
-    blend = BlendRegressor(y_range=(0, 1)).fit(predictions, y)
+    blend = BlendRegressor("progressive", y_range=(0, 1)).fit(predictions, y)
     weights, losses, *_ = literal(np.clip(predictions, 0, 1) - y[:, None], scale=1.0)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     np.testing.assert_allclose(blend.predict(predictions), np.clip(predictions, 0, 1) @ weights)
@@ -86,7 +86,7 @@ def test_no_range_matches_the_definition(tied):
     predictions, y = table(noise=0.3)
     if tied:
         predictions, y = np.clip(predictions.round(), 0, 1), y.round()
-    blend = BlendRegressor().fit(predictions, y)
+    blend = BlendRegressor("progressive").fit(predictions, y)
     weights, losses, _, scale = literal(predictions - y[:, None], 1)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     assert blend.certificate_.coverage == pytest.approx(0.0125 ** (1 / 600), abs=1e-12)
@@ -101,7 +101,7 @@ def test_groups_match_the_definition():
     firsts = np.cumsum(sizes) - sizes  # scatter the rows, keeping the order of first appearance
     order = np.r_[firsts, np.setdiff1d(np.arange(len(y)), firsts)[::-1]]
     names = [f"customer {g}" for g in groups[order]]
-    blend = BlendRegressor().fit(predictions[order], y[order], groups=names)
+    blend = BlendRegressor("progressive").fit(predictions[order], y[order], groups=names)
     np.testing.assert_allclose(blend.weights_, weights, atol=1e-10)
     assert_just_above(blend.certificate_.upper, scale * betting(losses, orders(149), 0.0375))
     assert (blend.certificate_.rows, blend.certificate_.unit) == (150, "group")
@@ -110,7 +110,7 @@ def test_groups_match_the_definition():
 def test_gain_and_certificate_share_delta():
     predictions, y = table(noise=0.2)
     errors = np.clip(predictions, 0, 1) - y[:, None]
-    blend = BlendRegressor(y_range=(0, 1)).fit(predictions, y, baseline=4)
+    blend = BlendRegressor("progressive", y_range=(0, 1)).fit(predictions, y, baseline=4)
     _, losses, who, *_ = literal(errors, scale=1.0)
     assert_just_above(blend.certificate_.upper, betting(losses, orders(600), 0.025))
     excess = betting(losses - errors[who, 4] ** 2, orders(600), 0.025, low=-1)
@@ -120,7 +120,7 @@ def test_gain_and_certificate_share_delta():
 
 def test_max_models_pays_for_the_support():
     predictions, y = table(d=7)
-    blend = BlendRegressor(y_range=(0, 1), max_models=3).fit(predictions, y)
+    blend = BlendRegressor("progressive", y_range=(0, 1), max_models=3).fit(predictions, y)
     support = np.flatnonzero(blend.weights_)
     assert len(support) == 3
     weights, losses, *_ = literal(np.clip(predictions[:, support], 0, 1) - y[:, None], scale=1.0)
@@ -250,10 +250,10 @@ def test_signed_ships_the_mean_of_the_stages_that_were_scored(y_range):
     total, pairs, losses = 0, 0, []
     for order, stage in np.ndindex(8, 8):
         line = stages.stages[order][stage]
-        own = np.clip(prepared @ line.coefficients + line.intercept, *limits)
+        predicted = np.clip(prepared @ line.coefficients + line.intercept, *limits)
         rows = (stages.schedule.scoring_stage()[order, buckets] == stage) & kept
-        total, pairs = total + rows.sum() * own, pairs + rows.sum()
-        losses.append((own - y)[rows] ** 2 / found.region.caps[0])
+        total, pairs = total + rows.sum() * predicted, pairs + rows.sum()
+        losses.append((predicted - y)[rows] ** 2 / found.region.caps[0])
     np.testing.assert_allclose(found.predictor.apply(task.loss, predictions), total / pairs)
     exact = betting(np.concatenate(losses), 8, found.region.budget.level("risk"))
     assert_just_above(found.statements()[0].upper, found.region.caps[0] * exact)

@@ -79,14 +79,14 @@ def test_the_bounds_hold_on_their_own_regions(grouped):
         sample = Batch(0, predictions[rows], y[rows], sizes=sizes, weights=weights[rows])
         found = core.fit_and_score(ArraySource(sample), task, Claim(0.3))
         certificate, gain = found.statements()
-        own, truths = (errors @ found.predictor.weights) ** 2, []
+        losses, truths = (errors @ found.predictor.weights) ** 2, []
         for rival, wager in zip([0 * y, errors[:, 2] ** 2], found.scores.wagers, strict=True):
             values = whole.by_unit(np.maximum, weights[:, None] * (errors**2 - rival[:, None]))
             inside = np.repeat((values <= wager.region.caps).all(axis=1), size)
-            truths.append(np.average((own - rival)[inside], weights=weights[inside]))
+            truths.append(np.average((losses - rival)[inside], weights=weights[inside]))
         misses.append(truths[0] > certificate.upper or -truths[1] < gain.lower)
         shown.append(gain.shown)
-        assert own.mean() < certificate.upper < 5 * truths[0]
+        assert losses.mean() < certificate.upper < 5 * truths[0]
     assert stats.binomtest(sum(map(int, misses)), 12, 0.3, "greater").pvalue > 0.05
     assert np.mean(shown) > 0.7
 

@@ -167,7 +167,8 @@ def test_dask_frames_of_class_probabilities(on_cluster):
 
 
 def test_a_method_that_cannot_stream_says_so_before_it_reads():
-    unreadable = da.from_delayed(dask.delayed(lambda: 1 / 0)(), (10, 2), float)
+    unreadable = da.from_delayed(dask.delayed(lambda: 1 / 0)(), (5, 2), float)
+    unreadable = da.concatenate([da.ones((5, 2)), unreadable])  # the first part shows the columns
     with pytest.raises(InputError, match="'star' needs every row in memory"):
         BlendRegressor("star").fit(unreadable, np.zeros(10))
 

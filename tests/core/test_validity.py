@@ -71,10 +71,10 @@ def test_regression_certificates_and_gains(options):
     for rows in draws(25, 300, len(y)):
         rows = rows[np.argsort(y[rows])]  # a sorted file must do no harm
         blend = BlendRegressor(delta=DELTA, **options).fit(predictions[rows], y[rows], baseline=0)
-        own, certificate = losses(blend.predict(predictions)), blend.certificate_
-        miss = covered_mean(own, certificate.coverage) > certificate.upper
+        of_blend, certificate = losses(blend.predict(predictions)), blend.certificate_
+        miss = covered_mean(of_blend, certificate.coverage) > certificate.upper
         if certificate.coverage == 1:
-            miss |= losses(predictions[:, 0]).mean() - own.mean() < blend.gain_.lower
+            miss |= losses(predictions[:, 0]).mean() - of_blend.mean() < blend.gain_.lower
         misses.append(miss)
         assert not certificate.vacuous
     assert_rare(misses)

@@ -83,7 +83,7 @@ def test_three_classes_match_the_definition(loss):
 def test_groups_count_once_and_must_not_be_stratified():
     probabilities, y = class_table(400)
     folds, weights = random_folds(400), np.full(4, 0.25)
-    thrice = [np.repeat(own, 3, axis=0) for own in (probabilities, y, folds, np.arange(400))]
+    thrice = [np.repeat(column, 3, axis=0) for column in (probabilities, y, folds, np.arange(400))]
     found = certify(
         *thrice[:2], weights, loss="brier", folds=thrice[2], groups=thrice[3], **TRUSTED
     ).certificate

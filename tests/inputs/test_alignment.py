@@ -96,7 +96,7 @@ def test_masked_predictions_can_be_absent():
 def test_columns_are_matched_by_names_of_any_type(names, tmp_path):
     X, y = table(200)
     frame = pd.DataFrame(X, columns=names)
-    BlendRegressor().fit(frame, y).save(tmp_path / "b.json")
+    BlendRegressor("progressive").fit(frame, y).save(tmp_path / "b.json")
     blend = load(tmp_path / "b.json")
     for new in (X, frame, frame.iloc[:, [2, 0, 4, 1, 3]], frame.iloc[:, ::-1].assign(extra=0)):
         np.testing.assert_allclose(blend.predict(new), X @ blend.weights_)

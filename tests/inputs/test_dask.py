@@ -33,7 +33,7 @@ STEPS = {
 def assert_paired(lazy, frame):
     X, y = lazy[MODELS], lazy["y"]
     blend = BlendRegressor().fit(X, y)
-    errors = frame[MODELS].to_numpy() @ blend.weights_ - frame["y"]
+    errors = blend.predict(frame[MODELS]) - frame["y"]
     assert blend.estimate_ == pytest.approx(np.mean(errors**2), rel=0.1)
     assert blend.score(X, y) == pytest.approx(1 - np.mean(errors**2) / np.var(frame["y"]))
     return blend

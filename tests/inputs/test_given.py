@@ -134,6 +134,7 @@ def test_a_printed_fit_is_certified_as_the_saved_one(cli, tmp_path, flags):
     X, y = table(noise=0.3)
     old, new = (write_csv(tmp_path / f"{k}.csv", {"y": y[k::2]} | named(X[k::2])) for k in (0, 1))
     saved, printed, first = (tmp_path / f"{name}.json" for name in ("saved", "printed", "first"))
+    flags = [*flags, "--method", "progressive"]
     shown = json.loads(cli("fit", old, "--target", "y", *flags, "--json", "--out", saved)[1])
     printed.write_text(json.dumps(shown))
     first.write_text(json.dumps({k: shown[k] for k in shown.keys() - {"parameters", "sampling"}}))

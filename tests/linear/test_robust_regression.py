@@ -216,8 +216,8 @@ def test_frames_are_matched_by_name(frame):
     assert_allclose(model.predict(shuffled), model.predict(X))
     with pytest.raises(InputError, match="lacks 1 column: 'c'"):
         model.predict(frame({"a": [1], "b": [1]}))
-    with pytest.raises(InputError, match="not numeric: 'note'"):
-        model.fit(shuffled, y)
+    with pytest.warns(PacblendWarning, match="Left out 'note'"):
+        assert model.fit(shuffled, y).n_features_in_ == 3
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 

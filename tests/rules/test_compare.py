@@ -32,7 +32,7 @@ def by_method(result):
 
 def test_every_method_is_scored_in_order_of_loss(frame):
     result = compare(*frame, y_range=(-1, 1), folds=2)
-    assert set(by_method(result)) == {"progressive", "signed", *rules.RULES}
+    assert set(by_method(result)) == {"auto", "progressive", "signed", *rules.RULES}
     losses = [score.cv_loss for score in result.scores]
     assert losses == sorted(losses)
     assert (result.scores[0].behind, result.scores[0].behind_error) == (0, 0)
@@ -92,7 +92,7 @@ def test_each_method_is_fitted_once_on_all_the_rows_and_once_for_each_fold(frame
 def test_under_the_poisson_deviance_the_methods_that_apply_run(frame):
     rates = np.exp(frame[0])
     result = compare(rates, np.random.default_rng(0).poisson(np.exp(frame[1])), loss="poisson")
-    assert set(by_method(result)) == {"progressive", "best", "uniform", "greedy"}
+    assert set(by_method(result)) == {"auto", "progressive", "best", "uniform", "greedy"}
 
 
 def test_a_method_that_fails_only_on_a_fold_says_so():
@@ -111,7 +111,7 @@ def test_the_command_shows_progress_on_a_terminal(cli, file, monkeypatch):
 
 def test_an_unpaid_choice_loses_its_certificate(frame):
     result = compare(*frame, methods=QUICK, y_range=(-1, 1))
-    alone = BlendRegressor(y_range=(-1, 1)).fit(*frame)
+    alone = BlendRegressor("progressive", y_range=(-1, 1)).fit(*frame)
     assert by_method(result)["progressive"].certificate == alone.certificate_
     assert all(b.certificate_ is None and b.theorem_ is None for b in result.blends.values())
     assert "pay=True" in result.blend.notes_[0]

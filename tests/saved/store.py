@@ -133,7 +133,7 @@ def running():
     yield "online-classes", OnlineBlend("brier").fit(cube[:60], codes[:60]), more
     rows, quiet, shifted = map(table, ("numbers", "watch-1", "watch-2"))
     blend = BlendRegressor().fit(rows[MODELS], rows["y"])
-    first, second = ((own[MODELS], own["y"], own["day"]) for own in (quiet, shifted))
+    first, second = ((days[MODELS], days["y"], days["day"]) for days in (quiet, shifted))
     yield "monitor-timed", Monitor(blend).update(*first), second
     yield "monitor-untimed", Monitor(blend).update(*first[:2]), second[:2]
     yield "monitor-alarmed", Monitor(blend).update(*second[:2]), first[:2]

@@ -100,7 +100,7 @@ def test_what_is_saved_is_what_was_fitted(tmp_path):
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "not a saved blend"),
         (lambda text: text.replace('"format": 3', '"format": 4'), "newer pacblend"),
-        (lambda text: text.replace('"intercept": 0.0', '"intercept": 1.0'), "changed since"),
+        (lambda text: text.replace('"delta": 0.05', '"delta": 0.01'), "changed since"),
     ],
 )
 def test_damaged_files_are_refused(tmp_path, damage, message):

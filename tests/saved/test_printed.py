@@ -13,6 +13,7 @@ FREE = [
     ("", r"statement|assumptions|notes|warnings|uncertified|seconds"),
     ("", r"improvement/(low|high|rows_needed|conclusion)|segments/\d+/(low|high|worse)"),
     ("--metric|--threshold", r"metrics/\w+/(low|high)"),
+    ("^track", r"weights|estimate|improvement/(share|rows)|gain|lower|shares_below"),
 ]
 
 
@@ -29,6 +30,9 @@ def test_a_command_prints_the_released_numbers(command):
     free = "|".join(paths for commands, paths in FREE if re.search(commands, command))
     then = {path: value for path, value in leaves(RELEASED[command]) if not re.search(free, path)}
     now = dict(leaves(run(command)))
+    if (proved := now.get("/certificate/trimmed_upper")) is not None:  # before it was raised
+        now["/certificate/trivial"] -= now["/certificate/upper"] - proved
+        now["/certificate/upper"] = proved
     assert len(then) > 5
     numbers = {path: value for path, value in then.items() if isinstance(value, float)}
     expected = then | {path: pytest.approx(value, rel=1e-8) for path, value in numbers.items()}

@@ -162,7 +162,8 @@ def test_a_stack_says_how_much_better_it_is(cv, weighted):
     ]
     weights = np.random.default_rng(0).uniform(size=1500) if weighted else None
     y = X[:, 0] + X[:, 1]  # each model has the risk 1, and their mean a half
-    stack = CertifiedStackingRegressor(halves, cv=cv).fit(X, y, sample_weight=weights)
+    stack = CertifiedStackingRegressor(halves, cv=cv, method="progressive")
+    stack.fit(X, y, sample_weight=weights)
     assert stack.improvement_.low < 0.5 < stack.improvement_.high < 0.7
     assert (stack.certificate_ is None) == (weighted and cv == 3)
     assert ("row weights" in " ".join(stack.notes_)) == (weighted and cv == 3)

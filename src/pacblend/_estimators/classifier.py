@@ -95,11 +95,17 @@ class BlendClassifier(PairedScore, ClassifierMixin, Blend):
         self.n_jobs = n_jobs
 
     def predict(self, X: Any, context: Any = None) -> Array:
-        """The likeliest class, the one that the threshold picks, or the vote's winner."""
+        """The likeliest class, the one that the threshold picks, or the vote's winner.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         return self._applied(predictions, X, context)
 
     def predict_proba(self, X: Any, context: Any = None) -> Floats:
-        """Each class's probability, or its share of the vote, in the order of ``classes_``."""
+        """Each class's probability, or its share of the vote, in the order of ``classes_``.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         return self._applied(probabilities, X, context)
 
     def __sklearn_tags__(self) -> Any:

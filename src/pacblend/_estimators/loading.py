@@ -8,7 +8,7 @@ from pacblend._saved import SAVEABLE, opened_document
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read an estimator written by its ``save`` method or by ``--out``."""
+    """Read the estimator that its ``save`` method, or ``--out``, wrote to ``path``."""
     with opened_document(path) as document:
         if document["estimator"] not in SAVEABLE:
             raise ValueError(f"{document['estimator']!r} is not an estimator that can be saved")

@@ -18,6 +18,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
     The rows must be independent draws from the population of new rows, and no model may have been
     trained or tuned on them. Fix the parameters before looking at a bound: trying several and
     keeping the least is a choice that the bound does not pay for (see `pacblend.compare`).
+    Under a search such as ``GridSearchCV``, divide ``delta`` by the number of candidates.
 
     Parameters
     ----------
@@ -92,6 +93,10 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         What theory says of a classical rule's excess risk.
     details_ : dict
         Facts particular to the rule.
+    path_, path_rows_ : ndarray
+        Only for a sequential rule: its running weights, after each of these numbers of rows.
+    regret_ : float
+        Only for a sequential rule: its total loss, minus that of the best model in hindsight.
     warnings_, notes_ : list of str
         Signs of a mistake in the table, and advice on the result.
     targets_, blends_ : ndarray of str, and list of BlendRegressor
@@ -150,10 +155,11 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         return self._applied(predictions, X, context)
 
     def predict_interval(self, X: Any, level: float = 0.9, context: Any = None) -> Floats:
-        """The ends, as (rows, 2), of an interval that holds about this share of new targets.
+        """The ends, as (rows, 2), of an interval that holds about ``level`` of new targets.
 
         It is approximate, not a certificate. It is wider for rows like those on which the blend
-        erred more, and the share is an average over rows, not a promise for each.
+        erred more, and the share is an average over rows, not a promise for each. ``context`` is
+        as for `predict`.
         """
         for result in results_of(self):
             check_interval(result, level)

@@ -17,7 +17,10 @@ class PairedScore:
     """It goes before scikit-learn's mixin, whose ``score`` knows only positions."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, context: Any = None) -> float:
-        """R² for a regressor, and accuracy for a classifier. For several targets, their mean."""
+        """R² for a regressor, and accuracy for a classifier. For several targets, their mean.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         if (targets := list(getattr(self, "targets_", ()))) and has_several_targets(y):
             columns = split_targets(X, y)
             ys = map(columns.get, targets) if set(columns) == set(targets) else columns.values()

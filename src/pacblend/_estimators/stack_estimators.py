@@ -53,7 +53,7 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
 
     Attributes
     ----------
-    model_names_, used_models_, estimate_, improvement_, certificate_, gain_, notes_
+    model_names_, used_models_, estimate_, improvement_, certificate_, gain_, warnings_, notes_
         As in `BlendRegressor`.
     weights_, corrected_
         As in `BlendRegressor`. With K folds, a model's weight is the total over its K copies.
@@ -117,7 +117,10 @@ class CertifiedStackingRegressor(PairedScore, RegressorMixin, Stack):
         self.random_state = random_state
 
     def predict(self, X: Any, context: Any = None) -> Floats:
-        """The certified blend's prediction. Models of weight 0 are not run."""
+        """The certified blend's prediction. Models of weight 0 are not run.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         blend, rule = self._blended(X, _values_of, context), self._labelling
         return blend if rule is None else np.array(rule.grades)[rule.numbers(blend)]
 
@@ -203,7 +206,10 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         self.random_state = random_state
 
     def predict(self, X: Any, context: Any = None) -> Array:
-        """The likeliest class, the one that the metric favours, or the vote's winner."""
+        """The likeliest class, the one that the metric favours, or the vote's winner.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         shares = self.predict_proba(X, context)
         blend = shares[:, 1] if shares.shape[1] == 2 else shares
         if self._labelling is not None:
@@ -211,7 +217,10 @@ class CertifiedStackingClassifier(PairedScore, ClassifierMixin, Stack):
         return self.classes_[likeliest(blend, self._threshold)]
 
     def predict_proba(self, X: Any, context: Any = None) -> Floats:
-        """Each class's probability, or its share of the vote. Models of weight 0 are not run."""
+        """Each class's probability, or its share of the vote. Models of weight 0 are not run.
+
+        ``context`` is as for `fit`, and may be left out if X has its columns.
+        """
         return self._blended(X, probabilities, context)
 
     def _make_schema(self, models: dict[str, Any], y: Array, intent: Intent) -> Schema:

@@ -107,16 +107,12 @@ class Ledger:
             (self.gram + np.tril(self.gram, -1).T)[np.ix_(order, order)] + errors.T @ errors
         )
 
-    def with_late(
-        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex
-    ) -> "Ledger":
+    def with_late(self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex) -> "Ledger":
         """Outcomes that come after their round has closed count in the totals alone."""
         ledger, sums = self._with_rows(rows, settings, series, closing=False)
         return replace(ledger, totals=ledger.totals + sums.sum(axis=0))
 
-    def closing(
-        self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex
-    ) -> "Ledger":
+    def closing(self, rows: HeldRows, settings: OnlineSettings, series: SeriesIndex) -> "Ledger":
         """Close the next rounds, given all their rows."""
         ledger, sums = self._with_rows(rows, settings, series, closing=True)
         starts = np.flatnonzero(changes(rows.number))

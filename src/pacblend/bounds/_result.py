@@ -59,7 +59,7 @@ class Bound(Portable):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Posterior(Bound):
-    """The posterior that minimises a bound, with that `Bound`'s attributes.
+    """The posterior that minimises a bound. Its further attributes are those of `Bound`.
 
     Attributes
     ----------

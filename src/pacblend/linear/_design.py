@@ -120,8 +120,8 @@ class Design:
         if rank == len(varying):
             self._original = None if ridge else X
         else:
-            # Each dependent column as a mix of the others. Dust is cleared, as a change of units
-            # could magnify it.
+            # Each dependent column as a mix of the others. Rounding errors are cleared, as a
+            # change of units could magnify them.
             mixes = solve_triangular(self._triangle, r[:rank, rank:])
             mixes[np.abs(mixes * np.diag(self._triangle)[:, None]) < tolerance] = 0.0
             self._share(mixes, spreads[self._used] if standardised else np.ones(len(order)))

@@ -70,10 +70,12 @@ class Problem:
 
     @property
     def n(self) -> int:
+        """The number of rows."""
         return len(self.y)
 
     @property
     def d(self) -> int:
+        """The number of models."""
         return int(self.predictions.shape[1])
 
     def order(self) -> Ints:
@@ -87,11 +89,11 @@ class Problem:
         return np.sort(first), np.sort(second)
 
     def blocks(self, rows: Ints | None = None) -> Iterator[tuple[Array, Array]]:
-        """Raw predictions and targets, a few rows at a time."""
+        """Raw predictions and targets of these ``rows``, or of all, a few at a time."""
         return ((batch.predictions, batch.y) for batch in self._batches(rows))
 
     def terms(self, rows: Ints | None = None) -> Iterator[Floats]:
-        """The loss's terms, a few rows at a time."""
+        """The loss's terms on these ``rows``, or on all, a few at a time."""
         cells, clip = self.predictions, self.loss.clip
         if rows is None or clip is None or not self._compiled or not cells.flags.c_contiguous:
             return map(self._terms, self._batches(rows))
@@ -126,7 +128,7 @@ class Problem:
         return self._mean_gram(self._terms)
 
     def risks(self, rows: Ints | None = None) -> Floats:
-        """Each model's mean loss."""
+        """Each model's mean loss on these ``rows``, or on all."""
         total = np.zeros(self.d)
         for terms in self.terms(rows):
             if self.loss.quadratic:
@@ -177,19 +179,22 @@ class Rule(Portable, ABC):
     name: ClassVar[str]
 
     def supports(self, loss: Loss) -> bool:
-        """Whether the rule is defined for this loss."""
+        """Whether the rule is defined for this ``loss``."""
         return loss.squared_residual
 
     @abstractmethod
     def fit(self, problem: Problem) -> RuleFit:
-        """Run the rule on a table."""
+        """Run the rule on the table in ``problem``."""
 
     def is_slow(self, n: int, d: int) -> bool:
-        """Whether one fit outlasts most others together, so `compare` runs it only if named."""
+        """Whether one fit on ``n`` rows of ``d`` models outlasts most others together.
+
+        `compare` then runs the rule only if it is named.
+        """
         return False
 
     def prior_weights(self, names: Sequence[str]) -> Floats:
-        """The prior over these models."""
+        """The prior over the models with these ``names``."""
         return np.full(len(names), 1 / len(names))
 
 
@@ -262,7 +267,7 @@ class Learner(Portable, ABC):
 
     @abstractmethod
     def update(self, predictions: Array, y: Array, order: Ints | None = None) -> None:
-        """Take these rows, as they come or in the given order."""
+        """Take these rows of ``predictions``, as they come or in the given ``order``."""
 
     @abstractmethod
     def result(self) -> RuleFit:
@@ -294,12 +299,12 @@ class SequentialRule(Rule):
     """A rule that can also take its rows batch by batch."""
 
     def start(self, problem: Problem) -> Learner:
-        """A learner for tables like this first batch, which it does not yet take."""
+        """A learner for tables like the first batch, ``problem``, which it does not yet take."""
         self._check_stream(problem)
         return self._learner(problem)
 
     def learn(self, problem: Problem) -> Learner:
-        """A learner that has taken this whole table."""
+        """A learner that has taken the whole table in ``problem``."""
         learner = self._learner(problem)
         learner.update(problem.predictions, problem.y, problem.order() if problem.shuffle else None)
         return learner

@@ -46,9 +46,9 @@ class Star(Rule):
 def empirical_star(G: ArrayLike, y: ArrayLike) -> StarResult:
     """Minimise the squared error on the segments from the best column to each other one.
 
-    For G of shape (n, d) and y of shape (n,), the result has ``centre`` and ``partner`` (column
-    numbers, equal if no segment improves on the centre), ``weights`` and their mean squared error
-    ``risk``.
+    For ``G`` of shape (n, d) and y of shape (n,), the result has ``centre`` and ``partner``
+    (column numbers, equal if no segment improves on the centre), ``weights`` and their mean squared
+    error ``risk``.
     """
     return _star_of(table(G, y))
 
