@@ -11,7 +11,7 @@ from shipping_support import in_python, in_sqlite
 
 from pacblend import BlendRegressor, load
 from pacblend._combiners import METHODS
-from pacblend._combiners.base import Convex, RowCombiner, Stage
+from pacblend._combiners.base import Plain, RowCombiner, Stage
 from pacblend._data import files
 from pacblend._formula import weighted_sum
 from pacblend._types import Floats
@@ -43,7 +43,7 @@ class Shift(RowCombiner):
 
 @pytest.fixture(autouse=True)
 def listed(monkeypatch):
-    monkeypatch.setitem(METHODS, "auto", (Convex(), Shift()))
+    monkeypatch.setitem(METHODS, "auto", (Plain(), Shift()))
 
 
 def biased(n, seed=0):

@@ -12,7 +12,7 @@ from pacblend._combiners import signed
 from pacblend._engine.hashing import ASIDE, BUCKETS
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._stages import quadratic
-from pacblend._stages.quadratic import Seen, gram_stages, objective
+from pacblend._stages.quadratic import SoFar, gram_stages, objective
 from pacblend._stages.schedule import default_schedule, rotations
 from pacblend._stages.support import choose_support
 
@@ -161,7 +161,7 @@ def test_a_wild_target_does_not_decide_the_weights():
 @pytest.mark.parametrize("seed", range(4))
 def test_the_support_is_near_the_best_of_all(seed):
     errors = residuals(400, 8, seed)
-    problem = objective(Seen(errors.T @ errors, 400, 1.0, np.zeros((0, 8))), np.zeros(8))
+    problem = objective(SoFar(errors.T @ errors, 400, 1.0, np.zeros((0, 8))), np.zeros(8))
 
     def value(columns):
         theta = cp.Variable(3, nonneg=True)

@@ -133,6 +133,8 @@ class Wager:
         stakes, prior = surviving_stakes(
             self.region, self.planned or n, log_delta, self.scale / self.least, roomy=self.roomy
         )
+        if not len(stakes):
+            return self.cap
         low = 0.0 if values.min(initial=0) >= 0 else min(-1.0, values.min())
         growth = log_growth(values, masses, stakes)
         upper = self.scale * wealth_bound(growth, n, stakes, prior, -log_delta, low)

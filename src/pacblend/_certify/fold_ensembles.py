@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacblend._certify.progressive import Scored, statements
+from pacblend._certify.progressive import ScoredStages, statements
 from pacblend._certify.region import Claim, assumptions, bounds_for
 from pacblend._errors import InputError
 from pacblend._losses import Loss
@@ -42,13 +42,13 @@ def fold_claim(claim: Claim, loss: Loss, folds: int, smallest: int) -> Claim:
     return each
 
 
-def fold_shares(runs: Sequence[Scored]) -> Floats:
+def fold_shares(runs: Sequence[ScoredStages]) -> Floats:
     """Each blend's share of the average: the units that one of its orders scores."""
     pairs = np.array([run.scores.wagers[0].per_order for run in runs])
     return pairs / pairs.sum() if pairs.any() else np.full(len(runs), 1 / len(runs))
 
 
-def fold_statements(runs: Sequence[Scored], claim: Claim) -> tuple[Certificate, Gain | None]:
+def fold_statements(runs: Sequence[ScoredStages], claim: Claim) -> tuple[Certificate, Gain | None]:
     """The average's certificate and, with a baseline and full coverage, its gain."""
     first, units = runs[0], sum(run.region.units for run in runs)
     task = first.scores.task

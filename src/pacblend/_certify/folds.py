@@ -71,7 +71,7 @@ class FoldAverage(Certifier):
             found = certifier(replace(data.select(folds == fold), sampling=alone), each)
             assert found.certificate is not None
             certificates.append(found.certificate)
-            spent |= {f"{part}, fold {name}": own for part, own in (found.spent or {}).items()}
+            spent |= {f"{part}, fold {name}": share for part, share in (found.spent or {}).items()}
         return on_shared_rows(certificates, np.full(len(sizes), 1 / len(sizes))), spent
 
     def _of_classifier(
@@ -101,9 +101,11 @@ class FoldAverage(Certifier):
             sums = sums + np.array([masses @ means, masses @ np.square(means)])
 
         kl, upper = max(0.0, float(rel_entr(blend.weights, self.prior).sum())), 1.0
-        for part, own, price in zip(parts, (sums[0, 1::2], sums[1]), (kl, 2 * kl), strict=False):
+        for part, powers, price in zip(parts, (sums[0, 1::2], sums[1]), (kl, 2 * kl), strict=False):
             stakes, masses = default_stakes(size, delta := budget.spend(part))
-            found = wealth_bound(series(own, stakes), size, stakes, masses, price - math.log(delta))
+            found = wealth_bound(
+                series(powers, stakes), size, stakes, masses, price - math.log(delta)
+            )
             upper = min(upper, stretch * found)
         largest, unit = loss.largest, claim.unit
         certificate = Certificate(upper * largest, 0, 1.0, loss.name, largest, 0, "", (), unit)
@@ -176,7 +178,7 @@ def _not_random(rows: Batch, folds: Ints) -> str | None:
     by_fold, everywhere = [np.sort(y[folds == fold]) for fold in range(len(sizes))], np.sort(y)
     for parts in (4, 5, 10):  # the usual numbers of strata
         edges = np.r_[np.quantile(everywhere, np.arange(1, parts) / parts), np.inf]
-        counts = np.diff([np.searchsorted(own, edges, "right") for own in by_fold], prepend=0)
+        counts = np.diff([np.searchsorted(values, edges, "right") for values in by_fold], prepend=0)
         counts = counts[:, counts.any(axis=0)]
         expected = np.outer(sizes, counts.sum(axis=0)) / len(y)
         if counts.shape[1] < 2 or expected.min() < 5:

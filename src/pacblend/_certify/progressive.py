@@ -12,7 +12,7 @@ from pacblend._certify.diagnostics import Diagnosis, Diagnostics
 from pacblend._certify.gain import certified_gain
 from pacblend._certify.region import Claim, Region, assumptions, bounds_for
 from pacblend._certify.row_weights import NO_WEIGHT
-from pacblend._certify.scoring import Observer, Scores
+from pacblend._certify.scoring import Observer, ScoringPass
 from pacblend._certify.staged import Recipe, Staged, fit_stages
 from pacblend._certify.staged import with_kernels as with_kernels
 from pacblend._combiners.choice import Correction
@@ -55,11 +55,11 @@ class Progressive(Certifier):
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredStages:
     predictor: Predictor
     stages: Stages
     region: Region
-    scores: Scores
+    scores: ScoringPass
     diagnostics: Diagnostics
     log_choices: float  # the price of having chosen a combiner and a support
     correction: Correction | None
@@ -82,7 +82,7 @@ class Scored:
 
 
 def statements(
-    runs: Sequence[Scored], wagers: Sequence[Wager], *more: str
+    runs: Sequence[ScoredStages], wagers: Sequence[Wager], *more: str
 ) -> tuple[Certificate, Gain | None]:
     """The certificate and, with a baseline, the gain. They share δ, so both hold together.
 
@@ -114,7 +114,7 @@ def fit_and_score(
     claim: Claim,
     recipe: Recipe = _PLAIN,
     observe: Observe | None = None,
-) -> Scored:
+) -> ScoredStages:
     staged = fit_stages(source, task, claim, recipe)
     measured, stages, counts = staged.measured, staged.stages, staged.fitter.counts
     # The regions are the same whichever candidate is chosen, so their coverage is paid for once.
@@ -134,14 +134,16 @@ def fit_and_score(
     predictor = stages.predictor(counts)
     diagnosis = Diagnosis(regions[0], wagers[0].cap, predictor, staged.risks())
     observer = observe and observe(staged)
-    start = partial(Scores, scorer=stages, wagers=wagers, diagnosis=diagnosis, observer=observer)
+    start = partial(
+        ScoringPass, scorer=stages, wagers=wagers, diagnosis=diagnosis, observer=observer
+    )
     scores = run_pass(source, staged.task, start, _narrowed(staged, diagnosis, observer))
     if observer and scores.observer:
         observer.merge(scores.observer)
     spread = staged.material.plain.spread(staged.fitter.counts)
     diagnostics = scores.diagnosis.diagnostics(measured.targets.constant_risk(), spread)
     price, worth = staged.log_choices, staged.worth(predictor)
-    return Scored(
+    return ScoredStages(
         predictor, stages, regions[0], scores, diagnostics, price, staged.correction, worth
     )
 
@@ -159,3 +161,6 @@ def _narrowed(staged: Staged, diagnosis: Diagnosis, observer: Observer | None) -
             return None
         needed.append(observer.models)
     return diagnosis.narrow(np.concatenate(needed), staged.measured.extremes)
+
+
+Scored = ScoredStages

@@ -24,7 +24,7 @@ from pacblend._certify.cuts import Cutter
 from pacblend._certify.diagnostics import Diagnosis
 from pacblend._certify.region import Claim, Region, assumptions
 from pacblend._certify.row_weights import NO_WEIGHT
-from pacblend._certify.scoring import Scores
+from pacblend._certify.scoring import ScoringPass
 from pacblend._certify.staged import first_pass, with_kernels
 from pacblend._data.dataset import Dataset
 from pacblend._data.task import Task
@@ -53,7 +53,7 @@ def paired(task: Task) -> bool:
     return task.loss.quadratic and not task.classes
 
 
-class _Losses(Scores):
+class _Losses(ScoringPass):
     by_bucket = False
 
     def __init__(self, task: Task, scorer: Shipped, diagnosis: Diagnosis) -> None:

@@ -33,7 +33,7 @@ class Observer(Protocol):
     def merge(self, later: Self) -> None: ...
 
 
-class Scores(Pass):
+class ScoringPass(Pass):
     """A histogram for each wager, the risk's and then the gain's, and the sums behind estimates."""
 
     def __init__(

@@ -150,7 +150,7 @@ class Combiner(ABC):
     def stages(self, material: Material) -> Stages: ...
 
 
-class Convex(Combiner):
+class Plain(Combiner):
     """Weights on the simplex. `_stages` fits them, as every other combiner starts from them."""
 
     name = "convex"

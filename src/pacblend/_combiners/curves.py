@@ -5,13 +5,13 @@ from abc import abstractmethod
 import numpy as np
 from scipy.special import expit
 
-from pacblend._combiners.ridge import Curve
+from pacblend._combiners.ridge import ScoreLoss
 from pacblend._types import Floats
 
 KINK = 0.6
 
 
-class _OneScore(Curve):
+class _OneScore(ScoreLoss):
     def __init__(self, curvatures: Floats) -> None:
         self.traces = curvatures
 
@@ -93,7 +93,7 @@ class Logistic(_OneScore):
         return _sigmoid(self.odds + scores) - self.y
 
 
-class Softmax(Curve):
+class Softmax(ScoreLoss):
     def __init__(self, chances: Floats, y: Floats) -> None:
         self.chances, self.truth = chances[..., None], (np.arange(len(y)), y.astype(np.intp))
         self.traces = 1 - np.square(chances).sum(axis=1)

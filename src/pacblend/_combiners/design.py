@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, helmert
 
 from pacblend._combiners.adjustment import BLEND, Adjustment, Basis, Effect
-from pacblend._combiners.ridge import Curve, ridge_correction
+from pacblend._combiners.ridge import ScoreLoss, ridge_correction
 from pacblend._engine.sample import Sample
 from pacblend._types import Floats, Ints
 
@@ -40,12 +40,12 @@ def fit_adjustment(
     scores: Floats,
     blend: Floats,
     rows: Sample,
-    curve: Curve,
+    curve: ScoreLoss,
     risks: Floats,
     categorical: tuple[bool, ...],
 ) -> Adjustment:
     """From the models' (outputs, rows, models) scores and the plain blend's."""
-    design = _Design(scores, blend, rows, curve, risks)
+    design = _Features(scores, blend, rows, curve, risks)
     local = design.add_effects([Basis.of(BLEND, blend[0])] * (len(blend) == 1), LOCAL_FEATURES)
     bases = [Basis.of(k, rows.context[:, k], kind) for k, kind in enumerate(categorical)]
     context = design.add_effects(bases, CONTEXT_FEATURES // min(len(blend), 4))
@@ -63,11 +63,11 @@ def fit_adjustment(
     return design.adjustment(found, local + context, matrix)
 
 
-class _Design:
+class _Features:
     """Blocks of (rows, outputs, features), each of about unit size where the loss is curved."""
 
     def __init__(
-        self, scores: Floats, blend: Floats, rows: Sample, curve: Curve, risks: Floats
+        self, scores: Floats, blend: Floats, rows: Sample, curve: ScoreLoss, risks: Floats
     ) -> None:
         self.blend, self.rows, self.curve, outputs = blend, rows, curve, len(blend)
         self.shares = rows.weights / rows.weights.sum()

@@ -8,7 +8,7 @@ from pacblend._combiners.adjustment import BLEND, Adjustment, Basis
 from pacblend._combiners.base import RowCombiner, Stage, Start
 from pacblend._combiners.curves import Deviance, Parabola, RoundedKink
 from pacblend._combiners.design import FEWEST_UNITS, fit_adjustment, screened
-from pacblend._combiners.ridge import Curve
+from pacblend._combiners.ridge import ScoreLoss
 from pacblend._data.sources import GRAM_MODELS
 from pacblend._data.task import Task
 from pacblend._engine.sample import Sample
@@ -117,7 +117,7 @@ class Numbers(RowCombiner):
         errors = np.abs(misses) + 1e-13 * errors.max()
         unit = 1.0 if stage.logs else float(np.average(errors, weights=rows.weights))
         if stage.logs:
-            curve: Curve = Deviance(blend / blend.mean(), y / blend.mean())
+            curve: ScoreLoss = Deviance(blend / blend.mean(), y / blend.mean())
         elif isinstance(loss, Pinball):
             # Under MAPE a row counts for more the smaller its target is.
             steepness = np.abs(loss.gradient(np.full(len(y), np.inf), rows.y))

@@ -60,7 +60,7 @@ class OddsStage(Stage):
         return caps.anywhere
 
 
-class Odds(RowCombiner):
+class TwoClasses(RowCombiner):
     name = "pooled odds"
     raw = True
 

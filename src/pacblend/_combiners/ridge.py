@@ -23,7 +23,7 @@ STEPS = 4
 WINDOW, BELOW = 5, 2
 
 
-class Curve(ABC):
+class ScoreLoss(ABC):
     """A row's loss as a function of its scores."""
 
     quadratic: ClassVar[bool] = False
@@ -48,7 +48,7 @@ class _Path(NamedTuple):
 
 
 def ridge_correction(
-    features: Floats, designs: Sequence[Ints], curve: Curve, rows: Sample
+    features: Floats, designs: Sequence[Ints], curve: ScoreLoss, rows: Sample
 ) -> Floats:
     """A coefficient for each of (rows, scores, features). A design lists some of the features."""
     weights = rows.weights * (rows.weights.sum() / (rows.weights @ rows.weights))
@@ -56,7 +56,7 @@ def ridge_correction(
     whitened = _flat(
         whitened if (weights == 1).all() else whitened * np.sqrt(weights)[:, None, None]
     )
-    problem = _Problem(curve, weights, rows, np.average(curve.traces, weights=weights) * PENALTIES)
+    problem = _Ridge(curve, weights, rows, np.average(curve.traces, weights=weights) * PENALTIES)
     hessian = whitened.T @ whitened
     paths = [problem.path(features, hessian, design) for design in designs]
 
@@ -72,8 +72,8 @@ def ridge_correction(
     return np.hstack([path.coefficients for path in paths]) @ trust[1:] / trust.sum()
 
 
-class _Problem:
-    def __init__(self, curve: Curve, weights: Floats, rows: Sample, penalties: Floats) -> None:
+class _Ridge:
+    def __init__(self, curve: ScoreLoss, weights: Floats, rows: Sample, penalties: Floats) -> None:
         self.curve, self.weights, self.penalties = curve, weights, penalties
         self.starts = rows.starts
 

@@ -91,7 +91,7 @@ class Signed(RowCombiner):
         )
 
 
-class _Design:
+class _SignedFeatures:
     """Each model minus the blend, the centred blend, and a constant, as the rows of its blocks."""
 
     def __init__(self, rows: Bucket, weights: Floats) -> None:
@@ -129,7 +129,7 @@ class _Design:
 
 def _corrected(rows: Bucket, weights: Floats) -> tuple[Floats, float]:
     """Average the ridge fits to the blend's errors, each weighted by its leave-one-out error."""
-    design = _Design(rows, weights)
+    design = _SignedFeatures(rows, weights)
     errors, shares = design.errors, design.shares
     scale = np.sqrt(shares @ np.square(errors) / design.units)
     if scale == 0:

@@ -15,7 +15,7 @@ from pacblend._losses import Loss
 from pacblend._types import Array, Floats, Ints
 
 
-class Targets:
+class TargetSummary:
     """Enough of the targets to tell their size, and the risk of the best constant."""
 
     def __init__(self, loss: Loss) -> None:
@@ -42,7 +42,7 @@ class FirstPass(Pass):
     def __init__(self, task: Task, depth: int = 0, sampler: Sampler | None = None) -> None:
         super().__init__(task)
         self.sampler = sampler and sampler.fresh()
-        self.targets, self.mass = Targets(task.loss), 0.0  # the units' total weight
+        self.targets, self.mass = TargetSummary(task.loss), 0.0  # the units' total weight
         self.extremes = Extremes(task, depth) if depth else None
 
     def floors(self) -> Floats | None:

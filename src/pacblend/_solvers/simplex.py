@@ -44,7 +44,7 @@ def minimise_quadratic(
     takes the weight. The weights are feasible even when the iterations run out.
     """
     size = len(matrix)
-    problem = _Problem(matrix, np.zeros(size) if linear is None else linear)
+    problem = _Programme(matrix, np.zeros(size) if linear is None else linear)
     limit = 100 + 10 * size if max_iterations is None else max_iterations
     if start is None:
         point = problem.point(np.array([(problem.diagonal + problem.linear).argmin()]), np.ones(1))
@@ -60,7 +60,7 @@ def minimise_quadratic(
     return Solution(weights, max(0.0, -float(point.slopes.min())), iterations, not len(entering))
 
 
-class _Problem:
+class _Programme:
     def __init__(self, matrix: Floats, linear: Floats) -> None:
         self.matrix, self.linear = matrix, linear
         self.diagonal = matrix.diagonal()

@@ -24,7 +24,7 @@ class Curve(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SmoothProblem:
     """Minimise masses·curve(terms @ θ) + linear·θ + ridge·‖θ‖² over the simplex."""
 
     curve: Curve
@@ -43,7 +43,7 @@ class Problem:
         penalty = (self.linear + self.ridge * weights) @ weights
         return float(self.masses @ self.curve.value(blend) + penalty)
 
-    def completing(self, fixed: Floats) -> "Problem":
+    def completing(self, fixed: Floats) -> "SmoothProblem":
         """The problem in θ, up to a constant, for the weights fixed + (1 − Σ fixed)·θ."""
         rest = 1 - fixed.sum()
         return replace(
@@ -76,7 +76,7 @@ class _Moved:
         return self.scale * first, self.scale**2 * second
 
 
-def minimise_smooth(problem: Problem, start: Floats) -> Solution:
+def minimise_smooth(problem: SmoothProblem, start: Floats) -> Solution:
     """Take damped Newton steps from ``start`` until they stop paying. No step goes uphill.
 
     The gradient is exact. The curvature only steers, so it comes from evenly spaced rows and from
@@ -104,7 +104,7 @@ def minimise_smooth(problem: Problem, start: Floats) -> Solution:
     return Solution(weights, gap, _MOST_STEPS, False)
 
 
-def _newton_point(problem: Problem, weights: Floats, blend: Floats) -> tuple[Floats, Floats]:
+def _newton_point(problem: SmoothProblem, weights: Floats, blend: Floats) -> tuple[Floats, Floats]:
     """The minimiser of the local quadratic model, and the objective's gradient."""
     first, second = problem.curve.derivatives(blend)
     linear = (problem.masses * first) @ problem.terms + problem.linear
@@ -119,7 +119,7 @@ def _newton_point(problem: Problem, weights: Floats, blend: Floats) -> tuple[Flo
     return point, gradient
 
 
-def _moves(problem: Problem, blend: Floats, second: Floats, columns: Ints) -> Floats:
+def _moves(problem: SmoothProblem, blend: Floats, second: Floats, columns: Ints) -> Floats:
     """Columns whose Gram matrix is half the curvature, from evenly spaced rows."""
     stride = -(-len(blend) // _CURVATURE_ROWS)
     # Measured from the current blend, the terms give a model with no cross term in the weights.
@@ -134,3 +134,6 @@ def _working_set(weights: Floats, gradient: Floats) -> Ints:
     falling = np.flatnonzero(~chosen & (gradient < gradient @ weights))
     chosen[falling[np.argsort(gradient[falling], kind="stable")[:_ENTERING]]] = True
     return np.flatnonzero(chosen)
+
+
+Problem = SmoothProblem

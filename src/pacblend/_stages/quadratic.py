@@ -33,7 +33,7 @@ _HEAVIEST_TAILS = 5  # or one wild row would flatten the weights
 _STACKED_CELLS = 50_000  # larger stacks of Gram matrices fall out of the cache
 
 
-class Seen(NamedTuple):
+class SoFar(NamedTuple):
     """What a stage knows of its order's buckets so far."""
 
     gram: Floats  # of the residuals, the unit set aside included
@@ -79,7 +79,7 @@ def own_risk_weight(rows: Any, share: float, constants: Constants = CONSTANTS) -
     return constants.caution / (1 + rows * share)
 
 
-def objective(seen: Seen, past: Floats, constants: Constants = CONSTANTS) -> Quadratic:
+def objective(seen: SoFar, past: Floats, constants: Constants = CONSTANTS) -> Quadratic:
     """The penalised total loss. ``past`` is the mean of the order's earlier stages, or zeros."""
     rows, risks = np.maximum(seen.rows, 1)[..., None], _diagonal(seen.gram)
     least = risks.min(axis=-1, keepdims=True)
@@ -96,7 +96,7 @@ def objective(seen: Seen, past: Floats, constants: Constants = CONSTANTS) -> Qua
     return Quadratic(matrix, left**4 * linear)
 
 
-def _around(centre: Floats, seen: Seen, rows: Floats) -> tuple[Floats, Floats]:
+def _around(centre: Floats, seen: SoFar, rows: Floats) -> tuple[Floats, Floats]:
     """Each model's squared distance from a blend, and how noisy their differences in loss are.
 
     The noise is 1 for normal errors. Both are relative to each model's own risk, so that a wild
@@ -125,7 +125,7 @@ def _uncancelled(gram: Floats, past: Floats, least: Floats) -> Floats:
 
 
 def gram_stage(
-    seen: Seen,
+    seen: SoFar,
     past: Floats,
     settled: float,
     start: Floats | None = None,
@@ -191,7 +191,7 @@ def _stacked(
         weight = aside_weight(_diagonal(kept), aside, end / BUCKETS, constants)
         gram = kept + weight[:, None, None] * grams[ASIDE]
         swings = bucket_swings(totals[:, :end], aside, weight)
-        seen = Seen(gram, rows[:, end - 1], end / BUCKETS, swings)
+        seen = SoFar(gram, rows[:, end - 1], end / BUCKETS, swings)
         previous = gram_stage(seen, past, settled, previous, constants, stalls)
         stages[:, stage], past, done = previous, settled * past + (1 - settled) * previous, end
     return stages

@@ -16,7 +16,7 @@ from pacblend._losses.objective import Evidence, Objective
 from pacblend._solvers.simplex import minimise_quadratic
 from pacblend._solvers.stalls import Stalls
 from pacblend._stages.effective import mass_sums, to_effective
-from pacblend._stages.quadratic import Seen, curvatures, objective
+from pacblend._stages.quadratic import SoFar, curvatures, objective
 from pacblend._stages.smooth import Bucket, lone_stage
 from pacblend._types import Array, Floats, Ints
 
@@ -24,7 +24,7 @@ _MOST_SETS = 128  # up to this many affordable sets are all tried
 _RIVALS = 4  # how many outsiders are tried in place of a set's members
 
 
-class Candidate(NamedTuple):
+class Subset(NamedTuple):
     columns: Ints
     weights: Floats
     value: float  # what a stage minimises
@@ -35,12 +35,12 @@ class Pool(Protocol):
 
     alone: Floats  # each model's value by itself
 
-    def blend(self, columns: Ints) -> Candidate: ...
+    def blend(self, columns: Ints) -> Subset: ...
 
-    def gains(self, blend: Candidate) -> Floats:
+    def gains(self, blend: Subset) -> Floats:
         """For every model, about how much it would add to this blend; negative if nothing."""
 
-    def total_loss(self, blend: Candidate) -> float: ...
+    def total_loss(self, blend: Subset) -> float: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class _WithinBudget:
     def __init__(self, pool: Pool, limit: Limit, costs: Floats) -> None:
         self.pool, self.limit, self.costs = pool, limit, costs
 
-    def best(self) -> Candidate:
+    def best(self) -> Subset:
         sets = list(islice(self._sets(np.empty(0, np.intp)), _MOST_SETS + 1))
         if len(sets) <= _MOST_SETS:
             return _least(self.pool.blend(one) for one in sets if not self._room(one).any())
@@ -115,7 +115,7 @@ class _WithinBudget:
                 yield (larger := np.append(columns, model))
                 yield from self._sets(larger)
 
-    def _filled(self, blend: Candidate, by_cost: bool = True) -> Candidate:
+    def _filled(self, blend: Subset, by_cost: bool = True) -> Subset:
         while (room := np.flatnonzero(self._room(blend.columns))).size:
             gains = self.pool.gains(blend)[room]
             if gains.max() <= 0:
@@ -124,7 +124,7 @@ class _WithinBudget:
             blend = self.pool.blend(np.append(blend.columns, room[ranks.argmax()]))
         return blend
 
-    def _exchanged(self, blend: Candidate) -> Candidate:
+    def _exchanged(self, blend: Subset) -> Subset:
         for _ in self.costs:
             other = _least([blend, *map(self._filled, self._neighbours(blend))])
             if other is blend:
@@ -132,7 +132,7 @@ class _WithinBudget:
             blend = other
         return blend
 
-    def _neighbours(self, blend: Candidate) -> Iterator[Candidate]:
+    def _neighbours(self, blend: Subset) -> Iterator[Subset]:
         """With an outsider in place of one member, and of as many light ones as it then takes."""
         outside = np.setdiff1d(np.flatnonzero(self._room(np.empty(0, np.intp))), blend.columns)
         by_weight = blend.columns[np.argsort(-blend.weights, kind="stable")]
@@ -144,7 +144,7 @@ class _WithinBudget:
                 yield self.pool.blend(np.append(kept, model))
 
 
-def _least(blends: Iterable[Candidate]) -> Candidate:
+def _least(blends: Iterable[Subset]) -> Subset:
     return min(blends, key=lambda blend: blend.value)
 
 
@@ -173,7 +173,7 @@ def _search(pool: Pool, size: int) -> Ints:
     return np.sort(_least([_grown(pool, size), _pruned(pool, size)]).columns)
 
 
-def _grown(pool: Pool, size: int) -> Candidate:
+def _grown(pool: Pool, size: int) -> Subset:
     """Forward selection."""
     blend = pool.blend(np.argmin(pool.alone, keepdims=True))
     while (count := len(blend.columns)) < size:
@@ -185,7 +185,7 @@ def _grown(pool: Pool, size: int) -> Candidate:
     return blend
 
 
-def _pruned(pool: Pool, size: int) -> Candidate:
+def _pruned(pool: Pool, size: int) -> Subset:
     """Backward selection, dropping the lighter half of the surplus in each round."""
     blend = pool.blend(np.arange(len(pool.alone)))
     while (count := len(blend.columns)) > size:
@@ -196,17 +196,17 @@ def _pruned(pool: Pool, size: int) -> Candidate:
 
 class GramPool:
     def __init__(self, gram: Floats, rows: float, stalls: Stalls) -> None:
-        seen = Seen(gram, rows, share=1.0, swings=np.zeros((0, len(gram))))
+        seen = SoFar(gram, rows, share=1.0, swings=np.zeros((0, len(gram))))
         self.matrix, self.linear = objective(seen, past=np.zeros(len(gram)))
         self.alone = self.matrix.diagonal() + self.linear
         self.gram, self.stalls, self.least = gram, stalls, gram.diagonal().min()
 
-    def blend(self, columns: Ints) -> Candidate:
+    def blend(self, columns: Ints) -> Subset:
         matrix, linear = self.matrix[np.ix_(columns, columns)], self.linear[columns]
         weights = self.stalls.weights_of(minimise_quadratic(matrix, linear), self.least)
-        return Candidate(columns, weights, float(weights @ (matrix @ weights + linear)))
+        return Subset(columns, weights, float(weights @ (matrix @ weights + linear)))
 
-    def gains(self, blend: Candidate) -> Floats:
+    def gains(self, blend: Subset) -> Floats:
         """How far the objective falls on the way to each model, or minus how fast it rises."""
         weights = np.zeros(len(self.linear))
         weights[blend.columns] = blend.weights
@@ -215,7 +215,7 @@ class GramPool:
         bends = np.maximum(2 * curvatures(self.matrix, weights), -slopes)
         return -slopes * np.divide(-slopes, bends, out=np.ones(len(slopes)), where=slopes < 0)
 
-    def total_loss(self, blend: Candidate) -> float:
+    def total_loss(self, blend: Subset) -> float:
         gram = self.gram[np.ix_(blend.columns, blend.columns)]
         return float(blend.weights @ gram @ blend.weights)
 
@@ -228,16 +228,16 @@ class RowPool:
     def _totals(self, terms: Floats) -> Floats:
         return self.objective.totals(terms, self.rows.y, self.rows.masses)
 
-    def blend(self, columns: Ints) -> Candidate:
+    def blend(self, columns: Ints) -> Subset:
         part = self.rows._replace(terms=self.rows.terms[:, columns], totals=self.alone[columns])
         weights = lone_stage(self.objective, part, self.stalls)
-        return Candidate(columns, weights, float(self._totals(part.terms @ weights)))
+        return Subset(columns, weights, float(self._totals(part.terms @ weights)))
 
-    def gains(self, blend: Candidate) -> Floats:
+    def gains(self, blend: Subset) -> Floats:
         """With each model let in at half of an equal share."""
         terms, share = self.rows.terms, 0.5 / (len(blend.columns) + 1)
         blended = terms[:, blend.columns] @ blend.weights
         return self._totals(blended) - self._totals(share * terms + (1 - share) * blended[:, None])
 
-    def total_loss(self, blend: Candidate) -> float:
+    def total_loss(self, blend: Subset) -> float:
         return float(self._totals(self.rows.terms[:, blend.columns] @ blend.weights))

@@ -20,7 +20,7 @@ from pacblend._solvers.stalls import Stalls
 from pacblend._stages.effective import effective_rows
 from pacblend._stages.fitted import ConvexStages
 from pacblend._stages.quadratic import (
-    Seen,
+    SoFar,
     aside_weight,
     bucket_swings,
     gram_stage,
@@ -138,12 +138,12 @@ class WideTable:
             grown = list(map(_grow, sets, 2 * products + own_risks))
             grams = self._pass(partial(_grams, seen, [working.columns for working in grown])).sums
             sets = [
-                self._solved(working, Seen(matrix, m, share, swing[:, working.columns]), settled)
+                self._solved(working, SoFar(matrix, m, share, swing[:, working.columns]), settled)
                 for working, matrix, m, swing in zip(grown, grams, rows, swings, strict=True)
             ]
         return sets
 
-    def _solved(self, working: WorkingSet, seen: Seen, settled: float) -> WorkingSet:
+    def _solved(self, working: WorkingSet, seen: SoFar, settled: float) -> WorkingSet:
         weights = gram_stage(seen, working.past, settled, working.weights, stalls=self._stalls)
         return working._replace(weights=weights)
 

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from pacblend._engine.sample import Sample
 from pacblend._losses import Loss
 from pacblend._predictors import Predictor
-from pacblend._stages.support import Candidate, Limit, Pool
+from pacblend._stages.support import Limit, Pool, Subset
 from pacblend._types import Floats, Ints
 
 _REFITTED = 16  # the blend is fitted again without each of this many, the heaviest
@@ -61,9 +61,9 @@ def worth_of(pool: Pool, columns: Ints, allowed: Ints, models: int, limit: Limit
     return Worth(tuple(contributions.tolist()), tuple(_undominated(options)), given, limit.budget)
 
 
-def _carrying(blend: Candidate) -> Candidate:
+def _carrying(blend: Subset) -> Subset:
     kept = blend.weights > 0
-    return Candidate(blend.columns[kept], blend.weights[kept], blend.value)
+    return Subset(blend.columns[kept], blend.weights[kept], blend.value)
 
 
 def _rise(loss: float, least: float) -> float:
@@ -71,7 +71,7 @@ def _rise(loss: float, least: float) -> float:
     return float(max(0.0, loss - least) / max(least, 1e-12 * loss, 1e-300))
 
 
-def _without_each(pool: Pool, blend: Candidate) -> Iterator[tuple[int, float]]:
+def _without_each(pool: Pool, blend: Subset) -> Iterator[tuple[int, float]]:
     """A light model's weight is only shared out among the others, which is nearly as good."""
     if len(blend.columns) == 1:
         return
@@ -80,7 +80,7 @@ def _without_each(pool: Pool, blend: Candidate) -> Iterator[tuple[int, float]]:
     for rank, place in enumerate(np.argsort(-used.weights, kind="stable")):
         others, weights = np.delete(used.columns, place), np.delete(used.weights, place)
         if len(others):
-            rest = Candidate(others, weights / weights.sum(), least)
+            rest = Subset(others, weights / weights.sum(), least)
         else:
             rest = pool.blend(idle[[pool.alone[idle].argmin()]])
         if rank < _REFITTED:
@@ -89,7 +89,7 @@ def _without_each(pool: Pool, blend: Candidate) -> Iterator[tuple[int, float]]:
         yield used.columns[place], _rise(pool.total_loss(rest), least)
 
 
-def _path(pool: Pool, costs: Floats) -> Iterator[Candidate]:
+def _path(pool: Pool, costs: Floats) -> Iterator[Subset]:
     """From each model that is the best at its cost, adding what gains most for its cost."""
     by_cost = np.lexsort((pool.alone, costs))
     records = np.minimum.accumulate(pool.alone[by_cost])
