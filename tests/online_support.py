@@ -89,3 +89,16 @@ def read(source):
     cells = pd.read_csv(source, dtype=str)
     floats = [n for n in cells if n == "value" or n.startswith(("prediction", "probability"))]
     return cells.assign(**{name: cells[name].map(float) for name in floats})
+
+
+def backtest(cutoffs, noise, series=30, seed=0):
+    """A Nixtla frame of horizon 7. ``noise`` has each model's error size, overall or by series."""
+    rng = np.random.default_rng(seed)
+    truth = 100 + 5 * np.random.default_rng(1).normal(size=(series, 99))
+    grid = np.meshgrid(cutoffs, range(series), range(1, 8), indexing="ij")
+    cutoff, code, step = (axis.ravel() for axis in grid)
+    keys = {"unique_id": [f"s{c}" for c in code], "ds": cutoff + step, "cutoff": cutoff}
+    table = pd.DataFrame(keys | {"y": truth[code, cutoff + step]})
+    for name, size in noise.items():
+        table[name] = table.y + np.broadcast_to(size, series)[code] * rng.normal(size=len(code))
+    return table

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from online_support import CASES, LEVELS, forecasts
+from online_support import CASES, LEVELS, backtest, forecasts
 from scipy.stats import norm
 from sklearn.metrics import mean_poisson_deviance
 
@@ -16,19 +16,6 @@ from pacblend import InputError, OnlineBlend, PacblendWarning
 from pacblend._online.learning import slope
 from pacblend._online.memory import LOOPS
 from pacblend._online.scoring import Scoring
-
-
-def backtest(cutoffs, noise, series=30, seed=0):
-    """A Nixtla frame of horizon 7. ``noise`` has each model's error size, overall or by series."""
-    rng = np.random.default_rng(seed)
-    truth = 100 + 5 * np.random.default_rng(1).normal(size=(series, 99))
-    grid = np.meshgrid(cutoffs, range(series), range(1, 8), indexing="ij")
-    cutoff, code, step = (axis.ravel() for axis in grid)
-    keys = {"unique_id": [f"s{c}" for c in code], "ds": cutoff + step, "cutoff": cutoff}
-    table = pd.DataFrame(keys | {"y": truth[code, cutoff + step]})
-    for name, size in noise.items():
-        table[name] = table.y + np.broadcast_to(size, series)[code] * rng.normal(size=len(code))
-    return table
 
 
 def error(blend, future):

@@ -5,8 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from online_support import nixtla
-from test_many_series import backtest
+from online_support import backtest, nixtla
 
 from pacblend import InputError, OnlineBlend, plots
 from pacblend._online.comparison import over_series

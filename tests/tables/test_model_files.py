@@ -44,7 +44,7 @@ def joined(files, target="churn", **more):
 
 
 def models(table, target="churn"):
-    return table.read(table.choose([target]).used)
+    return table.read(roles_in(table, target).models)
 
 
 def shuffled(frame):

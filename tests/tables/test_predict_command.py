@@ -122,7 +122,7 @@ def test_a_model_is_found_under_its_usual_spellings(values, predicted, refusal):
 
 
 def test_one_file_with_a_key_of_any_name(predicted):
-    BlendRegressor().fit(ROWS[["nn"]], Y).save("blend.json")
+    BlendRegressor("progressive").fit(ROWS[["nn"]], Y).save("blend.json")
     pd.DataFrame({"customer_no": IDS, "sales": NEW.nn}).to_csv("test_nn.csv", index=False)
     assert_allclose(predicted("test_nn.csv"), np.c_[IDS, NEW.nn])
 
@@ -173,9 +173,8 @@ def fit_on_files(cli, labels, suffix="npy"):
     train = pd.DataFrame({"id": range(200), "age": Y, "pet": np.array(labels)[y]})
     train.to_csv("train.csv", index=False)
     files = save_models("oof", suffix, oof, labels, train.id)
-    status, out, err = cli(
-        "fit", "train.csv", *files, "--target", "pet", "--out", "blend.json", "--json"
-    )
+    flags = "--target pet --method progressive --out blend.json --json"
+    status, out, err = cli("fit", "train.csv", *files, *flags.split())
     assert status == 0, err
     weights = json.loads(out)["weights"]
     assert list(load("blend.json").classes_.astype(str)) == list(map(str, labels))
