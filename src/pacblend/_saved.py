@@ -34,7 +34,7 @@ class Saveable:
     def _from_document(cls, document: dict[str, Any]) -> Self: ...
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted estimator to ``path``, as JSON. A failed write leaves the old file whole."""
+        """Write the fitted estimator to ``path`` as JSON. A failed write keeps the old file."""
         name = next(c.__name__ for c in type(self).__mro__ if c.__name__ in SAVEABLE)
         write_document(path, name, self._to_document())
 

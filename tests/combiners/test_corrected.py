@@ -84,7 +84,7 @@ def test_far_from_the_rows_seen_it_stays_sane():
     found = blend.predict(far)
     assert blend.corrected_
     assert (found > 0).all()
-    assert (found <= np.maximum(far.max(axis=1), y.max()) + 1e-9).all()
+    assert (found <= np.maximum(far.max(axis=1), y.max()) * (1 + 1e-9)).all()
 
     for make, shape in ((chances, (2000, 4)), (cubes, (2000, 3))):
         blend = BlendClassifier("auto", loss="log").fit(*make())

@@ -43,7 +43,7 @@ def test_a_path_matches_refits(kind, size, monkeypatch):
     )
     rows, penalty = Sample(features, weights, weights, features, units, units), 5.0
     whitened = (curve.whiten(features) * np.sqrt(weights)[:, None, None]).reshape(-1, FEATURES)
-    fitter = ridge._Problem(curve, weights, rows, np.full(ridge.WINDOW, penalty))
+    fitter = ridge._Ridge(curve, weights, rows, np.full(ridge.WINDOW, penalty))
     path = fitter.path(features, whitened.T @ whitened, np.arange(FEATURES))
 
     def losses(coefficients):

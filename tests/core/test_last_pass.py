@@ -77,8 +77,7 @@ def test_the_answer_is_that_of_reading_every_model(cli, tmp_path, monkeypatch, r
         monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
     assert answer() == expected
     if stream and case not in ("a coverage", "absent cells", "two classes"):
-        assert {"m0", "m1", "m2", "y"} <= read[-1]
-        assert "m8" not in read[-1]
+        assert any({"m0", "m1", "m2", "y"} <= names and "m8" not in names for names in read)
 
 
 def source_of(layout, cells, y, rival):

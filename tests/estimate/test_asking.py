@@ -34,7 +34,7 @@ def test_the_verdict_leads_with_the_improvement_and_keeps_it_apart(fit, numbers)
 
 def test_a_blend_that_adds_nothing_is_not_recommended(fit, numbers):
     X, y = numbers(2000)
-    text = fit(np.c_[X[:, 0], 2 * X[:, 0] - y], y)
+    text = fit(np.c_[X[:, 0], 2 * X[:, 0] - y], y, "--method", "progressive")
     assert "The blend is no better than 'm0' alone." in text
     assert "Ship" not in text
 

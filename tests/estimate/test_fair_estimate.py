@@ -40,6 +40,9 @@ def test_the_estimate_is_the_loss_of_the_predictions_and_groups_count_once(numbe
     assert (blend.improvement_.rows, blend.improvement_.unit) == (len(set(groups)), "group")
 
 
+TWO_OF_THEM = {"method": "progressive", "max_models": 2}
+
+
 @pytest.mark.parametrize(
     ("parameters", "models"), [*((way, 4) for way in WAYS), ({"max_models": 2}, 520)], ids=str
 )
@@ -57,7 +60,7 @@ def test_a_rows_target_has_no_say_in_its_prediction(numbers, parameters, models)
 
 @pytest.mark.parametrize(
     ("parameters", "models"),
-    [({"max_models": 2}, 150), ({"max_models": 2}, 520), ({"method": "best"}, 300)],
+    [(TWO_OF_THEM, 150), (TWO_OF_THEM, 520), ({"method": "best"}, 300)],
     ids=str,
 )
 def test_choosing_among_noise_is_not_mistaken_for_skill(parameters, models):
@@ -72,6 +75,16 @@ def test_choosing_among_noise_is_not_mistaken_for_skill(parameters, models):
             rivals.append(blend.estimate_ / (1 - found.repicked))
     assert np.mean(ratios) > 0.85
     assert np.mean(rivals) > 0.8  # the best of so many measures about 0.65 in hindsight
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+def test_a_correction_fitted_to_noise_is_not_mistaken_for_skill(limit):
+    """The models say nothing of the target, so no predictor's risk is below 1."""
+    luck = []
+    for seed in range(4):
+        *X, y = np.random.default_rng(seed).normal(size=(61, 120))
+        luck.append(BlendRegressor(max_models=limit).fit(np.transpose(X), y).estimate_ / y.var())
+    assert np.mean(luck) > 0.98
 
 
 @pytest.mark.parametrize("outsider", [False, True])
@@ -89,7 +102,7 @@ def test_the_improvement_over_a_baseline(numbers, outsider):
 def test_the_best_model_is_the_rival_and_a_pick_that_varies_widens_the_interval(numbers):
     X = np.random.default_rng(0).normal(size=(300, 12))
     X /= X.std(axis=0)
-    blend, best = BlendRegressor().fit(X, np.zeros(300)), (X**2).mean(axis=0).argmin()
+    blend, best = BlendRegressor("progressive").fit(X, np.zeros(300)), (X**2).mean(axis=0).argmin()
     found, named = blend.improvement_, blend.fit(X, np.zeros(300), baseline=best).improvement_
     assert (found.rival, found.share, found.low) == (named.rival, named.share, named.low)
     assert found.repicked > found.share

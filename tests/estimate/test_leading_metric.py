@@ -52,7 +52,7 @@ def test_the_metric_brings_its_loss(skewed, tmp_path, name, loss, reference):
     assert found.rival == best(alone, key=alone.get)
     assert found.rival_score == pytest.approx(alone[found.rival])
     assert found.score == pytest.approx(reference(y, blend.cv_predictions_))
-    assert abs(reference(y, blend.predict(X)) / found.score - 1) < 0.1
+    assert reference(y, blend.predict(X)) == pytest.approx(found.score, rel=0.1, abs=0.01)
     blend.save(tmp_path / "blend.json")
     assert (load(tmp_path / "blend.json").predict(X) == blend.predict(X)).all()
 

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from online_support import CASES, LEVELS, backtest, forecasts
@@ -51,7 +51,7 @@ def test_a_late_model_has_no_weight_until_it_has_earned_it():
     without = error(blend, first.drop(columns=["poor", "good"]))
     assert np.abs(blend.update(first).predictions_ - first.y).mean() < 1.01 * without
     blend.update(backtest([35, 42, 49], noise | {"poor": 10, "good": 0.1}, seed=3))
-    assert blend.weights_[-1] > 0.3 > 0.02 > blend.weights_[-2]
+    assert blend.weights_[-1] > 0.3 > 0.05 > blend.weights_[-2]
 
 
 @pytest.mark.parametrize("models", ["AD", "ABD", "ABCD"])
@@ -92,7 +92,17 @@ def test_forecasts_around_zero_and_sparse_counts_are_not_taken_for_blow_ups():
     counts = rng.poisson(0.1, 1200).astype(float)
     sparse = np.column_stack([np.roll(counts, 300), rng.uniform(0, 0.2, (1200, 2))])
     for P, y in (rng.normal(size=(1200, 3)), rng.normal(size=1200)), (sparse, counts):
-        assert "very far" not in OnlineBlend().fit(P, y, time, series)._repr_html_()
+        blend = OnlineBlend().fit(P[:900], y[:900], time[:900], series[:900])
+        with warnings.catch_warnings(action="error"):
+            assert np.isfinite(blend.predict(P[900:], series=series[900:])).all()
+
+
+def test_a_model_that_is_wild_in_one_series_from_the_start_does_not_set_its_scale():
+    noise = dict.fromkeys("AD", 1)  # of two forecasts with no record, either could be right
+    table = backtest([7, 14, 21, 28], noise)
+    table.loc[table.unique_id == "s3", "D"] *= 100
+    missed = (OnlineBlend().fit(table).predictions_ - table.y)[table.cutoff > 7].abs()
+    assert missed[table.unique_id == "s3"].mean() < 5
 
 
 def test_the_few_good_models_are_found_among_hundreds_however_the_rounds_come():

@@ -177,7 +177,7 @@ def test_the_signed_correction_equals_refitting_without_each_row():
     predictions, y = table(40, 3)
     predictions = 0.8 * predictions + 0.05
     weights, rows = np.array([0.5, 0.3, 0.2]), (predictions, y, np.ones(40))
-    built = signed._Design(rows, weights)
+    built = signed._SignedFeatures(rows, weights)
     ((_, part),) = built.blocks()
     design = part.T / built.sizes
     errors = y - predictions @ weights

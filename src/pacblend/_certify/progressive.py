@@ -161,6 +161,3 @@ def _narrowed(staged: Staged, diagnosis: Diagnosis, observer: Observer | None) -
             return None
         needed.append(observer.models)
     return diagnosis.narrow(np.concatenate(needed), staged.measured.extremes)
-
-
-Scored = ScoredStages

@@ -15,10 +15,10 @@ from pacblend._types import Ints
 def earlier(data: Dataset, units: int) -> Dataset:
     if isinstance(data.source, ArraySource):
         return data.select(np.arange(data.rows.units) < units)
-    return replace(data, source=_Start(data.source, units))
+    return replace(data, source=_FirstRows(data.source, units))
 
 
-class _Start(Source):
+class _FirstRows(Source):
     def __init__(self, whole: Source, units: int) -> None:
         super().__init__([], units, whole.cells)
         self.whole, self.end, self.threads = whole, units, whole.threads

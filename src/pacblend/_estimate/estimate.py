@@ -18,13 +18,14 @@ from pacblend._losses import Loss
 from pacblend._metrics import Metric
 from pacblend._metrics.labelling import LabelRule
 from pacblend._metrics.tuning import enough_to_tune
+from pacblend._pickles import Portable
 from pacblend._predictors import EVEN
 from pacblend._statements import Improvement, shown, shown_measure
 from pacblend._types import Array, Floats
 
 
 @dataclass(frozen=True)
-class Segment:
+class SegmentScore(Portable):
     """The blend against its rival on the rows that share one value of a column.
 
     Attributes
@@ -74,7 +75,7 @@ class Estimate:
     tuned: bool = False  # whether a metric chose them, which takes rows of each class
     metrics: tuple[MetricScore, ...] = ()
     sampled: int | None = None  # the rows behind the metrics and the threshold, if not all
-    segments: tuple[Segment, ...] = ()
+    segments: tuple[SegmentScore, ...] = ()
     intervals: Intervals | None = None
     usual: Usual | None = None
     predictions: Array | None = field(default=None, repr=False, metadata=PICKLED_ONLY)
@@ -183,12 +184,14 @@ def estimate_from(tally: Tally, data: Dataset, basis: str) -> Estimate:
     )
 
 
-def _segments(tally: Tally) -> Iterator[Segment]:
+def _segments(tally: Tally) -> Iterator[SegmentScore]:
     for asked, sums in zip(tally.asked.segments, tally.segment_sums, strict=True):
         for name, parts in zip(asked.names, sums.swapaxes(0, 1), strict=True):
             blend, rival, weights, rows = parts[:, parts[2] > 0]
             risks = (float(s.sum() / weights.sum()) if len(s) else None for s in (blend, rival))
-            yield Segment(asked.column, name, int(rows.sum()), *risks, *share_saved(blend, rival))  # type: ignore[call-arg]
+            yield SegmentScore(
+                asked.column, name, int(rows.sum()), *risks, *share_saved(blend, rival)
+            )  # type: ignore[call-arg]
 
 
 def _with_rows(found: Estimate, tallies: Sequence[Tally]) -> Estimate:
@@ -270,13 +273,13 @@ def _in_terms_of(metric: Metric, score: MetricScore, found: Improvement) -> Impr
 
 def _segments_by(
     metric: Metric,
-    by_loss: Sequence[Segment],
+    by_loss: Sequence[SegmentScore],
     asked: Questions,
     targets: Targets,
     sides: tuple[Guesses, Guesses],
     rows: Unseen,
     seed: int,
-) -> Iterator[Segment]:
+) -> Iterator[SegmentScore]:
     codes = (column.of_rows[rows.places] for column in asked.segments)
     members = (
         np.flatnonzero(of_rows == k)

@@ -25,7 +25,7 @@ def model_scores(data: Dataset, plan: Plan, asked: Questions) -> tuple[float | N
     metric, task, loss = asked.lead, data.task, data.task.loss
     assert metric is not None
     units = max(_FEWEST_UNITS, _MOST_CELLS // (len(task.names) * (len(task.classes) or 1)))
-    pieces = data.source.reduce(partial(_Sample, task, plan, units / (data.source.units or 1)))
+    pieces = data.source.reduce(partial(_JudgedRows, task, plan, units / (data.source.units or 1)))
     cells, y, weights, parts, blocks = map(np.concatenate, zip(*pieces.pieces, strict=True))
     if not len(y):
         return (None,) * len(task.names)
@@ -37,7 +37,7 @@ def model_scores(data: Dataset, plan: Plan, asked: Questions) -> tuple[float | N
     return tuple(targets.score(metric, targets.guesses(model, tune, fixed)) for model in shipped)
 
 
-class _Sample:
+class _JudgedRows:
     def __init__(self, task: Task, plan: Plan, share: float) -> None:
         self.task, self.blocks, self.first, self.share = task, plan.blocks, plan.first, share
         self.pieces: list[tuple[Array, ...]] = []

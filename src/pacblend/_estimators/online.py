@@ -134,10 +134,15 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     ) -> Self:
         """Go on with later rounds, as one `fit` on all of them would. A refusal changes nothing.
 
-        The arguments are those of `fit`. Rows are known by their time, series and id, and those
-        that have been counted are skipped with a warning. To give outcomes that were awaited, send
-        their rows again, or a frame of keys and outcomes, or pass None for ``X``. With no keys,
-        ``update(None, y)`` gives the last rows theirs, in order.
+        Rows are known by their time, series and id, and those that have been counted are skipped
+        with a warning. To give outcomes that were awaited, send their rows again, or a frame of
+        keys and outcomes, or pass None for ``X``. With no keys, ``update(None, y)`` gives the last
+        rows theirs, in order.
+
+        Parameters
+        ----------
+        X, y, time, series, baseline, level, due, sample_weight
+            As in `fit`.
         """
         given = {"time": time, "series": series, "baseline": baseline, "level": level, "due": due}
         if not hasattr(self, "_state"):
@@ -158,12 +163,23 @@ class OnlineBlend(Portable, Saveable, Summarised, BaseEstimator):
     ) -> Floats:
         """What `update` would issue for the next round, or for the rounds of ``time``.
 
-        The arguments are those of `fit`. Nothing is learnt.
+        Nothing is learnt.
+
+        Parameters
+        ----------
+        X, series, time, level, due
+            As in `fit`.
         """
         return _squeezed(self._issue(X, series=series, time=time, level=level, due=due).forecasts)
 
     def predict_bands(self, X: Any, series: Any = None, time: Any = None) -> Floats:
-        """The blend of the bands, such as ``Theta-lo-80``: in columns from the lowest up."""
+        """The blend of the bands, such as ``Theta-lo-80``: in columns from the lowest up.
+
+        Parameters
+        ----------
+        X, series, time
+            As in `fit`.
+        """
         bands = self._issue(X, series=series, time=time).bands
         if not bands.size:
             raise InputError("The forecasts have no bands, with names such as 'Theta-lo-80'.")

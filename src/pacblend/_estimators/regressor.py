@@ -78,7 +78,7 @@ class BlendRegressor(PairedScore, RegressorMixin, Blend):
         saves, with an approximate interval. None after `partial_fit`, which keeps no rows.
     metrics_ : dict
         By each metric's name, its estimate for the blend and for its rival.
-    segments_ : list of Segment
+    segments_ : list of SegmentScore
         The same comparison within each fold, and within each value of ``by``.
     cuts_ : ndarray or None
         With ``metric="kappa"``, where one grade ends and the next begins. `predict` gives grades.

@@ -11,7 +11,7 @@ from pacblend._certify.fold_ensembles import (
     fold_shares,
     fold_statements,
 )
-from pacblend._certify.progressive import Scored, fit_and_score
+from pacblend._certify.progressive import ScoredStages, fit_and_score
 from pacblend._certify.region import Claim
 from pacblend._certify.staged import with_calibration
 from pacblend._data.dataset import Dataset
@@ -48,7 +48,7 @@ class FoldEnsemble:
         """``sizes`` counts each fold's units. A coverage out of reach is refused here."""
         self.settings, self.claim, self.loss = settings, claim, loss
         self.each = fold_claim(claim, loss, len(sizes), min(sizes))
-        self.runs: list[Scored] = []
+        self.runs: list[ScoredStages] = []
         self.estimates: list[ByStages] = []
         self.results: list[Result] = []
 

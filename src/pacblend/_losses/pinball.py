@@ -88,14 +88,14 @@ class PinballObjective(Objective):
         spread = np.abs(deviations, out=deviations) @ previous[used]
         widths = (3 * spread + 0.1 * unit) / math.cbrt(count)
         height = (above - below) / 2
-        curve = _RoundedKink(above - height, height, widths)
+        curve = _PinballRows(above - height, height, widths)
         return penalised(
             curve, rows, pull=2.4 * ratio, ridge=0.1 * height * unit, unit=height * unit
         )
 
 
 @dataclass(frozen=True, eq=False)
-class _RoundedKink:
+class _PinballRows:
     """tilt·r + height·√(r² + width²), arranged so that no unit of measure overflows."""
 
     tilt: float

@@ -76,12 +76,12 @@ class PoissonObjective(Objective):
         dispersion = float(rows.masses @ (blend - rows.y) ** 2 / (rows.masses @ blend))
         noise = dispersion * rows.masses.sum()
         ratio = noise_ratio(math.sqrt(rows.disagreement / noise) if noise else math.inf)
-        curve = _Deviance(rows.y)
+        curve = _DevianceRows(rows.y)
         return penalised(curve, rows, pull=2.2 * ratio, ridge=10 * dispersion, unit=dispersion)
 
 
 @dataclass(frozen=True, eq=False)
-class _Deviance:
+class _DevianceRows:
     """Without the part that no prediction changes."""
 
     y: Floats

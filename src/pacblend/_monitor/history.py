@@ -14,7 +14,7 @@ _PLAIN_STEP = 25  # twice the log of a likelihood ratio
 _TOTALS = 6
 
 
-class Tally(NamedTuple):
+class DrawSums(NamedTuple):
     """Sums over *draws*: the units that share a time, or one unit if it has no time."""
 
     units: float
@@ -26,7 +26,7 @@ class Tally(NamedTuple):
     models: Floats  # each model's total loss
 
     @classmethod
-    def of(cls, sums: Floats) -> "Tally":
+    def of(cls, sums: Floats) -> "DrawSums":
         """From one line of sums for each span."""
         total = sums.sum(axis=0)
         return cls._make([*total[:_TOTALS].tolist(), total[_TOTALS:]])
@@ -52,7 +52,7 @@ class Tally(NamedTuple):
 
 
 def span_sums(sizes: Floats, losses: Floats, models: Floats, cuts: Ints, scale: float) -> Floats:
-    """A `Tally` for each span, from each draw's totals. ``cuts`` are the spans' first draws."""
+    """A `DrawSums` for each span, from each draw's totals. ``cuts`` are the spans' first draws."""
     scaled = np.minimum(losses, 1e120 * scale) / scale
     parts = (sizes, np.ones(len(sizes)), losses, scaled**2, scaled * sizes, sizes**2, *models)
     return np.column_stack([np.add.reduceat(part, cuts) for part in parts])
@@ -60,7 +60,7 @@ def span_sums(sizes: Floats, losses: Floats, models: Floats, cuts: Ints, scale: 
 
 @dataclass(eq=False)
 class History:
-    sums: Floats  # (spans, fields of a `Tally`)
+    sums: Floats  # (spans, fields of a `DrawSums`)
     peaks: Floats  # the most evidence at any look within each; NaN if there was no look
     times: Floats  # of each one's last unit; NaN if it had none
 
@@ -72,11 +72,11 @@ class History:
     def ends(self) -> Floats:
         return self.sums[:, 0].cumsum()
 
-    def since(self, units: int) -> Tally:
+    def since(self, units: int) -> DrawSums:
         """The spans that lie mostly after so many units, or else the last."""
         later = self.ends - self.sums[:, 0] / 2 >= units
         later[-1] = True
-        return Tally.of(self.sums[later])
+        return DrawSums.of(self.sums[later])
 
     def rise(self, units: int, level: float) -> int | None:
         """After so many units: where the loss plainly steps up from about this level or less."""

@@ -7,7 +7,7 @@ from pacblend._losses import Loss
 from pacblend._monitor.alarms import CERTIFICATE, Alarms
 from pacblend._monitor.bets import HIGHEST, LEVELS, Odds, log_growth, unspent
 from pacblend._monitor.course import Course
-from pacblend._monitor.history import Tally
+from pacblend._monitor.history import DrawSums
 from pacblend._monitor.state import COARSE
 from pacblend._types import Floats
 
@@ -34,7 +34,7 @@ def _visible(
 ) -> float | None:
     largest = np.inf if loss.largest is None else loss.largest / odds.bound
     sizes, shares = _law(shape)
-    draws = Tally.of(course.history.sums).draws
+    draws = DrawSums.of(course.history.sums).draws
     starts = np.unique(np.geomspace(1, course.steps + 1, 40).astype(np.int64)) - 1
     starts = np.union1d(starts, [course.steps])
     weights, left = -np.diff(unspent(starts)), 1 - starts[:-1] / course.steps

@@ -10,7 +10,7 @@ from pacblend._estimate.usual import ErrorLimit
 from pacblend._monitor.alarms import CERTIFICATE, Alarms
 from pacblend._monitor.bets import Alarm
 from pacblend._monitor.course import Course
-from pacblend._monitor.history import Tally
+from pacblend._monitor.history import DrawSums
 from pacblend._monitor.power import visible_loss
 from pacblend._monitor.state import State, models_read
 from pacblend._monitor.watched import certificate_of, loss_scale
@@ -99,7 +99,7 @@ class Status:
     def _limit(self, name: str) -> ErrorLimit:
         return self.alarms.kinds[name].limits[self.state.alarms[name].line]
 
-    def measured(self, tally: Tally) -> Measured:
+    def measured(self, tally: DrawSums) -> Measured:
         interval, largest = tally.interval(loss_scale(self.result)), self.result.loss.largest
         if interval is not None and largest is not None and tally.mean <= largest:
             interval = interval[0], min(interval[1], largest)
@@ -108,14 +108,14 @@ class Status:
     @cached_property
     def latest(self) -> Measured | None:
         sums = self.state.last.sums
-        return None if sums is None else self.measured(Tally.of(sums))
+        return None if sums is None else self.measured(DrawSums.of(sums))
 
     @cached_property
     def overall(self) -> Measured | None:
-        return self.measured(Tally.of(self.course.history.sums)) if self.course.units else None
+        return self.measured(DrawSums.of(self.course.history.sums)) if self.course.units else None
 
     @cached_property
-    def recent(self) -> Tally:
+    def recent(self) -> DrawSums:
         """Since the change began or, with no alarm, since the watch did."""
         return self.course.history.since(0 if self.first is None else self.first.onset)
 
@@ -136,7 +136,7 @@ class Status:
         facts, sums = self.result.diagnostics, self.state.last.sums
         if facts is None or sums is None:
             return False
-        batch, risks = Tally.of(sums), np.take(facts.risks, models_read(self.result))
+        batch, risks = DrawSums.of(sums), np.take(facts.risks, models_read(self.result))
         alike = np.allclose(batch.models / batch.units, risks, rtol=1e-6, atol=0)
         return bool(batch.units == facts.units and batch.models.any() and alike)
 

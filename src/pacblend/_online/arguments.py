@@ -44,7 +44,7 @@ def first_sheet(
     """A blank state, and its first rows."""
     if X is None:
         raise InputError("There are no forecasts to blend.")
-    table = _Arguments(X, {"target": y} | given)
+    table = _FromArguments(X, {"target": y} | given)
     layout = table.layout(Layout())
     if y is None and not (table.names and Header.of(table.X).find(layout.target)):
         raise InputError("This estimator requires y to be passed, but the target y is None.")
@@ -59,7 +59,7 @@ def first_sheet(
 
 
 def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool = True) -> Sheet:
-    table, known = _Arguments(X, {"target": y} | given), state.layout
+    table, known = _FromArguments(X, {"target": y} | given), state.layout
     layout = table.layout(known)
     if known.baseline is None and layout.baseline is not None:
         raise InputError("A baseline must be named before the first round. Call fit to start anew.")
@@ -78,7 +78,7 @@ def later_sheet(X: Any, y: Any, given: Given, state: OnlineState, outcomes: bool
     return sheet
 
 
-class _Arguments:
+class _FromArguments:
     def __init__(self, X: Any, given: Given) -> None:
         self.X = X = plain(X if X is None or is_numbered(X) else with_text_names(X))
         self.names = [] if X is None else column_names(X) or []

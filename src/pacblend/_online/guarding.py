@@ -24,6 +24,8 @@ from pacblend._online.memory import (
 from pacblend._types import Array, Floats, Ints
 
 _LEVELS = 2.5  # the usual distance in a series with no record, in units of its level
+_UNAGREED = 100.0  # the same where the models agree on no level, as around zero
+_OVER_TYPICAL = 25.0  # the most that the usual squared error is, over the typical model's
 _REACH_MARGIN = 2.0  # times the furthest from the median that a model has been, and been right
 
 
@@ -55,6 +57,20 @@ def _too_far(memory: Memory, work: Work, row: int, j: int, margin: float) -> boo
 
 
 @LOOPS.helper
+def _usual_error(memory: Memory, series: int) -> float:
+    """The models' error in a series, of which one that blew up unseen is no great part."""
+    past, excesses = memory.series_counts[series], memory.series_errors[series, 1]
+    usual = past[USUAL_SQUARE]
+    limit, below, typical = usual / _OVER_TYPICAL, 0, 0.0
+    for excess in excesses:
+        if usual + excess < limit:
+            below, typical = below + 1, max(typical, usual + excess)
+    if 2 * below >= len(excesses) and typical > 0:
+        usual = _OVER_TYPICAL * typical
+    return float(np.sqrt(usual / past[MASS]))
+
+
+@LOOPS.helper
 def set_aside(memory: Memory, work: Work, row: int, margin: float) -> None:
     """Treat a blown-up forecast as absent, and keep the range of the others.
 
@@ -68,10 +84,12 @@ def set_aside(memory: Memory, work: Work, row: int, margin: float) -> None:
     for k in range(terms):
         spread = kept[k, UNIT] if present > 2 else 0.0
         if past[USUAL_SQUARE] > 0:
-            kept[k, UNIT] = max(spread, np.sqrt(past[USUAL_SQUARE] / past[MASS]))
-        else:  # with no record, there is only the level on which the models agree, if they do
+            kept[k, UNIT] = max(spread, _usual_error(memory, work.series[row]))
+        elif present > 2:  # with no record, there is only the level of the forecasts
             level = abs(kept[k, MEDIAN])
-            kept[k, UNIT] = _LEVELS * level if present > 2 and spread < level / 2 else 0.0
+            kept[k, UNIT] = _LEVELS * level if spread < level / 2 else _UNAGREED * spread
+        else:
+            kept[k, UNIT] = 0.0
         kept[k, LOWEST], kept[k, HIGHEST] = np.inf, -np.inf
     aside = present
     for strict in (True, False):  # if all are too far, none is

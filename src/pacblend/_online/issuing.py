@@ -44,8 +44,8 @@ from pacblend._online.memory import (
     TAUGHT,
     TOP_COUNT,
     TRACE,
+    LoopLoss,
     Memory,
-    Shape,
     Tuning,
     Work,
 )
@@ -101,7 +101,7 @@ def _correction(
 
 
 @LOOPS.helper
-def _solve_top(memory: Memory, shape: Shape, tuning: Tuning, out: Floats) -> None:
+def _solve_top(memory: Memory, shape: LoopLoss, tuning: Tuning, out: Floats) -> None:
     """The candidates' shares.
 
     Quantiles start from the plain mean, and many series from the weights fitted to each. Where a
@@ -123,7 +123,7 @@ def _solve_top(memory: Memory, shape: Shape, tuning: Tuning, out: Floats) -> Non
 
 @LOOPS.helper
 def _solve(
-    memory: Memory, work: Work, rows: Ints, shape: Shape, tuning: Tuning, solved: Solved
+    memory: Memory, work: Work, rows: Ints, shape: LoopLoss, tuning: Tuning, solved: Solved
 ) -> None:
     trust(memory, tuning, solved.trust)
     size = len(memory.shortlist)
@@ -172,7 +172,7 @@ def _weigh(
 
 
 @LOOPS.helper
-def _signals(memory: Memory, work: Work, row: int, shape: Shape) -> None:
+def _signals(memory: Memory, work: Work, row: int, shape: LoopLoss) -> None:
     kept, terms = work.kept[row], work.kept.shape[1]
     scales, biases, middle = memory.scales[work.cells[row]], memory.biases[work.cells[row]], 0.0
     for k in range(terms):
@@ -189,7 +189,7 @@ def _signals(memory: Memory, work: Work, row: int, shape: Shape) -> None:
 
 @LOOPS.helper
 def _finish(
-    memory: Memory, work: Work, row: int, shape: Shape, solved: Solved, tuning: Tuning
+    memory: Memory, work: Work, row: int, shape: LoopLoss, solved: Solved, tuning: Tuning
 ) -> None:
     """Keep the row's corrected candidates, and the top's mix of all candidates."""
     scales = memory.scales[work.cells[row]]
@@ -227,7 +227,7 @@ def _issue(
     memory: Memory,
     work: Work,
     rows: Ints,
-    shape: Shape,
+    shape: LoopLoss,
     tuning: Tuning,
     solved: Solved,
     out: Floats,
@@ -262,7 +262,13 @@ def _issue(
 
 
 def play(
-    memory: Memory, work: Work, starts: Ints, taught: Ints, ends: Ints, shape: Shape, tuning: Tuning
+    memory: Memory,
+    work: Work,
+    starts: Ints,
+    taught: Ints,
+    ends: Ints,
+    shape: LoopLoss,
+    tuning: Tuning,
 ) -> Floats:
     """Learn and forecast, round by round. Returns each round's mean weights.
 

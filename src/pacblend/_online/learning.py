@@ -33,8 +33,8 @@ from pacblend._online.memory import (
     STAND_IN,
     TOP_COUNT,
     TRACE,
+    LoopLoss,
     Memory,
-    Shape,
     Tuning,
     Work,
 )
@@ -105,7 +105,7 @@ def slope(kind: int, level: float, binary: bool, forecast: float, outcome: float
 
 @LOOPS.helper
 def _as_squares(
-    memory: Memory, work: Work, rows: Ints, traces: Floats, shape: Shape, tuning: Tuning
+    memory: Memory, work: Work, rows: Ints, traces: Floats, shape: LoopLoss, tuning: Tuning
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Meet any loss as a weighted squared error from an *aim*, in the units of the row's cell.
 
@@ -150,7 +150,13 @@ def _as_squares(
 
 @LOOPS.helper
 def _learn_regrets(
-    memory: Memory, work: Work, rows: Ints, units: Floats, shape: Shape, shrink: float, room: Floats
+    memory: Memory,
+    work: Work,
+    rows: Ints,
+    units: Floats,
+    shape: LoopLoss,
+    shrink: float,
+    room: Floats,
 ) -> None:
     """Add each pool's mean regrets. ``room`` is all zeros, and is left so."""
     regrets, (terms, models) = memory.regrets, work.forecasts.shape[1:]
@@ -203,7 +209,7 @@ def _learn_grams(
     rows: Ints,
     aims: Floats,
     weights: Floats,
-    shape: Shape,
+    shape: LoopLoss,
     factor: float,
     top_keep: float,
 ) -> None:
@@ -243,7 +249,7 @@ def _learn_grams(
 
 @LOOPS.helper
 def learn(
-    memory: Memory, work: Work, rows: Ints, shape: Shape, tuning: Tuning, room: Floats
+    memory: Memory, work: Work, rows: Ints, shape: LoopLoss, tuning: Tuning, room: Floats
 ) -> None:
     """Take one lesson. ``room`` is all zeros, for each pool's regrets and count."""
     terms, models = work.forecasts.shape[1:]

@@ -22,7 +22,7 @@ from pacblend._online.sequential import (
 from pacblend._online.series import SERIES, SeriesIndex
 from pacblend._online.settings import OnlineSettings
 from pacblend._online.snapshots import Snapshots
-from pacblend._online.tally import Tally, point_errors
+from pacblend._online.tally import SeriesLosses, point_errors
 from pacblend._types import Array, Floats, Ints
 
 PLAIN_MEAN, BASELINE, MODELS = range(3)  # the rivals; the models come last
@@ -42,7 +42,7 @@ class Ledger:
     joined: Ints  # the models, in the order in which they were first scored
     founders: int  # how many were in the first round that was scored
     snapshots: Snapshots
-    tally: Tally = field(default_factory=Tally)
+    tally: SeriesLosses = field(default_factory=SeriesLosses)
     blown: Ints = field(default_factory=lambda: np.zeros((0, 3), np.intp))  # see `blown_up`
 
     @classmethod

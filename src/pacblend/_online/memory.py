@@ -79,7 +79,7 @@ class Tuning(NamedTuple):
 TUNING = Tuning()
 
 
-class Shape(NamedTuple):
+class LoopLoss(NamedTuple):
     """A loss, as the loops need it."""
 
     kind: int

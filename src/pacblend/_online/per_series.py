@@ -20,8 +20,8 @@ from pacblend._online.memory import (
     SERIES_COUNT,
     SERIES_LESSONS,
     USUAL_SQUARE,
+    LoopLoss,
     Memory,
-    Shape,
     Tuning,
     Work,
 )
@@ -33,7 +33,7 @@ _LUCK = 0.02  # of an average model's squared error in one lesson, added to the 
 
 @LOOPS.helper
 def learn_series(
-    memory: Memory, work: Work, rows: Ints, aims: Floats, shape: Shape, tuning: Tuning
+    memory: Memory, work: Work, rows: Ints, aims: Floats, shape: LoopLoss, tuning: Tuning
 ) -> None:
     """Add the rows' errors to their series' sums, in which an absent model is an average one."""
     terms, models = work.forecasts.shape[1:]

@@ -9,7 +9,7 @@ from pacblend._arguments import one_of
 from pacblend._data.checks import outside_unit, sum_tolerance
 from pacblend._errors import InputError
 from pacblend._losses import Absolute, BinaryBrier, Brier, LogLoss, Loss, Pinball, Poisson, Squared
-from pacblend._online.memory import LOG, PINBALL, POISSON, SQUARED, Shape
+from pacblend._online.memory import LOG, PINBALL, POISSON, SQUARED, LoopLoss
 from pacblend._online.sheet import Sheet
 from pacblend._text import counted
 from pacblend._types import Floats
@@ -71,11 +71,11 @@ class Scoring:
     def quadratic(self) -> bool:
         return _KINDS[self.name] == SQUARED
 
-    def shape(self) -> Shape:
+    def shape(self) -> LoopLoss:
         levels, normal = self.levels or (0.5,) * self.terms, NormalDist(sigma=np.sqrt(np.pi / 2))
         densities = [normal.pdf(normal.inv_cdf(level)) for level in levels]
         kind, several = _KINDS[self.name], len(self.levels) > 1
-        return Shape(kind, self.probabilities, several, np.array(levels), np.array(densities))
+        return LoopLoss(kind, self.probabilities, several, np.array(levels), np.array(densities))
 
     def compared(self, forecasts: Floats, y: Floats) -> list[tuple[Loss, Floats]]:
         """Each loss with its terms, from prepared forecasts of shape (rows, terms, columns)."""

@@ -14,7 +14,7 @@ from pacblend._types import Array, Floats, Ints
 WEIGHT, OUTCOMES, ERRORS = range(3)
 # The kinds of error of a point forecast. Any other forecast has only its loss.
 ABSOLUTE, SQUARED, SYMMETRIC = range(3)
-# The columns of `Tally.moves`. A move is the change from one outcome of a series to the next.
+# The columns of `SeriesLosses.moves`. A move is the step from one outcome to the next.
 SEEN, LAST_DATE, LAST_OUTCOME, MOVES, ABSOLUTE_MOVES, SQUARED_MOVES = range(6)
 
 
@@ -61,7 +61,7 @@ def _empty(axes: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Tally:
+class SeriesLosses:
     """The warm-up is the rounds that were forecast before any outcome was known."""
 
     warm_up: Floats = field(default_factory=lambda: _empty(3))  # (series, rivals, sums)
@@ -73,7 +73,7 @@ class Tally:
     scaled: Floats = field(default_factory=lambda: _empty(2))  # (rivals, sums)
     snapshots: Snapshots = field(default_factory=Snapshots.blank)
 
-    def with_outcomes(self, series: Ints, dates: Floats, y: Floats) -> "Tally":
+    def with_outcomes(self, series: Ints, dates: Floats, y: Floats) -> "SeriesLosses":
         moves = padded(self.moves, max(len(self.moves), int(series.max()) + 1))
         LOOPS.run(_add_moves, 3e-6 * len(y), moves, series, dates, y)
         return replace(self, moves=moves)
@@ -86,7 +86,7 @@ class Tally:
         keys: tuple[Ints, Ints],
         informed: Array,
         new_rounds: bool,
-    ) -> "Tally":
+    ) -> "SeriesLosses":
         """``errors`` has the rivals' and then the blend's. ``keys`` are the rounds and series."""
         here = ~np.isnan(errors[:, :-1, 0]) * weight[:, None]
         parts = np.empty((*here.shape, ERRORS + 2 * errors.shape[2]))
@@ -104,7 +104,9 @@ class Tally:
         )
         return tally._with_rounds(rounds, series, sums, informed) if new_rounds else tally
 
-    def _with_rounds(self, rounds: Ints, series: Ints, sums: Floats, informed: Array) -> "Tally":
+    def _with_rounds(
+        self, rounds: Ints, series: Ints, sums: Floats, informed: Array
+    ) -> "SeriesLosses":
         first = sums[:, 0]  # the plain mean, which is on every row
         both = np.column_stack([first[:, WEIGHT], first[:, ERRORS::2] + first[:, ERRORS + 1 :: 2]])
         usual, running = _added(self.usual, series, both)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from pacblend._monitor.history import Tally
+from pacblend._monitor.history import DrawSums
 from pacblend._monitor.status import Status
 from pacblend._monitor.verdict import MOST_LINES, model_listing, monitor_verdict
 from pacblend._statements import shown, shown_measure
@@ -58,7 +58,7 @@ def _draw_loss(status: Status, ax: Axes) -> None:
     history = status.course.history.evened(
         int(np.clip(state.units // _LEAST_UNITS, 1, _MOST_POINTS))
     )
-    parts = [status.measured(Tally.of(sums[None])) for sums in history.sums]
+    parts = [status.measured(DrawSums.of(sums[None])) for sums in history.sums]
     levels = [[part.loss, *(part.interval or (part.loss, part.loss))] for part in parts]
     means, lows, highs = np.vectorize(partial(shown, loss))(levels).T
     edges, bound = np.r_[0, history.ends], shown(loss, status.certificate.upper)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from pacblend._estimate.estimate import Estimate, Segment
+from pacblend._estimate.estimate import Estimate, SegmentScore
 from pacblend._estimate.metrics import MetricScore
 from pacblend._metrics.tuning import FEWEST_OF_A_CLASS
 from pacblend._result.result import Result
@@ -155,11 +155,11 @@ def _segment_tables(result: Result, fair: Estimate, folds: bool) -> Iterator[Lis
         yield Listing(f"By {column}", [header, *lines], list(_on_segments(result, segments)), worse)
 
 
-def _worst_first(segment: Segment) -> tuple[bool, bool, float]:
+def _worst_first(segment: SegmentScore) -> tuple[bool, bool, float]:
     return not segment.worse, segment.low is None, segment.share or 0.0
 
 
-def _segment_row(segment: Segment, fair: Estimate) -> list[str]:
+def _segment_row(segment: SegmentScore, fair: Estimate) -> list[str]:
     """Every figure is in the one measure of the heading."""
     found, figures = fair.improvement, (segment.blend, segment.rival)
     scores = [s if s is None or fair.scores else shown(found.loss, s) for s in figures]
@@ -176,7 +176,7 @@ def _segment_row(segment: Segment, fair: Estimate) -> list[str]:
     return [segment.name, f"{segment.rows:,}", *texts, gain, interval, "WORSE" * segment.worse]
 
 
-def _on_segments(result: Result, segments: list[Segment]) -> Iterator[str]:
+def _on_segments(result: Result, segments: list[SegmentScore]) -> Iterator[str]:
     if alike := look_alikes((segment.name for segment in segments), "segments"):
         yield alike
     if any(segment.worse for segment in segments):

@@ -12,7 +12,7 @@ from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason
 from pacblend._tables.matching import Keys
 from pacblend._tables.model_file import ModelFile
-from pacblend._tables.source import Source
+from pacblend._tables.source import TableSource
 from pacblend._tables.spelling import to_numpy
 from pacblend._tables.table import Table
 from pacblend._types import Array
@@ -23,7 +23,7 @@ _SAME_ORDER = (
 )
 
 
-def check_same_order(first: Source, other: Source) -> None:
+def check_same_order(first: TableSource, other: TableSource) -> None:
     """Refuse to match by position files whose ids, folds or indexes show another order."""
     ours = _bookkeeping(first)
     for name, role in _bookkeeping(other).items():
@@ -45,7 +45,9 @@ def check_same_order(first: Source, other: Source) -> None:
             )
 
 
-def check_same_target(first: Source, file: ModelFile, target: str, order: Array | None) -> None:
+def check_same_target(
+    first: TableSource, file: ModelFile, target: str, order: Array | None
+) -> None:
     """A file's copy of the target may be rounded, or have its labels coded in another way."""
     other = file.source
     copy = next((name for name in other.names if folded(name) == folded(target)), None)
@@ -67,7 +69,7 @@ def check_same_target(first: Source, file: ModelFile, target: str, order: Array 
     )
 
 
-def check_same_folds(first: Source, other: Source, order: Array | None) -> None:
+def check_same_folds(first: TableSource, other: TableSource, order: Array | None) -> None:
     """Files that hold the same rows may still come from different splits of them."""
     ours, theirs = (
         [n for n, r in _bookkeeping(s).items() if r == Reason.FOLD] for s in (first, other)
@@ -81,14 +83,14 @@ def check_same_folds(first: Source, other: Source, order: Array | None) -> None:
         )
 
 
-def _bookkeeping(source: Source) -> dict[str, str]:
+def _bookkeeping(source: TableSource) -> dict[str, str]:
     roles = {name: bookkeeping_reason(source, name) for name in source.names}
     return {
         name: role for name, role in roles.items() if role in (Reason.ID, Reason.FOLD, Reason.INDEX)
     }
 
 
-def _cells(source: Source, name: str, order: Array | None = None) -> pa.Array:
+def _cells(source: TableSource, name: str, order: Array | None = None) -> pa.Array:
     cells = Keys(Table(source), [name]).written
     return cells if order is None else cells.take(order)
 

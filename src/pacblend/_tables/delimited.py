@@ -26,7 +26,7 @@ from pacblend._tables.layout import (
 )
 from pacblend._tables.numbers import MARKS, Notation, settled_notation
 from pacblend._tables.options import MAX_CELL_CHARACTERS, ReadOptions
-from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.source import Chunk, Request, TableSource, sample_rows
 from pacblend._tables.spelling import has_byte, texts, to_numpy
 from pacblend._tables.text import (
     QUOTED,
@@ -46,7 +46,7 @@ _MOST_HEAD_ROWS = 100_000
 _SPACE = "[ \t\xa0\x1a]"
 
 
-class DelimitedSource(Source):
+class DelimitedSource(TableSource):
     _quotes_close = False  # until the whole file has been checked
 
     def __init__(self, file: File, options: ReadOptions) -> None:

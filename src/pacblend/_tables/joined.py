@@ -16,7 +16,7 @@ from pacblend._tables.matching import Keys, check_lengths, find_keys, order_by_k
 from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
 from pacblend._tables.numbers import Notation
-from pacblend._tables.source import Chunk, Request, Source
+from pacblend._tables.source import Chunk, Request, TableSource
 from pacblend._tables.spelling import is_text
 from pacblend._tables.table import Table, TableBatch
 from pacblend._text import counted, listed
@@ -25,14 +25,14 @@ from pacblend._types import Array
 _MOST_CLASSES = 1000
 
 
-class JoinedSource(Source):
+class JoinedSource(TableSource):
     """The rows of the leading file, in its order. Whole columns are read once and kept."""
 
     edited, streams = False, False  # each file is checked on its own
 
     def __init__(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[TableSource],
         id: str | None,
         target: str | None,
         classes: Sequence[str],
@@ -245,7 +245,9 @@ class JoinedSource(Source):
             source.check_unchanged()
 
 
-def _leader_first(sources: Sequence[Source], target: str | None) -> tuple[list[Source], str | None]:
+def _leader_first(
+    sources: Sequence[TableSource], target: str | None
+) -> tuple[list[TableSource], str | None]:
     """Put first the file with the target that is least like one model's, and spell its target."""
     tables = [Table(source) for source in sources]
     holders = [k for k, table in enumerate(tables) if target and table.find(target)]

@@ -14,7 +14,7 @@ from pacblend._spellings import folded
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.model_file import ModelFile
 from pacblend._tables.names import Names
-from pacblend._tables.source import Source
+from pacblend._tables.source import TableSource
 from pacblend._tables.spelling import as_key, as_text, texts, to_numpy
 from pacblend._tables.table import Table
 from pacblend._text import counted, listed
@@ -23,7 +23,9 @@ from pacblend._types import Array
 _BETWEEN = pa.scalar("\x1f", pa.large_string())  # ASCII's own separator of fields
 
 
-def find_keys(first: Source, other: Source, id: str | None, target: str | None) -> dict[str, str]:
+def find_keys(
+    first: TableSource, other: TableSource, id: str | None, target: str | None
+) -> dict[str, str]:
     """The columns of ``other`` that identify a row in both files, and their names in ``first``."""
     if id is not None:
         if Names(other).find(id) is None and not _possible_keys(other, target):
@@ -41,7 +43,7 @@ def find_keys(first: Source, other: Source, id: str | None, target: str | None) 
     return {name: theirs[folded(name)] for name in shared}
 
 
-def _possible_keys(source: Source, target: str | None) -> list[str]:
+def _possible_keys(source: TableSource, target: str | None) -> list[str]:
     """Ids, dates, text and whole numbers, bar those that may be the file's predictions."""
     if source.nameless:
         return []
@@ -61,7 +63,7 @@ def _possible_keys(source: Source, target: str | None) -> list[str]:
     return [n for n in exact if n not in values or (n != file.values[-1] and _differs(source, n))]
 
 
-def _differs(source: Source, name: str) -> bool:
+def _differs(source: TableSource, name: str) -> bool:
     cells = source.first_cells[name]
     return len(set(cells)) == len(cells)
 

@@ -8,7 +8,7 @@ from pacblend._spellings import columns_by_target, folded, respelled
 from pacblend._tables.choosing import bookkeeping_reason, may_be_key
 from pacblend._tables.classes import are_probabilities, columns_by_class
 from pacblend._tables.file_names import model_names, says_predictions, stem_of, without_role
-from pacblend._tables.source import Source
+from pacblend._tables.source import TableSource
 
 _GENERIC = re.compile(r"(y|oof|test|val)?score|output|forecast|value|p|0")
 
@@ -16,7 +16,7 @@ _GENERIC = re.compile(r"(y|oof|test|val)?score|output|forecast|value|p|0")
 class ModelFile:
     """``keys`` are the columns that identify its rows. ``target`` names the true values."""
 
-    def __init__(self, source: Source, keys: Collection[str] = (), target: str | None = None):
+    def __init__(self, source: TableSource, keys: Collection[str] = (), target: str | None = None):
         self.source, self.keys, self.target = source, list(keys), target
         self.stems = model_names(source.path)
         self.by_class: dict[str, str] = {}  # each class's column, once the classes are known
@@ -119,7 +119,9 @@ class ModelFile:
         return measured[0] if len(measured) == 1 else None
 
 
-def own_aliases(source: Source, keys: Collection[str], classes: Sequence[str]) -> dict[str, str]:
+def own_aliases(
+    source: TableSource, keys: Collection[str], classes: Sequence[str]
+) -> dict[str, str]:
     """A join's aliases, or those that a file alone would have in one."""
     if source.aliases:
         return dict(source.aliases)

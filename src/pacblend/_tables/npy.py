@@ -10,14 +10,14 @@ from pacblend._errors import InputError
 from pacblend._tables.files import File
 from pacblend._tables.layout import check_width, unnamed_columns
 from pacblend._tables.options import ReadOptions
-from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.source import Chunk, Request, TableSource, sample_rows
 from pacblend._tables.stored import marked_columns, shown_cells, stored_notation
 from pacblend._types import Array
 
 _MAPPED_BYTES = 2**20  # a map keeps its file open, so the many small files of a join are read
 
 
-class NpySource(Source):
+class NpySource(TableSource):
     edited, streams = False, False
 
     def __init__(self, file: File, options: ReadOptions) -> None:

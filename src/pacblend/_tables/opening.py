@@ -16,7 +16,7 @@ from pacblend._tables.options import (
     ReadOptions,
     suffixes_of,
 )
-from pacblend._tables.source import Source
+from pacblend._tables.source import TableSource
 from pacblend._tables.table import Table
 
 _PICKLE = "is a pickle, which could run code and is never loaded. Save it as Parquet or .npy."
@@ -59,7 +59,7 @@ def open_table(
     return Table(JoinedSource(sources, id, target, labels, targets), id, labels)
 
 
-def _open_source(path: str, options: ReadOptions) -> Source:
+def _open_source(path: str, options: ReadOptions) -> TableSource:
     suffix, packing = suffixes_of(path)
     if path != "-" and (Path(path).is_dir() or _is_parquet(path)):
         from pacblend._tables.parquet import ParquetSource

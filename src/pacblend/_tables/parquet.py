@@ -18,7 +18,7 @@ from pacblend._tables.files import File, changed
 from pacblend._tables.folders import partition_of, parts_of
 from pacblend._tables.layout import check_distinct, check_width
 from pacblend._tables.options import ReadOptions
-from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.source import Chunk, Request, TableSource, sample_rows
 from pacblend._tables.spelling import as_key, has_lost_digits
 from pacblend._tables.stored import (
     is_wrapped,
@@ -37,7 +37,7 @@ _BATCH_CELLS = 4_000_000
 Implied = str | range | None
 
 
-class _Piece(Source):
+class _RowGroups(TableSource):
     """A run of row groups in one file. It is small to pickle, however many files there are."""
 
     edited = False
@@ -49,7 +49,7 @@ class _Piece(Source):
         self._notation, self._mixed, self._reopen = table.notation, table.mixed, table.reopen
         self._first = start - table.starts[part]
 
-    def whole(self) -> Source:
+    def whole(self) -> TableSource:
         return self._reopen()
 
     def place(self, row: int) -> str:
@@ -102,12 +102,12 @@ def _implied_cells(values: Implied, first: int, rows: int) -> pa.Array:
     return pa.repeat(pa.scalar(values, pa.large_string()), rows)
 
 
-class ParquetSource(Source):
+class ParquetSource(TableSource):
     edited = False
 
     def __init__(self, name: str, path: Path, options: ReadOptions) -> None:
         self.name, self._folder = name, path if path.is_dir() else None
-        self.reopen: Callable[[], Source] = partial(ParquetSource, name, path, options)
+        self.reopen: Callable[[], TableSource] = partial(ParquetSource, name, path, options)
         self._found = parts_of(path, name) if self._folder else []
         if self._folder and not self._found:
             raise InputError(
@@ -127,7 +127,7 @@ class ParquetSource(Source):
             raise InputError(f"{name} has no rows.")
         self.notation = stored_notation(options)
         self._pieces = [
-            _Piece(self, part, groups, self.starts[part] + offset, rows)
+            _RowGroups(self, part, groups, self.starts[part] + offset, rows)
             for part, counts in enumerate(sizes)
             for groups, offset, rows in _runs(counts)
         ]
@@ -164,7 +164,7 @@ class ParquetSource(Source):
                 break
         return sample
 
-    def pieces(self) -> Sequence[Source]:
+    def pieces(self) -> Sequence[TableSource]:
         return self._pieces
 
     def chunks(self, request: Request) -> Iterator[Chunk]:

@@ -15,13 +15,13 @@ from pacblend._tables.numbers import (
     why_not_a_number,
 )
 from pacblend._tables.options import MAX_CELL_CHARACTERS
-from pacblend._tables.source import Chunk, Request, Source
+from pacblend._tables.source import Chunk, Request, TableSource
 from pacblend._tables.spelling import is_text
 from pacblend._tables.totals import is_summary_word, summary_cause
 from pacblend._text import counted
 
 
-def refusal(source: Source, request: Request) -> InputError:
+def refusal(source: TableSource, request: Request) -> InputError:
     """Read the whole table, so that the message does not depend on who met which cell first."""
     found: list[tuple[Chunk, str, int]] = []
     counts: Counter[str] = Counter()
@@ -50,7 +50,7 @@ def refusal(source: Source, request: Request) -> InputError:
     return InputError(RowError(cause, row, name).at(source.place(row)))
 
 
-def unfinite_refusal(source: Source, row: int, column: str) -> InputError | None:
+def unfinite_refusal(source: TableSource, row: int, column: str) -> InputError | None:
     """The refusal of a stored NaN or infinity that a caller found, if that is what is there."""
     for chunk in source.chunks(Request([], kept=[column])):
         if row < chunk.start + chunk.rows:

@@ -47,7 +47,7 @@ class Chunk:
     checked: dict[str, Array] | None = None  # a join's numbers and labels, which need no more work
 
 
-class Source(ABC):
+class TableSource(ABC):
     name: str
     names: list[str]
     files: list[File]
@@ -96,11 +96,11 @@ class Source(ABC):
     def place_of_cell(self, row: int, column: str) -> str:
         return self.place(row)
 
-    def pieces(self) -> Sequence["Source"]:
+    def pieces(self) -> Sequence["TableSource"]:
         """Runs of rows that can be read apart, if the format allows it."""
         return ()
 
-    def whole(self) -> "Source":
+    def whole(self) -> "TableSource":
         """The table that this is a piece of."""
         return self
 

@@ -13,7 +13,7 @@ from pacblend._tables.files import File
 from pacblend._tables.layout import check_distinct, check_width
 from pacblend._tables.numbers import MARKS, Notation
 from pacblend._tables.options import ReadOptions
-from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.source import Chunk, Request, TableSource, sample_rows
 from pacblend._tables.spelling import is_bytes, to_numpy
 
 _PERIOD = b"pandas.period"
@@ -105,7 +105,7 @@ def _periods(ordinals: pa.Array, frequency: str) -> pa.Array:
     return pa.array(names, pa.large_string(), mask=gaps)
 
 
-class HeldSource(Source):
+class HeldSource(TableSource):
     """A typed table that is all in memory."""
 
     edited, streams = False, False

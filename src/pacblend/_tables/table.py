@@ -18,7 +18,7 @@ from pacblend._tables.file_names import role_and_name
 from pacblend._tables.model_file import own_aliases
 from pacblend._tables.names import Names
 from pacblend._tables.refusing import refusal, unfinite_refusal
-from pacblend._tables.source import Request, Source
+from pacblend._tables.source import Request, TableSource
 from pacblend._tables.totals import RunningTotals
 from pacblend._text import listed
 from pacblend._types import Array
@@ -40,7 +40,9 @@ class TableBatch:
 class Table:
     """One source of rows, with the checks and messages that all formats share."""
 
-    def __init__(self, source: Source, id: str | None = None, classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, source: TableSource, id: str | None = None, classes: Sequence[str] = ()
+    ) -> None:
         self.source, self.name, self.names = source, source.name, source.names
         self.start, self.streams, self.remarks = source.start, source.streams, list(source.remarks)
         self._id, self._classes = None if id is None else Names(source).spelled(id), classes

@@ -22,13 +22,13 @@ from pacblend._tables.names import not_found
 from pacblend._tables.numbers import MARKS, Notation, is_number, settled_notation
 from pacblend._tables.options import ReadOptions
 from pacblend._tables.sheet_size import check_cells, check_size, check_span
-from pacblend._tables.source import Chunk, Request, Source, sample_rows
+from pacblend._tables.source import Chunk, Request, TableSource, sample_rows
 from pacblend._tables.spelling import texts
 from pacblend._tables.totals import summary_cause, summary_label
 from pacblend._text import listed
 
 
-class WorkbookSource(Source):
+class WorkbookSource(TableSource):
     streams = False
     empty_cell = "the cell is empty, or holds an error such as #N/A"  # calamine gives both as ""
 

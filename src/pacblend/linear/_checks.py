@@ -12,7 +12,7 @@ from pacblend._data.arrays import aligned, plain
 from pacblend._errors import InputError, RowError
 from pacblend._text import counted
 from pacblend._types import Floats
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 
 
 def positive(name: str, value: Any, zero_ok: bool = False) -> float:
@@ -35,15 +35,15 @@ def probability(name: str, value: Any) -> float:
     return float(value)
 
 
-def a_region(region: Any) -> Region:
-    if not isinstance(region, Region):
+def a_region(region: Any) -> ConvexSet:
+    if not isinstance(region, ConvexSet):
         raise InputError(
             f"region must be a Box, L1Ball, L2Ball or Simplex from pacblend.linear; got {region!r}."
         )
     return region
 
 
-def region_or_none(region: Any) -> Region | None:
+def region_or_none(region: Any) -> ConvexSet | None:
     return None if region is None else a_region(region)
 
 

@@ -17,7 +17,7 @@ from pacblend.linear._constrained import solve
 from pacblend.linear._design import Design
 from pacblend.linear._functions import dimension_of, gram_root, project
 from pacblend.linear._promises import IID, Promises, mean_exceeds
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 
 
 @dataclass(eq=False, repr=False)
@@ -45,7 +45,7 @@ class LeastSquares(LinearModel):
         An expectation if ``sigma`` is given and there is no region; otherwise a rate.
     """
 
-    region: Region | None = None
+    region: ConvexSet | None = None
     _: KW_ONLY
     fit_intercept: bool = True
     sigma: float | None = None
@@ -224,7 +224,7 @@ class RidgeRegression(LinearModel):
     """
 
     penalty: float = 0.001
-    region: Region | None = None
+    region: ConvexSet | None = None
     _: KW_ONLY
     fit_intercept: bool = True
 

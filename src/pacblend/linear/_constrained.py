@@ -10,11 +10,11 @@ from pacblend._errors import warn
 from pacblend._text import nearest
 from pacblend._types import Floats
 from pacblend.linear._design import Design, column_norms
-from pacblend.linear._regions import Box, L1Ball, L2Ball, Region
+from pacblend.linear._regions import Box, ConvexSet, L1Ball, L2Ball
 
 
 def solve(
-    X: Floats, y: Floats, region: Region | None, penalty: float = 0.0, intercept: bool = False
+    X: Floats, y: Floats, region: ConvexSet | None, penalty: float = 0.0, intercept: bool = False
 ) -> Floats:
     """Minimise mean squared error + penalty·‖θ‖². The intercept is free, and comes last."""
     n, d = X.shape
@@ -40,12 +40,12 @@ def solve(
     return np.append(coef, means[d] - means[:d] @ coef)
 
 
-def weighted_solve(G: Floats, y: Floats, weights: Floats, region: Region) -> Floats:
+def weighted_solve(G: Floats, y: Floats, weights: Floats, region: ConvexSet) -> Floats:
     roots = np.sqrt(weights)
     return solve(G * roots[:, None], y * roots, region)[:-1]
 
 
-def _gap(G: Floats, y: Floats, coef: Floats, region: Region) -> float:
+def _gap(G: Floats, y: Floats, coef: Floats, region: ConvexSet) -> float:
     """How far the sum of squares can fall: no further than its tangent does, nor than 0."""
     residuals = y - G @ coef
     descent = 2 * residuals @ G
@@ -54,7 +54,7 @@ def _gap(G: Floats, y: Floats, coef: Floats, region: Region) -> float:
     return max(0.0, float(np.fmin(tangent, residuals @ residuals)))
 
 
-def _on_region(G: Floats, y: Floats, region: Region) -> tuple[Floats, bool]:
+def _on_region(G: Floats, y: Floats, region: ConvexSet) -> tuple[Floats, bool]:
     """The coefficients, and whether the solver finished."""
     if isinstance(region, Box):
         return _on_box(G, y, *region._limits(G.shape[1]))

@@ -14,7 +14,7 @@ from pacblend.linear._checks import matrix, points_for, positive, problem, regio
 from pacblend.linear._constrained import solve
 from pacblend.linear._design import EPS, Design
 from pacblend.linear._minmax import criterion
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 from pacblend.linear._truncation_sampler import MOST_PARTICLES, comparisons
 
 
@@ -34,7 +34,7 @@ class FinitePosterior(NamedTuple):
     weights: Floats
 
 
-def least_squares(G: ArrayLike, y: ArrayLike, region: Region | None = None) -> Floats:
+def least_squares(G: ArrayLike, y: ArrayLike, region: ConvexSet | None = None) -> Floats:
     """Minimise ‖y − Gθ‖², with an accuracy that does not depend on the columns' units.
 
     Parameters
@@ -55,7 +55,7 @@ def least_squares(G: ArrayLike, y: ArrayLike, region: Region | None = None) -> F
     return ridge(G, y, 0.0, region)
 
 
-def ridge(G: ArrayLike, y: ArrayLike, penalty: float, region: Region | None = None) -> Floats:
+def ridge(G: ArrayLike, y: ArrayLike, penalty: float, region: ConvexSet | None = None) -> Floats:
     """Minimise ‖y − Gθ‖²/n + ``penalty``·‖θ‖².
 
     Parameters

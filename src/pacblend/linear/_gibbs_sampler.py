@@ -7,7 +7,7 @@ import numpy as np
 
 from pacblend._errors import InputError, warn
 from pacblend._types import Floats
-from pacblend.linear._regions import Box, L1Ball, L2Ball, Region, Simplex
+from pacblend.linear._regions import Box, ConvexSet, L1Ball, L2Ball, Simplex
 
 CHAINS = 32
 MOST_COEFFICIENTS = 500
@@ -31,7 +31,7 @@ class Chains:
     """
 
     def __init__(
-        self, gram: Floats, moment: Floats, lam: float, region: Region, rng: np.random.Generator
+        self, gram: Floats, moment: Floats, lam: float, region: ConvexSet, rng: np.random.Generator
     ) -> None:
         d = len(moment)
         check_samplable(region, d)
@@ -105,7 +105,7 @@ class Chains:
         self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
-def check_samplable(region: Region, d: int) -> None:
+def check_samplable(region: ConvexSet, d: int) -> None:
     region._check_bounded(d)
     if d > MOST_COEFFICIENTS:
         raise InputError(
@@ -126,7 +126,7 @@ def gibbs_mean(
     gram: Floats,
     moment: Floats,
     lam: float,
-    region: Region,
+    region: ConvexSet,
     rng: np.random.Generator,
     effective_size: float = USUAL_SIZE,
 ) -> PosteriorMean:

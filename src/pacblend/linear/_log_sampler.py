@@ -19,14 +19,14 @@ from scipy.special import log_softmax
 from pacblend._types import Floats
 from pacblend.linear._constrained import weighted_solve
 from pacblend.linear._gibbs_sampler import Chains
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 from pacblend.linear._truncation_sampler import Particles
 
 _COOLING_SWEEPS, _SETTLING_SWEEPS = 96, 24
 
 
 def log_transform_particles(
-    G: Floats, y: Floats, a: float, region: Region, count: int, rng: np.random.Generator
+    G: Floats, y: Floats, a: float, region: ConvexSet, count: int, rng: np.random.Generator
 ) -> tuple[Particles, float]:
     """The weighted particles, and Σ pₖ log(m·pₖ/wₖ) for their weights p."""
     d = G.shape[1]
@@ -52,7 +52,7 @@ def log_transform_particles(
     return Particles(points, weights, error, float(1 / (weights @ weights))), complexity
 
 
-def _quadratic_model(G: Floats, y: Floats, a: float, region: Region) -> tuple[Floats, Floats]:
+def _quadratic_model(G: Floats, y: Floats, a: float, region: ConvexSet) -> tuple[Floats, Floats]:
     """The Gram matrix and moment of −Σ log(1 − a·ℓᵢ) expanded near its minimum, by Newton."""
     weights, working = np.full(len(y), a), y
     for _ in range(5):

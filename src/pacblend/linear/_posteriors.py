@@ -18,7 +18,7 @@ from pacblend.linear._classical import ridge_theorem
 from pacblend.linear._functions import effective_dimension, gaussian_gibbs
 from pacblend.linear._gibbs_sampler import TRUSTED_SIZE, check_samplable, check_size, gibbs_mean
 from pacblend.linear._promises import IID, Promises
-from pacblend.linear._regions import L2Ball, Region
+from pacblend.linear._regions import ConvexSet, L2Ball
 
 UNTRUSTED = "the sampler cannot be trusted"
 FIXED = "The region and every promised constant were fixed before the data were seen."
@@ -28,12 +28,12 @@ _LARGEST = 1e70  # squared losses are squared again
 class SampledModel(LinearModel):
     """A posterior under the uniform prior on a region, known through random draws."""
 
-    region: Region | None
+    region: ConvexSet | None
     random_state: Any
     monte_carlo_error_: Floats
     effective_size_: float
 
-    def _setting(self, X: Any, y: Any) -> tuple[Floats, Floats, Region, np.random.Generator]:
+    def _setting(self, X: Any, y: Any) -> tuple[Floats, Floats, ConvexSet, np.random.Generator]:
         region = region_or_none(self.region) or L2Ball()
         G, y = self._read_with_ones(X, y)
         check_samplable(region, G.shape[1])
@@ -125,7 +125,7 @@ class GibbsRegression(SampledModel):
         contradict it and the sampler can be trusted. Otherwise a rate.
     """
 
-    region: Region | None = None
+    region: ConvexSet | None = None
     _: KW_ONLY
     B: float | None = None
     delta: float = 0.05

@@ -14,7 +14,7 @@ from pacblend._text import counted
 from pacblend._types import Floats
 
 
-class Region(Portable, ABC):
+class ConvexSet(Portable, ABC):
     """A closed convex set of coefficient vectors, in any number of dimensions."""
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Region(Portable, ABC):
 
 
 @dataclass(frozen=True)
-class Box(Region):
+class Box(ConvexSet):
     """The coefficients with ``low <= coef <= high``.
 
     Parameters
@@ -82,7 +82,7 @@ class Box(Region):
 
 
 @dataclass(frozen=True)
-class Ball(Region):
+class Ball(ConvexSet):
     radius: float = 1.0
 
     def __post_init__(self) -> None:
@@ -127,7 +127,7 @@ class L2Ball(Ball):
 
 
 @dataclass(frozen=True)
-class Simplex(Region):
+class Simplex(ConvexSet):
     """The coefficients that are non-negative and sum to 1."""
 
     def _limits(self, d: int) -> tuple[Floats, Floats]:

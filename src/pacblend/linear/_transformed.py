@@ -15,7 +15,7 @@ from pacblend.linear._gibbs_sampler import CHAINS
 from pacblend.linear._log_sampler import log_transform_particles
 from pacblend.linear._posteriors import FIXED, UNTRUSTED, SampledModel, approximation
 from pacblend.linear._promises import IID, Promises
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 from pacblend.linear._truncation_sampler import MOST_PARTICLES, aimed_size, truncation_particles
 
 
@@ -61,7 +61,7 @@ class AudibertCatoniRegression(SampledModel):
         given, the data do not contradict them and the sampler can be trusted. Otherwise a rate.
     """
 
-    region: Region | None = None
+    region: ConvexSet | None = None
     _: KW_ONLY
     sigma: float | None = None
     H: float | None = None
@@ -143,7 +143,7 @@ class LogTransformRegression(SampledModel):
         A certificate if ``max_loss`` is given and the data do not contradict it.
     """
 
-    region: Region | None = None
+    region: ConvexSet | None = None
     _: KW_ONLY
     max_loss: float | None = None
     delta: float = 0.05

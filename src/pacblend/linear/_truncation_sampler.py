@@ -15,7 +15,7 @@ from pacblend._types import Floats
 from pacblend.linear._constrained import weighted_solve
 from pacblend.linear._design import Design
 from pacblend.linear._gibbs_sampler import CHAINS, Chains
-from pacblend.linear._regions import Region
+from pacblend.linear._regions import ConvexSet
 
 MOST_PARTICLES = 4096
 _THINNING = 3
@@ -47,7 +47,7 @@ def aimed_size(count: int) -> int:
 
 
 def truncation_particles(
-    G: Floats, y: Floats, a: float, region: Region, count: int, rng: np.random.Generator
+    G: Floats, y: Floats, a: float, region: ConvexSet, count: int, rng: np.random.Generator
 ) -> Particles:
     """The best of up to three runs, each from a wider proposal than the last."""
     weighted = G.T * _row_weights(G, y, a, region)
@@ -65,7 +65,7 @@ def truncation_particles(
     return max(runs, key=lambda run: run.effective_size)
 
 
-def _row_weights(G: Floats, y: Floats, a: float, region: Region) -> Floats:
+def _row_weights(G: Floats, y: Floats, a: float, region: ConvexSet) -> Floats:
     """About what truncation leaves of each row's pull: 1/(1 + the variance of a·ℓᵢ)."""
     widths = region._support(G) + region._support(-G)
     variances = np.minimum(Design(G).leverages / (2 * a), widths**2 / 12)  # of each prediction

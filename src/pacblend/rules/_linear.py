@@ -11,7 +11,7 @@ from pacblend._errors import PacblendWarning
 from pacblend._types import Floats, Ints
 from pacblend.linear._checks import a_region, positive
 from pacblend.linear._gibbs_sampler import MOST_COEFFICIENTS, USUAL_SIZE, check_size, gibbs_mean
-from pacblend.linear._regions import L1Ball, Region, Simplex
+from pacblend.linear._regions import ConvexSet, L1Ball, Simplex
 from pacblend.rules import _theorems as theorems
 from pacblend.rules._base import Problem, Rule, RuleFit, convex_fit
 from pacblend.rules._moments import check_models
@@ -36,7 +36,7 @@ class Linear(Rule):
     """
 
     name = "linear"
-    region: Region = field(default_factory=L1Ball)
+    region: ConvexSet = field(default_factory=L1Ball)
     lam: float | None = None
 
     def __post_init__(self) -> None:
@@ -101,7 +101,7 @@ def check_mixing(effective_size: float) -> bool:
     return check_size(effective_size, USUAL_SIZE, "Use fewer models.", PacblendWarning)
 
 
-def _reach(region: Region, d: int) -> float:
+def _reach(region: ConvexSet, d: int) -> float:
     """The largest Σ|θⱼ| in the region, or 1: how far past the range a blend can go."""
     region._check_bounded(d)
     low, high = region._limits(d)
