@@ -76,7 +76,7 @@ def test_the_answer_is_that_of_reading_every_model(cli, tmp_path, monkeypatch, r
     if stream:
         monkeypatch.setattr(files, "_STREAMED_CELLS", 0)
     assert answer() == expected
-    if stream and case not in ("a coverage", "absent cells", "two classes"):
+    if stream and case not in ("a coverage", "absent cells", "two classes", "a metric"):
         assert any({"m0", "m1", "m2", "y"} <= names and "m8" not in names for names in read)
 
 

@@ -131,7 +131,7 @@ def test_a_band_holds_the_outcomes_on_its_edges(track):
     table = nixtla(8, dates=False).assign(y=0.0)
     for column in table.columns[4:]:
         table[column] = float("-hi-" in column)
-    assert "the 80% band held 100.0%" in track(table, "--details")
+    assert "Its 80% band held 100.0%" in track(table)
 
 
 def test_a_rows_weight_counts_in_the_record_and_in_what_is_learnt(track, tmp_path):

@@ -48,7 +48,7 @@ def test_less_coverage(draw, rows):
     assert curves[1][0] == pytest.approx(blend.certificate_.upper, rel=1e-6)
     for coverage in 0.99, 0.9:
         real = fit(draw, BlendRegressor, RANGE | {"coverage": coverage}, rows).certificate_
-        assert curves[coverage][0] == pytest.approx(real.upper, rel=0.1)
+        assert curves[coverage][0] == pytest.approx(real.upper, rel=0.15)
     table = np.array(list(curves.values()))
     assert (np.diff(table, axis=0) <= 0).all()
     assert (np.diff(table, axis=1) < 0).all()

@@ -27,7 +27,7 @@ def region_stakes(
 
     They are ``roomy`` for stages that add a correction to a blend, whose caps are higher.
     """
-    if len(region.aside) < 2:
+    if len(region.aside) < (1 if roomy else 2):
         return default_stakes(n, math.exp(max(log_delta, -700)))
     least = region.caps.min()
     guess = np.square(least / region.caps)  # a blend mostly holds the models with low caps

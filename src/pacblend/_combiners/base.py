@@ -25,6 +25,7 @@ from pacblend._stages.schedule import Schedule
 from pacblend._types import Array, Floats, Ints
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 8_000_000
+_FEW_UNITS = 1500  # with fewer, a stage on a quarter of them learns too little
 _THREADED_CELLS = 20_000  # with fewer, a stage is mostly Python, which threads cannot share
 
 
@@ -172,10 +173,14 @@ class RowCombiner(Combiner):
         width = len(task.names) * (len(task.classes) or 1)
         return max(8, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width) // BUCKETS)
 
-    def schedule(self, plain: Schedule) -> Schedule:
-        """Every stage is shipped, so there are few. Its orders are among the plain blend's."""
+    def schedule(self, plain: Schedule, units: int) -> Schedule:
+        """Every stage is shipped, so there are few. Its orders are among the plain blend's.
+
+        The buckets before the first refit are not scored, so a later one widens the bound.
+        """
         orders = plain.orders[:: max(1, len(plain.orders) // 4)]
-        refits = [12] if len(plain.orders) == 2 else [12, 22]
+        refits = [12, 19, 26] if units < _FEW_UNITS else [8, 16, 24]
+        refits = [12] if len(plain.orders) == 2 else refits
         return Schedule(orders, np.unique(np.maximum(refits, plain.refits[0])))
 
     @abstractmethod
@@ -189,8 +194,8 @@ class RowCombiner(Combiner):
         return np.asarray(predictions, np.float64) if self.raw else loss.prepare(predictions)
 
     def stages(self, material: Material, schedule: Schedule | None = None) -> "RowStages":
-        schedule = schedule or self.schedule(material.plain.schedule)
         assert material.sample is not None
+        schedule = schedule or self.schedule(material.plain.schedule, material.sample.units)
         sample = material.sample.of_models(material.allowed)
         sample = replace(sample, predictions=self.cells(material.task.loss, sample.predictions))
         threads = material.threads if sample.predictions.size > _THREADED_CELLS else 1

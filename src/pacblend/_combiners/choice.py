@@ -18,7 +18,7 @@ from pacblend._metrics.tuning import best_score
 from pacblend._types import Array, Floats
 
 LEAD = 0.75  # in standard errors
-_LEAST_GAIN = 1e-3  # a smaller share of the loss is not worth a correction
+_LEAST_GAIN = 2e-3  # a smaller share of the loss is not worth a correction
 _FEWEST_UNITS = 20
 _LATE_SHARE = 1 / 3
 _PARTS = 4  # a metric's standard error comes from leaving out each of this many

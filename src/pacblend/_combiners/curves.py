@@ -8,7 +8,7 @@ from scipy.special import expit
 from pacblend._combiners.ridge import ScoreLoss
 from pacblend._types import Floats
 
-KINK = 0.6
+KINK = 0.6  # the width of the rounding, in usual errors, before it shrinks with the rows
 
 
 class _OneScore(ScoreLoss):

@@ -17,9 +17,8 @@ MATRIX_FEATURES = 256
 LOCAL_FEATURES = 150
 CONTEXT_FEATURES = 200
 INTERACTION = 0.7  # the size of a slope that depends on the row, against one that does not
-MATRIX = 0.5
-FLOOR = 0.01
-PROMISE = 1.0
+MATRIX = 0.5  # likewise, of one class's effect on another
+FLOOR = 0.01  # of the usual squared size of a feature, added to each
 
 
 def screened(weights: Floats, risks: Floats, most: int) -> Ints:
@@ -80,7 +79,7 @@ class _Features:
         floor = FLOOR * np.median(squares[:-1]) + 1e-24 * np.square(blend).max() + 1e-24
         self.sizes = np.sqrt(squares + floor)
         # A model that is poor alone is expected to get a smaller coefficient.
-        promise = np.maximum((risks.min() + 1e-300) / (risks + 1e-300), 1e-3) ** PROMISE
+        promise = np.maximum((risks.min() + 1e-300) / (risks + 1e-300), 1e-3)
         self.sizes[:-1] *= np.sqrt(np.square(promise).mean()) / promise
         self.leads = leads / self.sizes[:-1]
         self.contrasts = np.ones((1, 1))  # (outputs, ways): how a level may differ between them

@@ -18,8 +18,7 @@ from pacblend._stages.caps import Caps, allows_shifts
 from pacblend._types import Array, Floats, Ints
 
 MOST_MODELS = 256
-REACH = 1.0
-GAMMA = 1.0
+_CLIPPED = 0.01  # the share of the moves' squares that a stage's reach may cut off
 _SAMPLED = 1.5  # with this many times the sample's units, the Gram matrices say more than it
 _AFFINE_ROWS = 30  # the penalty of their ridge fit
 _WILD = 2  # a model whose worst loss is this many times the usual would only raise the cap
@@ -125,7 +124,7 @@ class Numbers(RowCombiner):
             curve = RoundedKink(misses / unit, _usual_sizes(errors / unit, blend), loss.quantile)
         else:
             # Rows whose errors tend to be small say more about the coefficients.
-            rows = replace(rows, weights=rows.weights / _usual_sizes(errors / unit, blend) ** GAMMA)
+            rows = replace(rows, weights=rows.weights / _usual_sizes(errors / unit, blend))
             curve = Parabola(misses / unit)
         scores, centre = stage.scores(rows.predictions) / unit, stage.scores(blend) / unit
         found = fit_adjustment(
@@ -134,8 +133,16 @@ class Numbers(RowCombiner):
         stage = replace(
             stage, adjustment=replace(found.in_units(unit), slopes=found.slopes + tilts)
         )
-        reach = np.abs(stage.moves(rows.predictions, blend, rows.context)).max()
-        return replace(stage, reach=REACH * float(reach))
+        moves = np.abs(stage.moves(rows.predictions, blend, rows.context))
+        return replace(stage, reach=_reach(moves))
+
+
+def _reach(moves: Floats) -> float:
+    """The least limit on the moves that gives up little of their gain. It sets the stage's cap."""
+    sizes = np.sort(moves)[::-1]
+    above, squares = np.arange(1, len(sizes) + 1), np.square(sizes).cumsum()
+    cut_off = squares - 2 * sizes * sizes.cumsum() + above * np.square(sizes)  # by each as a limit
+    return float(sizes[np.count_nonzero(cut_off[1:] <= _CLIPPED * squares[-1])])
 
 
 def _affine_step(gram: Floats, units: float, weights: Floats) -> Floats:

@@ -19,8 +19,8 @@ TEMPERATURE = 3.0  # in units of what fitting one coefficient to noise gains
 RELAXED = 0.7  # averaging the stages shrinks too, so each takes a penalty this many steps lower
 NONE_MASS = 3.0  # the prior mass of no correction, against 1 for each design and penalty
 _LEAST_TRUST = 0.05
-STEPS = 4
-WINDOW, BELOW = 5, 2
+STEPS = 4  # of conjugate gradients
+WINDOW, BELOW = 5, 2  # the penalties that are tried, and how many lie below the most promising
 
 
 class ScoreLoss(ABC):

@@ -68,7 +68,7 @@ class Signed(RowCombiner):
             )
         return True
 
-    def schedule(self, plain: Schedule) -> Schedule:
+    def schedule(self, plain: Schedule, units: int) -> Schedule:
         return plain
 
     def stage(self, rows: Sample, start: Start) -> SignedStage:

@@ -63,7 +63,7 @@ _NOT_CONVEX = (
 )
 
 
-class _Features(InMemory):
+class _FeatureRows(InMemory):
     """What a stack reads of X itself: ids and context. The models may take any container."""
 
     def __init__(self, X: Any, y: Any, context: Any) -> None:
@@ -133,7 +133,7 @@ class Stack(Portable, MetaEstimatorMixin, BaseEstimator):
         y, baseline, groups, sample_weight = aligned(
             X, y=y, baseline=baseline, groups=groups, sample_weight=sample_weight
         )
-        features, intent = _Features(X, y, context), settings.intent()
+        features, intent = _FeatureRows(X, y, context), settings.intent()
         y, per_row = vector(y, count_rows(X), "y"), {}
         groups, said = (groups, []) if groups is not None else self._repeated_ids(features)
         if groups is not None:

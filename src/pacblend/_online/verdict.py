@@ -22,10 +22,10 @@ def online_verdict(
     state: OnlineState, record: Record, reading: Sequence[str] = (), notices: Sequence[str] = ()
 ) -> Verdict:
     """``reading`` is for the details, and ``notices`` are what the user must see."""
-    scored = record.estimate is not None
+    scored, bands = record.estimate is not None, state.bands and record_of(state.bands)
     return Verdict(
         headline=_headline(record),
-        lead=list(_lead(record)) if scored else [],
+        lead=[*_lead(record), *_bands_held(state, bands)] if scored else [],
         recipe=weights_listing(record, _MOST_LINES),
         guarantee=_guarantee(record),
         actions=[*notices, *_actions(record)],
@@ -35,7 +35,7 @@ def online_verdict(
         tables=[standings(record, _MOST_LINES)] if scored else [],
         statements=list(_statements(record)) if scored else [],
         assumptions=_ASSUMPTIONS if scored else (),
-        notes=[*_notes(record), *_band_notes(state)],
+        notes=[*_notes(record), *_band_notes(bands)],
     )
 
 
@@ -210,17 +210,23 @@ def _notes(record: Record) -> Iterator[str]:
         yield f"The outcome was at most {', and '.join(below)}."
 
 
-def _band_notes(state: OnlineState) -> Iterator[str]:
-    if state.bands is None or (record := record_of(state.bands)).estimate is None:
+def _bands_held(state: OnlineState, bands: Record | None) -> Iterator[str]:
+    if bands is None or bands.estimate is None:
         return
-    levels, (below, at_most) = state.band_levels, record.coverage
+    levels, (below, at_most) = state.band_levels, bands.coverage
     held = [
-        f"the {100 * (1 - 2 * low):g}% band held {percent(at_most[-1 - k] - below[k])}"
+        f"{100 * (1 - 2 * low):g}% band held {percent(at_most[-1 - k] - below[k])}"
         for k, low in enumerate(levels)
         if low < 0.5 and abs(low + levels[-1 - k] - 1) < 1e-9
     ]
-    yield (
-        f"The bands are blended as quantiles, with no guarantee. Their mean pinball loss is "
-        f"{nearest(record.estimate)}, against {nearest(record.mean.risk or 0)} for the plain mean."
-        + (f" Of the outcomes, {' and '.join(held)}." if held else "")
-    )
+    if held:
+        yield f"Its {' and its '.join(held)} of the outcomes."
+
+
+def _band_notes(bands: Record | None) -> Iterator[str]:
+    if bands is not None and bands.estimate is not None:
+        yield (
+            f"The bands are blended as quantiles, with no guarantee. Their mean pinball loss is "
+            f"{nearest(bands.estimate)}, against {nearest(bands.mean.risk or 0)} for the plain "
+            "mean."
+        )

@@ -48,7 +48,7 @@ class SmoothProblem:
         rest = 1 - fixed.sum()
         return replace(
             self,
-            curve=_Trial(self.curve, self.terms @ fixed, rest),
+            curve=_AlongLine(self.curve, self.terms @ fixed, rest),
             linear=rest * (self.linear + 2 * self.ridge * fixed),
             ridge=rest**2 * self.ridge,
         )
@@ -63,7 +63,7 @@ class SmoothProblem:
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _AlongLine:
     curve: Curve
     offset: Floats
     scale: float

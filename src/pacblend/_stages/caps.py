@@ -12,7 +12,7 @@ from pacblend._losses import Loss, Squared
 from pacblend._types import Floats, Ints
 
 _ALL = slice(None)
-_USUAL_REACHES = (0.05, 0.15, 0.3, 0.5)  # of a correction, over the blend's largest error
+_USUAL_REACHES = (0.02, 0.06, 0.12, 0.25)  # of a correction, over the blend's largest error
 
 
 def allows_shifts(loss: Loss) -> bool:
