@@ -46,7 +46,7 @@ KINDS = {
 
 
 def rows_of(kind, n=400, **more):
-    predictions, y = KINDS[kind][1](n)
+    predictions, y = KINDS.get(kind, KINDS["squared"])[1](n)
     return Batch(0, predictions, y + (kind == "percentage"), **more)
 
 
@@ -55,8 +55,12 @@ def with_context(rows):
     return replace(rows, context=np.column_stack([rng.integers(4, size=n), rng.normal(size=n)]))
 
 
-@pytest.mark.parametrize("kind", ["squared", "pinball", "poisson", "margins", "classes", "wide"])
-def test_later_buckets_reach_nothing_in_an_earlier_stage(kind):
+@pytest.mark.parametrize(
+    "kind", ["squared", "sampled", "wide", "pinball", "poisson", "margins", "classes"]
+)
+def test_later_buckets_reach_nothing_in_an_earlier_stage(kind, monkeypatch):
+    if kind == "sampled":  # a stage then also has the Gram matrices of its buckets
+        monkeypatch.setattr(base.RowCombiner, "rows_wanted", lambda self, task: 4)
     loss = KINDS.get(kind, KINDS["squared"])[0]
     rows = with_context(Batch(0, *numbers(60, 260)) if kind == "wide" else rows_of(kind, 240))
     if not loss.classifies:
