@@ -1,6 +1,5 @@
-"""How tight the certificates are with no declared range. Prints docs/benchmarks/certificates.md's.
+"""How tight the plain blend's trimmed bounds are, at a coverage of 0.99.
 
-The held-back tables took no part in choosing the method or its constants.
 Give a number of rows to try another size, which is not recorded.
 """
 
@@ -37,25 +36,23 @@ def measure(table, rows):
     found = []
     for seed in range(DRAWS):
         predictions, y = table.draw(rows, seed)
-        default = BlendRegressor().fit(predictions, y)
-        capped = BlendRegressor(coverage=COVERAGE).fit(predictions, y).certificate_
-        gain = BlendRegressor(coverage=COVERAGE).fit(predictions, y, baseline=median).gain_
-        risk = default.weights_ @ moments @ default.weights_
+        blend = BlendRegressor("progressive", coverage=COVERAGE)
+        upper = blend.fit(predictions, y).certificate_.upper
+        lower = blend.fit(predictions, y, baseline=median).gain_.lower
         free = ideal(np.square(predictions @ best - y))
-        found.append([default.certificate_.upper / risk, capped.upper, free, gain.lower, risk])
-    over, upper, free, lower, risk = np.mean(found, axis=0)
+        found.append([upper, free, lower, blend.weights_ @ moments @ blend.weights_])
+    upper, free, lower, risk = np.mean(found, axis=0)
     floor = covered_mean(np.square(table.predictions @ best - table.y), COVERAGE)
     true_gain = moments[median, median] - risk
     return {
-        "bound over risk": over,
         "capped slack ratio": (upper - floor) / (free - floor),
         "gain certified": max(0.0, lower / true_gain) if true_gain > 0 else 0.0,
     }
 
 
 def pooled(results):
-    over, slack, gain = np.array([list(row.values()) for row in results]).T
-    return geometric_mean(over), geometric_mean(slack), gain.mean()
+    slack, gain = np.array([list(row.values()) for row in results]).T
+    return geometric_mean(slack), gain.mean()
 
 
 def main():
@@ -65,7 +62,7 @@ def main():
         group: {table.name: measure(table, rows) for table in populations(group)}
         for group in ("regression", "held_back")
     }
-    print("| Table | Bound over risk | Capped slack ratio | Gain certified |\n|---|--:|--:|--:|")
+    print("| Table | Capped slack ratio | Gain certified |\n|---|--:|--:|")
     for group, tables in results.items():
         lines = {f"`{name}`": row.values() for name, row in sorted(tables.items())}
         for name, figures in (

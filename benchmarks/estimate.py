@@ -1,39 +1,19 @@
-"""The estimate's bias, and how often the approximate intervals hold, at n = 2,000."""
+"""The default fit's verdict on 3,000 rows: its bound, its estimate, its intervals and its advice.
 
+Usage: estimate.py [regression] [held_back] [no_gain]. The last has heavy tails and nothing to gain.
+"""
+
+import sys
 import warnings
 
 import numpy as np
 from common import geometric_mean, populations, record, second_moments
 
 from pacblend import BlendRegressor
+from pacblend._estimate.paired import caution
 
-ROWS, DRAWS, OTHER_DRAWS = 2000, 40, 20
-OTHERS = {
-    "max_models=3": {"max_models": 3},
-    "signed": {"method": "signed"},
-    "greedy": {"method": "greedy"},
-}
-
-
-class Truth:
-    def __init__(self, table):
-        self.table = table
-        self.moments, self.best = second_moments((table.predictions - table.y[:, None])[:, None])
-        self.least = self.best @ self.moments @ self.best
-        self.median = int(np.argsort(self.moments.diagonal())[len(self.best) // 2])
-
-    def risk(self, blend):
-        return np.mean(np.square(blend.predict(self.table.predictions) - self.table.y))
-
-    def bias(self, blend, predictions, y):
-        luck = np.mean(np.square(predictions @ self.best - y)) - self.least
-        return (blend.estimate_ - self.risk(blend) - luck) / self.least
-
-    def covers(self, blend):
-        found = blend.improvement_
-        rival = list(blend.model_names_).index(found.rival)
-        share = 1 - self.risk(blend) / self.moments[rival, rival]
-        return found.low is not None and found.low <= share <= found.high
+ROWS, DRAWS = 3000, 20
+RATIOS = ("bound over risk", "row interval: score")
 
 
 def interval_score(ends, y):
@@ -42,48 +22,67 @@ def interval_score(ends, y):
     return np.mean(high - low + 20 * (np.maximum(low - y, 0) + np.maximum(y - high, 0)))
 
 
-def one_draw(truth, seed):
-    table = truth.table
+def one_draw(table, moments, best, seed):
     predictions, y = table.draw(ROWS, seed)
+    median = int(np.argsort(moments.diagonal())[len(best) // 2])
+    named = BlendRegressor().fit(predictions, y, baseline=median).improvement_
     blend = BlendRegressor().fit(predictions, y)
-    named = BlendRegressor().fit(predictions, y, baseline=truth.median)
-    gaps = np.square(predictions[:, truth.median] - y) - np.square(predictions @ truth.best - y)
+    guesses, picked = blend.predict(table.predictions), blend.improvement_
+    risk, least = np.mean(np.square(guesses - table.y)), best @ moments @ best
+    rival = list(blend.model_names_).index(picked.rival)
+    luck = np.mean(np.square(predictions @ best - y)) - least
+    allowance = caution(np.square(blend.cv_predictions_ - y), np.square(predictions[:, rival] - y))
     ends = blend.predict_interval(table.predictions)
-    errors = np.quantile(y - blend.cv_predictions_, [0.05, 0.95])
-    even = blend.predict(table.predictions)[:, None] + errors
-    rival = list(blend.model_names_).index(blend.improvement_.rival)
-    ship = blend.improvement_.conclusion == "better"
+    even = guesses[:, None] + np.quantile(y - blend.cv_predictions_, [0.05, 0.95])
     return {
-        "bias": truth.bias(blend, predictions, y),
-        "named: covers": truth.covers(named),
-        "named: excludes 0": named.improvement_.conclusion == "better",
-        "t-test: excludes 0": gaps.mean() > 1.96 * gaps.std(ddof=1) / np.sqrt(ROWS),
-        "picked: covers": truth.covers(blend),
-        "picked: says ship": ship,
-        "picked: says ship wrongly": ship and truth.risk(blend) >= truth.moments[rival, rival],
+        "bound over risk": blend.certificate_.upper / risk,
+        "risk above bound": risk > blend.certificate_.upper,
+        "estimate above bound": blend.estimate_ > blend.certificate_.upper,
+        "bias": (blend.estimate_ - risk - luck) / least,
+        "named: covers": named.low <= 1 - risk / moments[median, median] <= named.high,
+        "named: above 0": named.low > 0,
+        "picked: covers": picked.low <= 1 - risk / moments[rival, rival] <= picked.high,
+        "picked: above 0": picked.low > 0,
+        "picked: above 0 with no allowance for tails": picked.low + allowance > 0,
+        "picked: says ship": picked.ships,
+        "picked: says ship wrongly": picked.ships and risk >= moments[rival, rival],
         "row interval: holds": np.mean((ends[:, 0] <= table.y) & (table.y <= ends[:, 1])),
         "row interval: score": interval_score(ends, table.y) / interval_score(even, table.y),
     }
 
 
 def one_table(table):
-    truth = Truth(table)
-    draws = [one_draw(truth, seed) for seed in range(DRAWS)]
-    found = {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}
-    for name, parameters in OTHERS.items():
-        tables = (table.draw(ROWS, seed) for seed in range(OTHER_DRAWS))
-        biases = [truth.bias(BlendRegressor(**parameters).fit(*own), *own) for own in tables]
-        found[f"bias, {name}"] = float(np.mean(biases))
+    moments, best = second_moments((table.predictions - table.y[:, None])[:, None])
+    draws = [one_draw(table, moments, best, seed) for seed in range(DRAWS)]
+    return {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}
+
+
+def on_tables(task):
+    tables, pooled = {table.name: one_table(table) for table in populations(task)}, {}
+    for name in next(iter(tables.values())):
+        values = [found[name] for found in tables.values()]
+        mean = geometric_mean(values) if name in RATIOS else float(np.mean(values))
+        pooled[name] = {"mean": mean, "least": min(values), "most": max(values)}
+        print(f"{name:44} {mean:8.4f}   from {min(values):.4f} to {max(values):.4f}")
+    return {"pooled": pooled, "tables": tables}
+
+
+def false_ship(seed, rows):
+    """Two models with t(3) errors, whose best blend is just as good as a normal baseline."""
+    rng = np.random.default_rng([seed, rows])
+    y = 5 * rng.normal(size=rows)
+    predictions = y[:, None] + np.sqrt(2 / 3) * rng.standard_t(3, (rows, 2))
+    blend = BlendRegressor("progressive").fit(predictions, y, baseline=y + rng.normal(size=rows))
+    return blend.improvement_.ships
+
+
+def no_gain():
+    found = {n: np.mean([false_ship(seed, n) for seed in range(500)]) for n in (200, 500, 3000)}
+    print(found)
     return found
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = {table.name: one_table(table) for table in populations("regression")}
-    pooled = {}
-    for name in next(iter(tables.values())):
-        values = [own[name] for own in tables.values()]
-        mean = geometric_mean(values) if name.endswith("score") else float(np.mean(values))
-        pooled[name] = {"mean": mean, "least": min(values), "most": max(values)}
-        print(f"{name:28} {mean:8.4f}   from {min(values):.4f} to {max(values):.4f}")
-    record("estimate", {"pooled": pooled, "tables": tables})
+    for part in sys.argv[1:] or ["regression", "held_back", "no_gain"]:
+        record(f"estimate_{part}", no_gain() if part == "no_gain" else on_tables(part))

@@ -139,7 +139,9 @@ def left_out_risks(cells, y, folds, loss):
             np.vstack([(P - t[:, None]) / t.std(), np.ones(P.shape[1])]), np.r_[np.zeros(len(t)), 1]
         )[0]
         weights = {
-            "pacblend": BlendRegressor(loss=loss.name).fit(P, t, folds=folds[folds != k]).weights_,
+            "pacblend": BlendRegressor("progressive", loss=loss.name)
+            .fit(P, t, folds=folds[folds != k])
+            .weights_,
             "greedy": greedy_weights(loss, loss.terms(P, t)),
             "nnls": exact / exact.sum(),
         }

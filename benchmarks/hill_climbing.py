@@ -1,6 +1,6 @@
 """The default blend against hill climbing and stacking, on rows that none of them saw.
 
-    python benchmarks/hill_climbing.py [regression|classes|leaders|absolute] [DRAWS] [--again]
+    python benchmarks/hill_climbing.py [regression|held_back|classes|leaders] [DRAWS] [--again]
 
 A table is shuffled, n rows fit, and up to 5,000 others score. A method's loss, summed over the
 draws, is divided by hill climbing's, and tables are pooled by the geometric mean. ``--again`` keeps
@@ -19,19 +19,8 @@ from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import KFold
 
 from pacblend import BlendClassifier, BlendRegressor
-from pacblend._losses import Absolute, LogLoss, Squared
+from pacblend._losses import LogLoss, Squared
 
-TUNED = {
-    "airport_temperature",
-    "cps_wage",
-    "crash_death",
-    "diamonds_cut",
-    "diamonds_price",
-    "flight_delay",
-    "life_expectancy",
-    "movie_rating",
-    "runs_batted_in",
-}
 SIZES = (150, 500, 2500)
 SMALL_TREES = {"max_iter": 60, "max_depth": 3, "learning_rate": 0.08, "early_stopping": False}
 
@@ -48,7 +37,7 @@ def with_leaders(table):
 def stackers(loss, predictions, y, new):
     if not loss.classifies:
         ridge = RidgeCV(np.logspace(-3, 3, 25) * predictions.var())
-        trees = HistGradientBoostingRegressor(f"{loss.name}_error", **SMALL_TREES)
+        trees = HistGradientBoostingRegressor(**SMALL_TREES)
         return {
             "ridge": ridge.fit(predictions, y).predict(new),
             "boosted": trees.fit(predictions, y).predict(new),
@@ -115,13 +104,8 @@ def report(n, by_table):
     for table, r in by_table.items():
         if r["corrected"]:
             ratios[table]["bound"] = r["auto bound"] / r["progressive bound"]
-    for label, tables in (
-        ("tuned on", TUNED & set(by_table)),
-        ("held back", set(by_table) - TUNED),
-        ("all", by_table),
-    ):
-        columns = {m: [ratios[t][m] for t in tables if m in ratios[t]] for m in (*names, "bound")}
-        ratios[label] = {m: geometric_mean(values) for m, values in columns.items() if values}
+    columns = {m: [row[m] for row in ratios.values() if m in row] for m in (*names, "bound")}
+    ratios["pooled"] = {m: geometric_mean(values) for m, values in columns.items() if values}
     print(f"\n{n:<5,} rows{'':11}" + "".join(f"{m:>12}" for m in (*names, "bound", "corrected")))
     for table, row in ratios.items():
         cells = [f"{row[m] - 1:+.1%}" if m in row else "" for m in (*names, "bound")]
@@ -131,8 +115,9 @@ def report(n, by_table):
 
 def main(part="regression", draws=20, again=None):
     warnings.simplefilter("ignore")
-    loss = {"classes": LogLoss(), "absolute": Absolute()}.get(part, Squared())
-    tables = list(populations(*(("binary", "multiclass") if loss.classifies else ("regression",))))
+    loss = LogLoss() if part == "classes" else Squared()
+    tasks = {"classes": ("binary", "multiclass"), "leaders": ("regression",)}.get(part, [part])
+    tables = list(populations(*tasks))
     if part == "leaders":
         tables = list(map(with_leaders, tables))
     name = f"hill_climbing_{part}"

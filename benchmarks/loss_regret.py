@@ -23,9 +23,14 @@ def cases():
     """(label, table, estimator, the same loss as an object)."""
     for table in populations("binary", "multiclass"):
         classes = 2 if table.task == "binary" else table.predictions.shape[2]
-        yield "log", table, BlendClassifier(loss="log", classes=range(classes)), LogLoss(classes)
+        yield (
+            "log",
+            table,
+            BlendClassifier("progressive", loss="log", classes=range(classes)),
+            LogLoss(classes),
+        )
     for table in held_back():
-        yield "absolute", table, BlendRegressor(loss="absolute"), Absolute()
+        yield "absolute", table, BlendRegressor("progressive", loss="absolute"), Absolute()
         for level in (0.1, 0.9):
             yield f"pinball at {level}", table, *at_level(level)
     for table in populations("regression"):
@@ -33,7 +38,7 @@ def cases():
 
 
 def at_level(level):
-    return BlendRegressor(loss="pinball", quantile=level), Pinball(quantile=level)
+    return BlendRegressor("progressive", loss="pinball", quantile=level), Pinball(quantile=level)
 
 
 def least_risk(loss, terms):

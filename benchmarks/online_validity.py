@@ -30,11 +30,11 @@ def ever_wrong(seed, delay, freedom, with_baseline):
         expected[:, None]
         + pool.cumsum(axis=1)[rng.integers(len(pool), size=(ROUNDS, DRAWS)), reach[:, None]]
     )
-    own, means = (blend.predictions_[:, None] - possible) ** 2, []
+    ours, means = (blend.predictions_[:, None] - possible) ** 2, []
     for model in P.T[: 1 if with_baseline else None]:
         rival = (model[:, None] - possible) ** 2
-        means.append(np.cumsum(((rival - own) / np.maximum(rival, own)).mean(axis=1)) / (t + 1))
-    bounds = state_of(blend).points.ledger.trail.rows[:, LOWER]  # at every round, for so few
+        means.append(np.cumsum(((rival - ours) / np.maximum(rival, ours)).mean(axis=1)) / (t + 1))
+    bounds = state_of(blend).points.ledger.snapshots.rows[:, LOWER]  # at every round, for so few
     return (bounds > np.min(means, axis=0)).any()
 
 

@@ -1,6 +1,6 @@
 """How often a statement with no range is false, on tables with ties, a wild model or sorted rows.
 
-The progressive blend's statements are checked on their exact regions, coverages included: a draw
+The plain blend's statements are checked on their exact regions, coverages included: a draw
 is a miss if any of them fails. The others are checked on the predictor's best share of rows.
 """
 
@@ -11,9 +11,9 @@ import numpy as np
 from certificates import covered_mean
 from common import greedy_weights, record
 
-from pacblend import PacblendWarning, certify
+from pacblend import BlendRegressor, PacblendWarning, certify
 from pacblend._certify.cuts import SINGLE_CUTS, scales_from
-from pacblend._certify.progressive import run
+from pacblend._certify.progressive import fit_and_score
 from pacblend._certify.region import Claim
 from pacblend._data.sources import ArraySource, Batch
 from pacblend._data.task import Task
@@ -22,7 +22,7 @@ from pacblend._losses import Squared
 
 DELTAS, DRAWS, ROWS, POPULATION, MODELS = (0.05, 0.3), 60, 2000, 20_000, 4
 CASES = {
-    "the default": {},
+    "the plain blend": {},
     "with a gain": {"baseline": 1},
     "with a gain, coverage 0.97": {"baseline": 1, "coverage": 0.97},
     "with row weights and a gain": {"baseline": 1, "weighted": True},
@@ -66,17 +66,15 @@ def progressive_miss(table, rows, delta, baseline=None, coverage=None, weighted=
     sample = Batch(0, predictions[rows], y[rows], weights=weights[rows] if weighted else None)
     name = None if baseline is None else "rival"
     task = Task(Squared(), tuple(map(str, range(MODELS))), baseline=baseline, baseline_name=name)
-    found = run(ArraySource(sample), task, Claim(delta, coverage))
-    losses = weights[:, None] * np.square(predictions - y[:, None])
+    found = fit_and_score(ArraySource(sample), task, Claim(delta, coverage))
+    alone = weights[:, None] * np.square(predictions - y[:, None])
     losses, miss = weights * np.square(predictions @ found.predictor.weights - y), False
     for side, (wager, said) in enumerate(
         zip(found.scores.wagers, found.statements(), strict=False)
     ):
-        rival, region = losses[:, baseline] if side else 0 * y, wager.region
+        rival, region = alone[:, baseline] if side else 0 * y, wager.region
         heaviest = weights if side and weighted else None
-        inside, aside = membership(
-            losses, losses - rival[:, None], heaviest, rows, len(region.aside)
-        )
+        inside, aside = membership(alone, alone - rival[:, None], heaviest, rows, len(region.aside))
         assert aside == region.aside.tolist()
         truth = inside @ (losses - rival) / (inside @ weights)
         miss |= inside.mean() < said.coverage or truth > (-said.lower if side else said.upper)
@@ -96,6 +94,18 @@ def given_misses(table, rows, other, delta):
     yield "greedy weights, fresh rows, with a gain", miss
 
 
+def corrected_miss(seed, delta):
+    """Whether the proved bound fails, and whether a correction ships, under t(2.5) noise."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(0, 3, ROWS + 5 * POPULATION)
+    shared = rng.normal(size=(len(truth), 1)) * np.linspace(1, 2, MODELS)
+    predictions = 0.8 * truth[:, None] + shared + 0.2 * rng.normal(size=shared.shape)
+    y = truth + 0.5 * rng.standard_t(2.5, len(truth))
+    blend = BlendRegressor(delta=delta).fit(predictions[:ROWS], y[:ROWS])
+    losses, said = np.square(blend.predict(predictions[ROWS:]) - y[ROWS:]), blend.certificate_
+    return covered_mean(losses, said.coverage) > said.trimmed_upper, blend.corrected_
+
+
 def main():
     warnings.simplefilter("ignore", PacblendWarning)
     kinds, misses = ("ties", "a wild model", "sorted rows"), defaultdict(lambda: defaultdict(int))
@@ -110,8 +120,11 @@ def main():
                 found = [(n, progressive_miss(table, rows, delta, **o)) for n, o in CASES.items()]
                 for name, miss in (*found, *given_misses(table, rows, other, delta)):
                     misses[name][f"{kind}, δ = {delta}"] += int(miss)
-    record("region_misses", {"draws": DRAWS, "misses": misses})
-    columns = list(misses["the default"])
+    missed, shipped = np.mean([corrected_miss(seed, 0.3) for seed in range(200)], axis=0)
+    corrected = {"delta": 0.3, "draws": 200, "missed": missed, "corrected": shipped}
+    record("region_misses", {"draws": DRAWS, "misses": misses, "heavy tails": corrected})
+    print(corrected)
+    columns = list(misses["the plain blend"])
     print(f"| Misses in {DRAWS} draws | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for name, row in misses.items():
         print(f"| {name} | {' | '.join(map(str, row.values()))} |")

@@ -1,7 +1,4 @@
-"""Regret and slack of the default blend, and the regret of the signed and small blends.
-
-Prints the tables in docs/benchmarks/weights.md. Name "regret", "signed" or "slack" to run one part.
-"""
+"""Regret and slack of the plain blend. Name "regret" or "slack" to run one part."""
 
 import sys
 import warnings
@@ -18,7 +15,6 @@ from common import (
     record,
     second_moments,
 )
-from sklearn.linear_model import RidgeCV
 
 from pacblend import BlendClassifier, BlendRegressor, PacblendWarning
 from pacblend._engine.hashing import ASIDE, BUCKETS, bucket_labels
@@ -29,10 +25,10 @@ from pacblend._stages.schedule import default_schedule
 SIZES, DRAWS, FEWER_DRAWS, DELTA = (100, 500, 2000), 60, 10, 0.05
 
 
-def default_fit(table, predictions, y, **options):
+def plain_fit(table, predictions, y, **options):
     if table.task == "regression":
-        return BlendRegressor(**options).fit(predictions, y)
-    return BlendClassifier(classes=np.unique(table.y)).fit(predictions, y)
+        return BlendRegressor("progressive", **options).fit(predictions, y)
+    return BlendClassifier("progressive", classes=np.unique(table.y)).fit(predictions, y)
 
 
 def held_back():
@@ -41,7 +37,7 @@ def held_back():
 
 
 def staged_weights(loss, terms, tunings=(CONSTANTS,)):
-    """The default's weights under each tuning, without the time that the rest of a fit takes."""
+    """The plain weights under each tuning, without the time that the rest of a fit takes."""
     n, per_row, models = terms.shape
     buckets = bucket_labels(0, np.arange(n))
     if loss.largest is None:
@@ -55,7 +51,7 @@ def staged_weights(loss, terms, tunings=(CONSTANTS,)):
 
 
 def regrets(table, n, draws):
-    """Each method's mean regret with no range declared, and what the default ships."""
+    """Each method's mean regret with no range declared, and what the plain blend ships."""
     loss = quadratic_loss(table)
     moments, best = second_moments(loss.terms(table.predictions, table.y))
     found = defaultdict(list)
@@ -64,7 +60,7 @@ def regrets(table, n, draws):
         terms = loss.terms(predictions, y)
         (ours,) = staged_weights(loss, terms)
         if seed == 0:
-            np.testing.assert_allclose(ours, default_fit(table, predictions, y).weights_, atol=1e-6)
+            np.testing.assert_allclose(ours, plain_fit(table, predictions, y).weights_, atol=1e-6)
         methods = {
             "pacblend": ours,
             "greedy": greedy_weights(loss, terms),
@@ -87,14 +83,15 @@ def regret():
         "regression": populations("regression"),
         "Brier": populations("binary", "multiclass"),
     }.items():
-        own = {t.name: {n: regrets(t, n, DRAWS) for n in SIZES} for t in tables}
-        results |= own
-        for name, by_size in own.items():
+        by_table = {t.name: {n: regrets(t, n, DRAWS) for n in SIZES} for t in tables}
+        results |= by_table
+        for name, by_size in by_table.items():
             cells = (f"{r['pacblend'] / r['greedy']:.2f}" for r in by_size.values())
             print(f"| `{name}` | {' | '.join(cells)} |")
-        for method in ("pacblend", "nnls", "best single") if own else ():
+        for method in ("pacblend", "nnls", "best single") if by_table else ():
             pooled = (
-                geometric_mean(r[n][method] / r[n]["greedy"] for r in own.values()) for n in SIZES
+                geometric_mean(r[n][method] / r[n]["greedy"] for r in by_table.values())
+                for n in SIZES
             )
             print(f"| {label}, pooled: {method} | {' | '.join(f'{x:.3f}' for x in pooled)} |")
     fits = [cell for by_size in results.values() for cell in by_size.values()]
@@ -107,34 +104,6 @@ def regret():
     return results
 
 
-def signed():
-    results = defaultdict(lambda: defaultdict(dict))
-    for table in held_back():
-        loss = quadratic_loss(table)
-        moments, best = second_moments(loss.terms(table.predictions, table.y))
-        for n in SIZES:
-            risks = defaultdict(list)
-            for seed in range(FEWER_DRAWS):
-                predictions, y = table.draw(n, seed)
-                greedy = greedy_weights(loss, loss.terms(predictions, y))
-                risks["greedy"].append(greedy @ moments @ greedy)
-                for name, model in {
-                    "default": BlendRegressor(),
-                    "signed": BlendRegressor("signed"),
-                    "max_models=3": BlendRegressor(max_models=3),
-                    "RidgeCV": RidgeCV(n * y.var() * np.logspace(-6, 1, 22)),
-                }.items():
-                    found = model.fit(predictions, y).predict(table.predictions)
-                    risks[name].append(np.mean((found - table.y) ** 2))
-            for name, values in risks.items():
-                results[name][n][table.name] = np.mean(values) / (best @ moments @ best) - 1
-    print("| Method | n = 100 | 500 | 2,000 |\n|---|--:|--:|--:|")
-    for name, by_size in results.items():
-        cells = (f"{np.mean(list(tables.values())):.2%}" for tables in by_size.values())
-        print(f"| {name} | {' | '.join(cells)} |")
-    return results
-
-
 def slack_ratio(table, n):
     loss = quadratic_loss(table, ranged=True)
     moments, best = second_moments(loss.terms(table.predictions, table.y))
@@ -142,7 +111,7 @@ def slack_ratio(table, n):
     for seed in range(2 * FEWER_DRAWS):
         predictions, y = table.draw(n, seed)
         scaled = loss.value(loss.terms(predictions, y) @ best) / loss.largest
-        blend = default_fit(table, predictions, y, y_range=table.y_range)
+        blend = plain_fit(table, predictions, y, y_range=table.y_range)
         uppers.append([blend.certificate_.upper, loss.largest * ideal_holdout(scaled, DELTA)])
     ours, ideal = np.mean(uppers, axis=0) - best @ moments @ best
     return ours / ideal
@@ -156,15 +125,15 @@ def slack():
         "regression": [table.clipped() for table in populations("regression")],
         "Brier": list(populations("binary", "multiclass")),
     }.items():
-        own = {table.name: {n: slack_ratio(table, n) for n in sizes} for table in tables}
-        results |= own
-        pooled = [geometric_mean(ratios[n] for ratios in own.values()) for n in sizes]
+        by_table = {table.name: {n: slack_ratio(table, n) for n in sizes} for table in tables}
+        results |= by_table
+        pooled = [geometric_mean(ratios[n] for ratios in by_table.values()) for n in sizes]
         print(f"| {label} | {' | '.join(f'{x:.3f}' for x in [*pooled, geometric_mean(pooled)])} |")
     return results
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", PacblendWarning)
-    for part in (regret, signed, slack):
+    for part in (regret, slack):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             record(part.__name__, part())

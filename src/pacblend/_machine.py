@@ -29,7 +29,7 @@ def _blas() -> Any:
 
 
 @contextmanager
-def own_threads(n_jobs: int | None) -> Iterator[int]:
+def fitting_threads(n_jobs: int | None) -> Iterator[int]:
     """Hold BLAS to one thread, and yield how many threads of our own may run instead.
 
     With ``n_jobs=None`` that is as many as BLAS had, so OMP_NUM_THREADS and threadpoolctl apply.

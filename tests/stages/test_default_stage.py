@@ -115,8 +115,8 @@ def test_later_buckets_change_no_bit_of_an_earlier_stage(d):
     others, before = fold_grams(residuals(900, d, 1) ** 3), gram_stages(grams, counts, schedule)
     for order, stage in [(0, 0), (1, 1), (3, 2)]:
         later, changed = schedule.orders[order, schedule.refits[stage] :], (grams + 0, counts + 0)
-        for own, other in zip(changed, others, strict=True):
-            own[later] = other[later]
+        for array, other in zip(changed, others, strict=True):
+            array[later] = other[later]
         after = gram_stages(*changed, schedule)
         np.testing.assert_array_equal(after[order, : stage + 1], before[order, : stage + 1])
         assert not np.array_equal(after[order, stage + 1], before[order, stage + 1])

@@ -107,19 +107,19 @@ def test_overlapping_fits_give_blas_its_threads_back():
     """In a process of its own, since the suite's main thread holds BLAS."""
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor
-        from pacblend._machine import _blas, own_threads
+        from pacblend._machine import _blas, fitting_threads
         def threads():
             return {library["num_threads"] for library in _blas().info()}
         with ThreadPoolExecutor(1) as passing:
             passing.submit(lambda: _blas().limit(limits=2)).result()
-        first, second = own_threads(None), own_threads(None)
+        first, second = fitting_threads(None), fitting_threads(None)
         with ThreadPoolExecutor(1) as other:
             assert first.__enter__() == other.submit(second.__enter__).result() == 2
             first.__exit__(None, None, None)
             assert threads() == {1}
             other.submit(second.__exit__, None, None, None).result()
             assert threads() == {2}
-            with own_threads(None):
+            with fitting_threads(None):
                 assert threads() == {1}"""
     if not _machine._blas().info():
         pytest.skip("threadpoolctl sees no BLAS here")
@@ -131,5 +131,5 @@ def test_all_the_cores_where_no_blas_is_seen(monkeypatch):
     monkeypatch.setattr(_machine, "cpu_count", lambda: 6)
     for asked, threads in ("", 6), ("3", 3):
         monkeypatch.setenv("OMP_NUM_THREADS", asked)
-        with _machine.own_threads(None) as allowed:
+        with _machine.fitting_threads(None) as allowed:
             assert allowed == threads

@@ -8,7 +8,7 @@ import dask
 
 from pacblend._data.sources import Columnar, Part, S, Source, summarise
 from pacblend._errors import InputError
-from pacblend._machine import own_threads
+from pacblend._machine import fitting_threads
 from pacblend._types import Ints
 
 _FAN_IN = 4
@@ -35,7 +35,7 @@ def _summarise(start: Callable[[], S], part: Part, models: Ints | None) -> S | I
         part = part.only(models)
     # A refusal travels as a value, so that the earliest row's wins whichever worker is quickest.
     try:
-        with own_threads(1):
+        with fitting_threads(1):
             return summarise(start, [part])
     except InputError as error:
         return error

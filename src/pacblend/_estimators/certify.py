@@ -165,13 +165,13 @@ def _named_alike(X: Any, fitted: Result) -> tuple[Any, Result]:
         if schema.per_model > 1:
             return np.asarray(cells_of(X, schema, np.arange(len(schema.models)))), fitted
         schema = replace(schema.renamed(schema.bind(X).columns), named=True)
-    only_its_own = fitted.absent or not isinstance(fitted.predictor, Weighted)
-    binding = schema.bind(X, None if only_its_own else fitted.needed) if is_frame(X) else None
+    only_its_models = fitted.absent or not isinstance(fitted.predictor, Weighted)
+    binding = schema.bind(X, None if only_its_models else fitted.needed) if is_frame(X) else None
     if binding is None or binding.models:
         names = tuple(f"x{j}" for j in range(len(schema.models)))
         return X, replace(fitted, schema=replace(schema, models=names, named=False))
     X = with_text_names(X)
-    if only_its_own:  # an id stays, since it may repeat
+    if only_its_models:  # an id stays, since it may repeat
         roles = find_roles(X, Roles(), known=binding.columns.values())
         wanted = [*binding.columns.values(), *roles.having(Reason.ID, Reason.FOLD, Reason.DATES)]
         X = nw.from_native(X, eager_only=True)[:, wanted].to_native()

@@ -13,7 +13,7 @@ from pacblend._data.splitting import Splitter
 from pacblend._errors import InputError
 from pacblend._fitting.fit import fit, problem_of, refit
 from pacblend._fitting.settings import Settings
-from pacblend._machine import own_threads
+from pacblend._machine import fitting_threads
 from pacblend._predictors import Predictor
 from pacblend._types import Floats, Ints
 from pacblend.rules import Problem
@@ -87,5 +87,5 @@ def _predictor(data: Dataset, problem: Problem, settings: Settings) -> Predictor
             return fit(data, settings, None).predictor
         if settings.rule is not None:
             return settings.rule.fit(problem).predictor
-        with own_threads(settings.n_jobs) as data.source.threads:
+        with fitting_threads(settings.n_jobs) as data.source.threads:
             return refit(settings, data)

@@ -21,7 +21,7 @@ from pacblend._estimate.questions import NO_MORE
 from pacblend._fitting.fit import conclude
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
-from pacblend._machine import own_threads
+from pacblend._machine import fitting_threads
 from pacblend._result import notes
 from pacblend._result.concluding import beside_estimate
 from pacblend._result.result import Result
@@ -60,7 +60,7 @@ class FoldEnsemble:
             ByStages(data, self.settings.questions(data, NO_MORE) or NO_MORE),
         )
         settings.check_loss(self.loss)
-        with own_threads(settings.n_jobs) as data.source.threads:
+        with fitting_threads(settings.n_jobs) as data.source.threads:
             scored = fit_and_score(
                 data.source, data.task, self.each, settings.recipe(data), measure
             )

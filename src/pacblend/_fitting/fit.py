@@ -23,7 +23,7 @@ from pacblend._estimate.questions import NO_MORE, Questions
 from pacblend._fitting.averaging import Averaging
 from pacblend._fitting.saved_baseline import row_marks
 from pacblend._fitting.settings import Settings
-from pacblend._machine import own_threads
+from pacblend._machine import fitting_threads
 from pacblend._predictors import Predictor
 from pacblend._result.concluding import concluded
 from pacblend._result.result import Result
@@ -47,7 +47,7 @@ def fit(data: Dataset, settings: Settings, asked: Questions | None = NO_MORE) ->
     claim, asked = settings.claim(data), settings.questions(data, asked)
     if data.sampling.trusted:
         check_trusted(data, settings.holdout is not None)
-    with own_threads(settings.n_jobs) as data.source.threads:
+    with fitting_threads(settings.n_jobs) as data.source.threads:
         data = replace(data, task=with_calibration(data.source, data.task))
         found, fair = find(data, settings, claim, asked)
         if data.sampling.trusted:

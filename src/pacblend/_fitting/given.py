@@ -20,7 +20,7 @@ from pacblend._fitting.fit import conclude, for_certifier
 from pacblend._fitting.origin import SMOOTHING, Origin
 from pacblend._fitting.settings import Settings
 from pacblend._losses import Loss
-from pacblend._machine import own_threads
+from pacblend._machine import fitting_threads
 from pacblend._predictors import Predictor, Weighted
 from pacblend._result.result import Result
 from pacblend._text import counted, listed
@@ -59,7 +59,7 @@ def certify_given(
     if data.sampling.trusted:
         check_trusted(data, holdout=False)
     given = Findings(predictor, details={"given": True})
-    with own_threads(settings.n_jobs) as data.source.threads:
+    with fitting_threads(settings.n_jobs) as data.source.threads:
         rows = for_certifier(data)
         if fresh:
             described = SameRows(lambda: given, None)(rows, replace(claim, coverage=None))

@@ -119,7 +119,7 @@ class ModelFile:
         return measured[0] if len(measured) == 1 else None
 
 
-def own_aliases(
+def aliases_of(
     source: TableSource, keys: Collection[str], classes: Sequence[str]
 ) -> dict[str, str]:
     """A join's aliases, or those that a file alone would have in one."""

@@ -15,7 +15,7 @@ from pacblend._errors import InputError, RowError
 from pacblend._tables.cells import convert
 from pacblend._tables.choosing import bookkeeping_reason
 from pacblend._tables.file_names import role_and_name
-from pacblend._tables.model_file import own_aliases
+from pacblend._tables.model_file import aliases_of
 from pacblend._tables.names import Names
 from pacblend._tables.refusing import refusal, unfinite_refusal
 from pacblend._tables.source import Request, TableSource
@@ -47,7 +47,7 @@ class Table:
         self.start, self.streams, self.remarks = source.start, source.streams, list(source.remarks)
         self._id, self._classes = None if id is None else Names(source).spelled(id), classes
         self.keys = list(source.keys) if self._id is None else [self._id]  # given, or joined on
-        self._names = Names(source, partial(own_aliases, source, self.keys, classes))
+        self._names = Names(source, partial(aliases_of, source, self.keys, classes))
         in_header = {name.rpartition(":")[2] for name in self.names if ":" in name}
         self._declared = frozenset(in_header.union(classes))
 
