@@ -9,7 +9,7 @@ from pacblend._pickles import Portable
 from pacblend._text import confidence, counted, nearest, percent_down, plural, round_down, round_up
 
 ERROR_RATE = "zero-one"  # a loss that is certified on fresh rows, and never fitted
-_ERRORS_ABOVE = 3.5  # standard errors: far more than 1.645, as a mean loss is skewed
+_ERRORS_ABOVE = 3.0  # standard errors: far more than 1.645, as a mean loss is skewed
 _FOLD_CAVEAT = " It is for fold-averaged models, and early stopping on a model's own fold voids it."
 
 

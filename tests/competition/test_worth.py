@@ -7,6 +7,8 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from combiner_support import chances, counts
+from scipy.special import expit, logit
 from scipy.optimize import nnls
 
 from pacblend import BlendClassifier, BlendRegressor, InputError, load
@@ -49,6 +51,26 @@ def test_a_corrected_blend_counts_a_model_that_has_no_weight():
     assert blend.corrected_
     assert blend.weights_[-1] < 0.01 < 1 < blend.contributions_[-1]
     np.testing.assert_allclose(blend.contributions_, rises, rtol=0.2)
+
+
+def sure_and_shy(n):
+    """One model is often sure, as nearest neighbours are, so its log odds say little."""
+    X, y = chances(n, 3)
+    return np.c_[X[:, :2], np.round(5 * expit(3 * logit(X[:, 2]))) / 5], y
+
+
+@pytest.mark.parametrize(
+    ("blend", "make"),
+    [(BlendClassifier(), sure_and_shy), (BlendRegressor(loss="poisson"), counts)],
+    ids=["sure probabilities", "weights that depend on the row"],
+)
+def test_a_corrected_blends_contributions_are_of_the_size_of_refits(blend, make):
+    X, y = make(3000)
+    without = [blend.fit(np.delete(X, j, 1), y).estimate_ for j in range(X.shape[1])]
+    assert blend.fit(X, y).corrected_
+    ratios = blend.contributions_ / (np.array(without) / blend.estimate_ - 1)
+    assert 0.6 < np.median(ratios) < 1.5
+    assert ratios.max() < 2
 
 
 @pytest.mark.parametrize("loss", ["brier", "log"])

@@ -87,8 +87,10 @@ def _lead(record: Record) -> Iterator[str]:
     if len(record.models) < 2 or mean.share is None or mean.conclusion == "better":
         return
     if mean.conclusion != "unknown" or mean.share < NEGLIGIBLE:
-        claim = "did better" if mean.share < -NEGLIGIBLE else "is not clearly beaten"
-        yield f"The plain mean {claim}: the blend's error is {change(mean, mean.share)}."
+        if mean.share < -NEGLIGIBLE:
+            yield f"The plain mean did better: the blend's error is {change(mean, mean.share)}."
+        else:
+            yield f"Its error is {change(mean, mean.share)} than the plain mean's, perhaps by luck."
 
 
 def _certified(record: Record) -> list[str]:

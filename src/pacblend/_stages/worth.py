@@ -16,6 +16,8 @@ _REFITTED = 16  # the blend is fitted again without each of this many, the heavi
 _SUBSTITUTES = 8  # models of no weight that may then step in
 _LONGEST_PATH = 12
 _ROWS = 4096
+_STRATA, _ROWS_A_COLUMN = 4, 20
+_MISFIT = 0.25  # of the largest contribution; a blend less linear has weights that vary by row
 _FLOOR = 1e-4  # of a probability, before its logarithm is taken
 
 
@@ -123,22 +125,49 @@ def corrected_contributions(predictor: Predictor, loss: Loss, rows: Sample) -> t
     blend = _unbounded(
         loss.linked(predictor.apply(loss, cells, rows.context)), loss, cells.ndim > 2
     )
-    inputs = _unbounded(cells if predictor.raw else loss.prepare(cells), loss, cells.ndim > 2)
-    design = inputs.reshape(len(rows), -1) - inputs.mean(axis=0).ravel()
-    design /= np.maximum(design.std(axis=0), 1e-9 * np.abs(inputs).max() or 1)
-    inverse = np.linalg.inv(design.T @ design + 1e-6 * len(rows) * np.eye(design.shape[1]))
-    duals = design @ inverse
-    slopes = duals.T @ (blend - blend.mean(axis=0)).reshape(len(rows), -1)
+    inputs = cells if predictor.raw else loss.prepare(cells)
+    if loss.probabilities or loss.positive:  # it is blended as it is, and corrected as a logarithm
+        inputs = np.stack([inputs, _unbounded(inputs, loss, cells.ndim > 2)], axis=2)
+    inputs = inputs.reshape(len(rows), len(columns), -1)
 
     def total(values: Floats) -> float:
         return float(rows.weights @ loss.row_losses(loss.finish(_bounded(values, loss)), rows.y))
 
+    def rise(part: Floats) -> float:
+        return _rise((total(blend - part) + total(blend + part)) / 2, least)
+
     least, found = total(blend), np.zeros(rows.predictions.shape[1])
-    for model, at in zip(columns, np.arange(len(inverse)).reshape(len(columns), -1), strict=True):
-        part = duals[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], slopes[at])
-        part = part.reshape(blend.shape)
-        found[model] = _rise((total(blend - part) + total(blend + part)) / 2, least)
+    parts, misfit = _unique_parts(inputs, blend)
+    if rise(misfit) > _MISFIT * max(map(rise, parts)):
+        for at in _alike(rows, inputs, predictor.reads_context, loss):
+            parts[:, at] = _unique_parts(inputs[at], blend[at])[0]
+    found[columns] = list(map(rise, parts))
     return tuple(found.tolist())
+
+
+def _alike(rows: Sample, inputs: Floats, by_context: bool, loss: Loss) -> list[Ints]:
+    """Sets of rows on which the weights change little, as far as there are rows to spare."""
+    most = min(_STRATA, len(rows) // (_ROWS_A_COLUMN * inputs[0].size))
+    if most < 2 or (loss.probabilities and not by_context):
+        return [np.arange(len(rows))]
+    if not by_context:
+        return np.array_split(np.argsort(np.median(inputs[:, :, 0], axis=1)), most)
+    values = np.nan_to_num(rows.context[:, 0])
+    edges = np.quantile(values, np.arange(1, most) / most, method="lower")
+    strata = np.searchsorted(edges, values)
+    return [np.flatnonzero(strata == k) for k in np.unique(strata)]
+
+
+def _unique_parts(inputs: Floats, blend: Floats) -> tuple[Floats, Floats]:
+    """Regress the blend on (rows, models, features): what each model adds, and what is left."""
+    design = (inputs - inputs.mean(axis=0)).reshape(len(inputs), -1)
+    design /= np.maximum(design.std(axis=0), 1e-9 * np.abs(inputs).max() or 1)
+    inverse = np.linalg.inv(design.T @ design + 1e-6 * len(design) * np.eye(design.shape[1]))
+    duals = design @ inverse
+    slopes = duals.T @ (blend - blend.mean(axis=0))
+    places = np.arange(len(inverse)).reshape(inputs.shape[1:])
+    parts = [duals[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], slopes[at]) for at in places]
+    return np.array(parts), blend - blend.mean(axis=0) - design @ slopes
 
 
 def _unbounded(values: Floats, loss: Loss, by_class: bool) -> Floats:
