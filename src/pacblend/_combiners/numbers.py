@@ -1,4 +1,4 @@
-"""A blend of numbers, plus a linear and a local correction. See docs/theory/stages.md."""
+"""A blend of numbers, plus a linear and a local correction. See docs/theory/corrections.md."""
 
 from dataclasses import dataclass, replace
 

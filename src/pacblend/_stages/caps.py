@@ -1,6 +1,6 @@
 """How large a predictor's loss can be on a region, given how large each model's can.
 
-docs/theory/stages.md derives each cap. One that is too low gives a false certificate.
+docs/theory/corrections.md derives each cap. One that is too low gives a false certificate.
 """
 
 import math
