@@ -52,6 +52,10 @@ def quiet_times_are_bad(rng):
     yield from timed(5.0 * (sizes == 1), sizes)
 
 
+def the_same_with_rows_per_time(rng):
+    yield from quiet_times_are_bad(rng)
+
+
 def busy_times_are_bad(rng):
     sizes = np.where(rng.random(ROWS // 5) < 0.9, 5, 15)
     yield from timed(4.0 * (sizes == 15), sizes)
@@ -64,6 +68,7 @@ STREAMS = [
     sorted_uneven_batches,
     times_that_share_their_luck,
     quiet_times_are_bad,
+    the_same_with_rows_per_time,
     busy_times_are_bad,
 ]
 
@@ -72,7 +77,9 @@ def alarms(blend, stream, seed):
     """For each α. A run that passes no threshold cannot pass a higher one."""
     found = dict.fromkeys(ALPHAS, False)
     for alpha in sorted(ALPHAS, reverse=True):
-        watch = Monitor(blend, alpha)
+        watch = Monitor(
+            blend, alpha, rows_per_time=36 if stream is the_same_with_rows_per_time else None
+        )
         for losses, times in stream(np.random.default_rng(seed)):
             watch.update(np.zeros((len(losses), 1)), losses, times)
         if not watch.alarm_:

@@ -1,15 +1,15 @@
-"""The one-pass rules at 1,000,000 × 100, with and without the estimate, against np.exp.
-
-The target is 8 times one blocked pass of np.exp.
-"""
+"""The one-pass rules at 1,000,000 × 100, with and without the estimate, against np.exp."""
 
 from functools import partial
 
 import numpy as np
 from common import best_time, record, synthetic
-from estimate_speed import without_estimate
 
 from pacblend import BlendRegressor
+from pacblend._data.inputs import make_dataset
+from pacblend._data.memory import input_of
+from pacblend._fitting.fit import fit
+from pacblend._fitting.settings import Settings
 
 METHODS = ("star", "mixture", "exponentiated-gradient", "mirror-descent")
 RANGE = (-6, 6)
@@ -19,6 +19,11 @@ def blocked_exp(table, rows=1000):
     out = np.empty((rows, table.shape[1]))
     for start in range(0, len(table), rows):
         np.exp(table[start : start + rows], out=out)
+
+
+def without_estimate(blend, predictions, y):
+    settings = Settings.of(blend.get_params())
+    return fit(make_dataset(input_of(predictions, y), settings.intent()), settings, None)
 
 
 def main():

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from combiner_support import chances, counts
-from scipy.special import expit, logit
 from scipy.optimize import nnls
+from scipy.special import expit, logit
 
 from pacblend import BlendClassifier, BlendRegressor, InputError, load
 
