@@ -17,18 +17,18 @@ ROWS = 500
 
 
 def true_losses(blend, table):
-    if blend.loss == "vote":
+    if blend.certificate_.loss == "vote":
         return 1.0 * (blend.predict(table.predictions) != table.y)
-    if blend.loss in ("brier", "log"):
+    if blend.certificate_.loss in ("brier", "log"):
         found = blend.predict_proba(table.predictions)
         truth = np.eye(found.shape[1])[table.y.astype(int)]
-        if blend.loss == "log":
+        if blend.certificate_.loss == "log":
             return -np.log((found * truth).sum(axis=1))
         return ((found - truth) ** 2).sum(axis=1) / (2 if found.shape[1] == 2 else 1)
     error = blend.predict(table.predictions) - table.y
-    if blend.loss == "pinball":
+    if blend.certificate_.loss == "pinball":
         return np.maximum((1 - blend.quantile) * error, -blend.quantile * error)
-    return error**2 if blend.loss == "squared" else np.abs(error)
+    return error**2 if blend.certificate_.loss == "squared" else np.abs(error)
 
 
 def missed(blend, table):

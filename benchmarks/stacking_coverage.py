@@ -54,13 +54,13 @@ def make_stack(parameters, X, y):
 
 def true_risk(stack, X, y):
     """The mean loss on the best share of the population that the certificate covers."""
-    if stack.loss in ("brier", "log"):
+    if stack.certificate_.loss in ("brier", "log"):
         right = stack.predict_proba(X)[np.arange(len(y)), y]
-        losses = -np.log(right) if stack.loss == "log" else (1 - right) ** 2
+        losses = -np.log(right) if stack.certificate_.loss == "log" else (1 - right) ** 2
     else:
         errors = stack.predict(X) - y
-        losses = errors**2 if stack.loss == "squared" else abs(errors)
-        if stack.loss == "pinball":
+        losses = errors**2 if stack.certificate_.loss == "squared" else abs(errors)
+        if stack.certificate_.loss == "pinball":
             losses = losses * np.where(errors < 0, stack.quantile, 1 - stack.quantile)
     return np.sort(losses)[: int(np.ceil(stack.certificate_.coverage * len(y)))].mean()
 

@@ -19,6 +19,7 @@ from pacblend._types import Array, Floats, Ints
 
 MOST_MODELS = 256
 _CLIPPED = 0.01  # the share of the moves' squares that a stage's reach may cut off
+_OVER_USUAL = 2.0
 _SAMPLED = 1.5  # with this many times the sample's units, the Gram matrices say more than it
 _AFFINE_ROWS = 30  # the penalty of their ridge fit
 _WILD = 2  # a model whose worst loss is this many times the usual would only raise the cap
@@ -134,7 +135,9 @@ class Numbers(RowCombiner):
             stage, adjustment=replace(found.in_units(unit), slopes=found.slopes + tilts)
         )
         moves = np.abs(stage.moves(rows.predictions, blend, rows.context))
-        return replace(stage, reach=_reach(moves))
+        # A few huge moves come from a wild model, unless a rare value of the context earns them.
+        usual = np.inf if stage.reads_context else _OVER_USUAL * np.quantile(moves, 0.99)
+        return replace(stage, reach=min(_reach(moves), float(usual)))
 
 
 def _reach(moves: Floats) -> float:
