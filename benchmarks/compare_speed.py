@@ -1,4 +1,4 @@
-"""Time of compare on 10,000 × 5, warm, against RidgeCV(cv=5). The target is 30 times at most."""
+"""Time of compare on 10,000 × 5, warm, against RidgeCV(cv=5)."""
 
 from functools import partial
 

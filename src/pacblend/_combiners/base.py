@@ -180,7 +180,7 @@ class RowCombiner(Combiner):
         """
         orders = plain.orders[:: max(1, len(plain.orders) // 4)]
         refits = [12, 19, 26] if units < _FEW_UNITS else [8, 16, 24]
-        refits = [12] if len(plain.orders) == 2 else refits
+        refits = {4: [8, 20], 2: [12]}.get(len(plain.orders), refits)  # a long table has few orders
         return Schedule(orders, np.unique(np.maximum(refits, plain.refits[0])))
 
     @abstractmethod

@@ -17,7 +17,7 @@ from pacblend._types import Array, Floats, Ints
 
 COMPILED_CELLS = 4_000_000  # from here on, the kernels repay the time that numba takes to load
 LARGEST_SCORE = 1e290  # leaves room to sum losses without overflow
-_PIECE_CELLS = 130_000
+_PIECE_CELLS = 65_000
 _ALL = Wanted()
 
 
