@@ -4,6 +4,7 @@ Usage: python benchmarks/streaming.py [MILLIONS OF ROWS] [REPEATS]. It writes 8 
 folder. Every run is a new process with one thread.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -36,6 +37,7 @@ def main(millions=30, repeats=1):
     with tempfile.TemporaryDirectory() as folder:
         small = write(Path(folder, "small.parquet"), max(1, millions // 10))
         large = write(Path(folder, "large.parquet"), millions)
+        os.sync()  # or else writing the files slows the first runs
         metered(*fit(small))  # compiles the kernels, if they are not cached
         results = {
             "bare scan": metered("-c", SCAN, large, repeats=3)[0],
