@@ -18,7 +18,11 @@ import pytest
 import pacblend
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("[CR]*.md")), *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples" / "README.md"]
+PAGES = [
+    *sorted(ROOT.glob("[CR]*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
+    ROOT / "examples" / "README.md",
+]
 BLOCK = re.compile(r"^```(\w+)( output)?\n(.*?)^```", re.M | re.S)
 COMMAND = re.compile(
     r"(?:^|[/ ])pacblend ((?:fit|track|monitor|export|predict|certify|compare|bound|regress|--).*)"

@@ -162,7 +162,7 @@ def fit_stages(source: Source, task: Task, claim: Claim, recipe: Recipe) -> Stag
     plain = fitter.fit(smooth_schedule(task.loss, int(fitter.counts.sum())), recipe.limit)
     # A wide table's columns are those that any stage uses, which depends on later rows.
     allowed = np.arange(models) if recipe.limit is None else plain.columns
-    sample = measured.sampler and measured.sampler.release(without=cutter.first_unit)
+    sample = measured.sampler.release(without=cutter.first_unit) if measured.sampler else None
     material = Material(task, plain, allowed, sample, cutter.first is not None, source.threads)
     if grams is not None:
         material = replace(material, grams=grams.complete(), counts=fitter.counts)
@@ -199,7 +199,7 @@ def with_calibration(source: Source, task: Task) -> Task:
     found = run_pass(source, task, partial(Risks, sampler=sampler)).sampler
     assert found is not None
     rows = found.release(without=np.empty(0, np.intp)).with_weight()
-    return TaskWithScores(**vars(task) | {"calibration": Calibration.of(rows, task.loss)})
+    return replace(TaskWithScores(**vars(task)), calibration=Calibration.of(rows, task.loss))
 
 
 def with_kernels(task: Task, source: Source) -> Task:

@@ -77,8 +77,8 @@ class Beside:
         if not self._test_paths:
             return data
         if self._test is None:
-            rows = open_like(data.schema, targets, self._test_paths, self._reading, flags.id)
-            self._test = TestFiles(rows, self._reading)
+            test = open_like(data.schema, targets, self._test_paths, self._reading, flags.id)
+            self._test = TestFiles(test, self._reading)
         return self._test.added_to(data, flags.fold)
 
     def write_predictions(self, results: Sequence[Result]) -> None:

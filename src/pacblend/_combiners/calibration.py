@@ -37,7 +37,7 @@ class Calibration:
         """Scores are the columns that leave [0, 1] on these rows, or whose mean is far off."""
         outputs, zeros = rows.predictions, np.zeros(rows.predictions.shape[1])
         smoothing = max(LEAST_SMOOTHING, getattr(loss, "smoothing", 0))
-        inside = ((outputs >= -ROUNDING) & (outputs <= 1 + ROUNDING)).all(axis=0)
+        inside = np.asarray(((outputs >= -ROUNDING) & (outputs <= 1 + ROUNDING)).all(axis=0))
         plain = cls(smoothing, zeros, zeros, inside)
         if not len(rows):
             return plain

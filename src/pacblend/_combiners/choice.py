@@ -81,7 +81,7 @@ def _by_buckets(stages: RowStages, hidden: Array | None) -> tuple[Sample, Floats
     assert sample is not None
     places = np.argsort(stages.schedule.orders, axis=1)
     unseen = places[:, None, :] >= stages.schedule.refits[:, None]  # (orders, refits, BUCKETS)
-    usable = unseen.any(axis=(0, 1)) & (True if hidden is None else ~hidden)
+    usable = np.asarray(unseen.any(axis=(0, 1)) & (True if hidden is None else ~hidden))
     rows = sample if usable.all() else sample[usable[sample.buckets]]
     return rows, *_unseen_predictions(stages, rows, unseen)
 

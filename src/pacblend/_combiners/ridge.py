@@ -128,18 +128,18 @@ class _Ridge:
             return way, _times(turned, way)
         size = np.ones(len(penalties))
         for _ in range(STEPS):
-            moves, fall = _times(turned, way), np.vecdot(gradient, way, axis=0)
+            moves, fall = _times(turned, way), _dots(gradient, way)
             ahead = self.curve.slope(scores + size * moves)
             after = self.weights @ np.einsum("rop,rop->rp", ahead, moves)
-            after += penalties * np.vecdot(found + size * way, way, axis=0)
+            after += penalties * _dots(found + size * way, way)
             # The secant through the two slopes finds the least loss along the way.
             size *= np.clip(_ratio(fall, fall - after), 0.02, 4)
             found, scores = found + size * way, scores + size * moves
             before, gradient = gradient, gradient_now()
-            turn = np.vecdot(gradient - before, inverses * gradient, axis=0)
-            turn = np.maximum(_ratio(turn, np.vecdot(before, inverses * before, axis=0)), 0)
+            turn = _dots(gradient - before, inverses * gradient)
+            turn = np.maximum(_ratio(turn, _dots(before, inverses * before)), 0)
             way = turn * way - inverses * gradient
-            uphill = np.vecdot(gradient, way, axis=0) >= 0
+            uphill = _dots(gradient, way) >= 0
             way[:, uphill] = -(inverses * gradient)[:, uphill]
             size = np.clip(size, 0.1, 10)
         return found, scores
@@ -171,6 +171,11 @@ class _Ridge:
         bends = np.add.reduceat(bends, self.starts)
         stretch = 1 / np.maximum(1 - _ratio(bends, gains), 1e-6)
         return moves * stretch.repeat(sizes, axis=0)[:, None], (gains * stretch).sum(axis=0)
+
+
+def _dots(one: Floats, other: Floats) -> Floats:
+    """Of matching columns."""
+    return (one * other).sum(axis=0)
 
 
 def _flat(values: Floats) -> Floats:

@@ -68,7 +68,7 @@ def find(data: Dataset, settings: Settings, claim: Claim, asked: Questions | Non
     if by_stages is not None:
         fair = by_stages.estimate()
     else:
-        risks = found.diagnostics and found.diagnostics.risks
+        risks = found.diagnostics.risks if found.diagnostics else None
         measure = forward if data.sampling.time_ordered else partial(by_refits, risks=risks)
         fair = measure(data, partial(refit, settings), found.predictor, asked)
     return Fitted(*_with_labels(found, fair))

@@ -22,7 +22,8 @@ def online_verdict(
     state: OnlineState, record: Record, reading: Sequence[str] = (), notices: Sequence[str] = ()
 ) -> Verdict:
     """``reading`` is for the details, and ``notices`` are what the user must see."""
-    scored, bands = record.estimate is not None, state.bands and record_of(state.bands)
+    scored = record.estimate is not None
+    bands = None if state.bands is None else record_of(state.bands)
     return Verdict(
         headline=_headline(record),
         lead=[*_lead(record), *_bands_held(state, bands)] if scored else [],

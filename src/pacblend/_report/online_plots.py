@@ -145,8 +145,8 @@ def draw_gain_by_series(record: Record, ax: Axes) -> Axes:
     gains = record.scores[0].gains(record.main)
     reach = float(np.abs(gains).max()) or 1.0
     edges = np.linspace(0, reach, 21)
-    ax.hist(gains[gains > 0], edges, color=GREEN, rwidth=0.9)
-    ax.hist(gains[gains <= 0], -edges[::-1], color=_COLOURS[3], rwidth=0.9)
+    ax.hist(gains[gains > 0], edges.tolist(), color=GREEN, rwidth=0.9)
+    ax.hist(gains[gains <= 0], (-edges[::-1]).tolist(), color=_COLOURS[3], rwidth=0.9)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
