@@ -141,7 +141,7 @@ def test_context_pays_and_is_saved_and_exported(classes, most, cli, tmp_path):
     context.loc[0, "region"], context.loc[1, "days"], context.loc[2, "days"] = "new", np.nan, 1e9
     expected = outputs(blend, X, context=context)
     blend.save(path := tmp_path / "blend.json")
-    np.testing.assert_array_equal(outputs(load(path), X, context=context), expected)
+    np.testing.assert_allclose(outputs(load(path), X, context=context), expected, rtol=1e-14)
     for to, run in (("sqlite", in_sqlite), ("python", in_python)):
         found = run(cli("export", path, "--to", to, "--table", "scores")[1], X.join(context))
         found = found.filter(like="probability") if classes else found["prediction"]

@@ -120,7 +120,7 @@ def test_it_has_beaten_a_rival_only_if_the_total_agrees(track):
     table, flags = table.assign(y=y, day=np.arange(4000) // 10), ("--time", "day", "--delay", 1)
     text = track(table, *flags)
     assert text.startswith("The blend has beaten every single model so far.")
-    assert "The plain mean" in text
+    assert "plain mean's, perhaps by luck" in text
     for slip, ending in (25, "its total gain may be luck"), (80, "not in total"):
         spoilt = table.copy()
         spoilt.loc[3990:, list("bcd")] += 0.8 * slip

@@ -111,6 +111,6 @@ def apply_to_cells(
         if audit.record(model_checks(task, block, models), start + first).first is None:
             block = task.fill(block)[:, result.predictor.columns] if absent else block
             part = None if context is None else context[first : first + step]
-            pieces.append(output(result, block) if part is None else output(result, block, part))
+            pieces.append(output(result, block, part))
     audit.refuse()
     return np.concatenate(pieces)
