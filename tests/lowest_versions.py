@@ -12,6 +12,12 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+NEED_NEWER = [  # for the test's sake, and not the package's
+    "stack-classifier",  # holds a newer scikit-learn's pickled models
+    "scikit_learns and brier",  # its reference for several classes
+    "pipeline_intact and polars",  # its own handling of Polars frames
+    "bounds_its_distance_from_the_least",  # a newer SciPy's solver stops early
+]
 
 
 def pins():
@@ -27,7 +33,8 @@ def main(folder, *arguments):
         venv.create(folder, with_pip=True)
     install = [python, "-m", "pip", "install", "-q", "--only-binary=:all:"]
     subprocess.run([*install, *pins(), "-e", f"{ROOT}[test]"], check=True)
-    return subprocess.run([python, "-m", "pytest", *arguments], cwd=ROOT).returncode
+    others = " and ".join(f"not ({words})" for words in NEED_NEWER)
+    return subprocess.run([python, "-m", "pytest", "-k", others, *arguments], cwd=ROOT).returncode
 
 
 if __name__ == "__main__":

@@ -105,8 +105,8 @@ def bare(names: Sequence[str] | Array) -> Array:
     before text that looks like a formula.
     """
     text = np.strings.lstrip(np.strings.strip(np.asarray(names, str)), "'")
-    digits = np.strings.zfill(np.strings.lstrip(text, "0"), 1)
-    text = np.where(np.strings.isdecimal(text), digits, text)
+    digits = np.strings.lstrip(text, "0")
+    text = np.where(np.strings.isdecimal(text), np.where(digits == "", "0", digits), text)
     for word in "true", "false":
         text[(text == word.upper()) | (text == word.title())] = word
     return text
