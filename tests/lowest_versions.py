@@ -17,6 +17,7 @@ NEED_NEWER = [  # for the test's sake, and not the package's
     "scikit_learns and brier",  # its reference for several classes
     "pipeline_intact and polars",  # its own handling of Polars frames
     "bounds_its_distance_from_the_least",  # a newer SciPy's solver stops early
+    "a_worker_that_dies",  # passes, but an older cluster then never closes
 ]
 
 
