@@ -109,8 +109,8 @@ EDITS = {
     ),
     "a correction's models are screened on all the rows": Edit(
         "_certify/staged.py",
-        "np.arange(models) if recipe.limit is None else plain.columns",
-        "plain.columns",
+        "allowed = np.arange(models) if",
+        "allowed = plain.predictor(fitter.counts).columns if",
         "combiners/test_certified.py",
         "later_buckets_reach_nothing",
     ),
@@ -210,7 +210,7 @@ EDITS = {
         'share("delta", self.delta) / len(targets)',
         "self.delta",
         "inputs/test_targets.py",
-        "several_labels",
+        "each_target_gets_its_own_blend_at_a_share_of_delta",
     ),
     "the default bound may fall below the proved one": Edit(
         "_statements.py",
@@ -227,11 +227,18 @@ EDITS = {
         "a_round_uses_no_outcome_within_its_delay",
     ),
     "the bound over time ignores a delay": Edit(
-        "_online/sequential.py",
-        "[number + delay, due]",
-        "[number + 1, due]",
+        "_online/ledger.py",
+        "numbers % settings.delay",
+        "0 * numbers",
         "online/test_sequential.py",
         "the_bound_over_a_baseline_is_the_formulas",
+    ),
+    "the bound over time ignores a due date": Edit(
+        "_online/sequential.py",
+        "[number + delay, due]",
+        "[number + delay, time]",
+        "online/test_sequential.py",
+        "no_stream_goes_on_before_its_outcomes_are_due",
     ),
     "the bound over time pays no delta": Edit(
         "_online/sequential.py",
@@ -257,10 +264,13 @@ EDITS = {
 }
 
 
-class Failures(list):
+class Failures:
+    def __init__(self):
+        self.tests = []
+
     def pytest_runtest_logreport(self, report):
         if report.failed:
-            self.append(report.nodeid)
+            self.tests.append(report.nodeid)
 
 
 def failures(guarded, edit=None):
@@ -279,7 +289,7 @@ def failures(guarded, edit=None):
             status = pytest.main(["-xq", "-p", "no:cacheprovider", *tests], [failed])
         assert status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED), printed.getvalue()
         assert Path(sys.modules["pacblend"].__file__).parent == copy
-    return failed
+    return failed.tests
 
 
 def main(words):
