@@ -389,6 +389,10 @@ def test_an_open_quote_in_an_unused_column_swallows_no_rows(refusal_of, opened):
     assert 'line 402: a quote (")' in refusal_of(f"y,a,note\n{rows}{opened}{rows}")
 
 
+def test_whole_numbers_before_a_comma_and_a_space_are_not_space_separated(table_of):
+    assert list(table_of("y, a, b\n781, 1289, 900\n15, 20, 31\n").names) == ["y", "a", "b"]
+
+
 def test_a_space_before_a_quoted_separator(table_of):
     table = table_of('y, who, a\n1, "Lee, ""Ann""", 2.5\n2, "Bo, ", 3.5\n')
     assert table.read(["a"], ["who"])["who"].tolist() == ['Lee, "Ann"', "Bo,"]

@@ -83,6 +83,6 @@ def standings(record: Record, most: int | None = None) -> Listing:
     if fixed is not None and estimate is not None:
         share = percent(1 - estimate / fixed.risk if fixed.risk else None)
         rows.append(["(best fixed, in hindsight)", _number(fixed.risk, loss), share, "", ""])
-    remark = f"Gains are the blend's over each rival, in {measure(loss)}, over all rounds."
+    remark = f"The blend's gains over each rival in {measure(loss)}: unscaled, and from the start."
     rows = rows if record.can_certify else [row[:-1] for row in rows]
     return Listing("The record so far", rows, [remark, *_remarks(rows)])

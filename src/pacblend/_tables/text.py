@@ -125,7 +125,8 @@ def find_separator(file: File, encoding: str, given: str | None) -> str:
         raise InputError(f"{file.name} is empty.")
     if suffixes_of(file.name)[0] in TAB_SUFFIXES and any("\t" in row for row in rows):
         return "\t"
-    if all(map(is_number, rows[-1].split(" "))) and not is_number(rows[-1]):
+    last = rows[-1]
+    if all(map(is_number, last.split(" "))) and not is_number(last) and ", " not in last:
         return " "  # as np.savetxt writes
     # The detector is slow on long lines, and a review's commas would outvote the separators.
     sample = "\n".join(_PROSE.sub("text", row[:100_000])[:500] for row in rows)
