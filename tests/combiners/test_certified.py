@@ -87,6 +87,19 @@ def test_later_buckets_reach_nothing_in_an_earlier_stage(kind, monkeypatch):
     assert after.stages[1][1].reach != before.stages[1][1].reach
 
 
+def test_the_sizes_of_groups_do_not_move_the_schedule(monkeypatch):
+    monkeypatch.setattr(base.RowCombiner, "rows_wanted", lambda self, task: 60)
+
+    def refits(sizes):
+        rows = rows_of("squared", int(sizes.sum()), sizes=sizes)
+        staged = fit_stages(
+            ArraySource(rows), task_of(Squared(), rows), Claim(), Recipe(METHODS["auto"])
+        )
+        return staged.candidates[1].schedule.refits.tolist()
+
+    assert refits(np.ones(1700, int)) == refits(np.tile([1, 1, 1, 20], 425))
+
+
 def stage_losses(found, rows):
     """(orders, refits, rows), by each stage as it is shipped."""
     loss = found.region.loss

@@ -159,11 +159,14 @@ def fit_stages(source: Source, task: Task, claim: Claim, recipe: Recipe) -> Stag
     )
     grams = measured if isinstance(measured, GramsAndRisks) else None
     fitter = stage_fitter(source, task, cutter.first, grams)
-    plain = fitter.fit(smooth_schedule(task.loss, int(fitter.counts.sum())), recipe.limit)
+    units = int(fitter.counts.sum())
+    plain = fitter.fit(smooth_schedule(task.loss, units), recipe.limit)
     # A wide table's columns are those that any stage uses, which depends on later rows.
     allowed = np.arange(models) if recipe.limit is None else plain.columns
     sample = measured.sampler.release(without=cutter.first_unit) if measured.sampler else None
-    material = Material(task, plain, allowed, sample, cutter.first is not None, source.threads)
+    material = Material(
+        task, plain, allowed, sample, cutter.first is not None, units, source.threads
+    )
     if grams is not None:
         material = replace(material, grams=grams.complete(), counts=fitter.counts)
     candidates = [combiner.stages(material) for combiner in recipe.combiners]

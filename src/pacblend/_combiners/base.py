@@ -124,6 +124,7 @@ class Material:
     allowed: Ints  # the models that they may read
     sample: Sample | None
     rows_aside: bool
+    units: int  # of the table. Those of a sample would depend on the sizes of later groups
     threads: int = 1
     grams: Floats | None = None  # of each bucket's residuals, for all the models
     counts: Floats | None = None  # each bucket's units
@@ -194,8 +195,8 @@ class RowCombiner(Combiner):
         return np.asarray(predictions, np.float64) if self.raw else loss.prepare(predictions)
 
     def stages(self, material: Material, schedule: Schedule | None = None) -> "RowStages":
+        schedule = schedule or self.schedule(material.plain.schedule, material.units)
         assert material.sample is not None
-        schedule = schedule or self.schedule(material.plain.schedule, material.sample.units)
         sample = material.sample.of_models(material.allowed)
         sample = replace(sample, predictions=self.cells(material.task.loss, sample.predictions))
         threads = material.threads if sample.predictions.size > _THREADED_CELLS else 1
