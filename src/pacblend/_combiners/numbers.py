@@ -19,7 +19,7 @@ from pacblend._types import Array, Floats, Ints
 
 MOST_MODELS = 256
 _CLIPPED = 0.01  # the share of the moves' squares that a stage's reach may cut off
-_OVER_USUAL = 2.0
+_OVER_USUAL = 2.0  # the most that it may be, over the 99% point of the moves
 _SAMPLED = 1.5  # with this many times the sample's units, the Gram matrices say more than it
 _AFFINE_ROWS = 30  # the penalty of their ridge fit
 _WILD = 2  # a model whose worst loss is this many times the usual would only raise the cap

@@ -81,10 +81,11 @@ def set_aside(memory: Memory, work: Work, row: int, margin: float) -> None:
     present = 0
     for j in range(models):
         present += not np.isnan(given[0, j])
+    usual = _usual_error(memory, work.series[row]) if past[USUAL_SQUARE] > 0 else 0.0
     for k in range(terms):
         spread = kept[k, UNIT] if present > 2 else 0.0
         if past[USUAL_SQUARE] > 0:
-            kept[k, UNIT] = max(spread, _usual_error(memory, work.series[row]))
+            kept[k, UNIT] = max(spread, usual)
         elif present > 2:  # with no record, there is only the level of the forecasts
             level = abs(kept[k, MEDIAN])
             kept[k, UNIT] = _LEVELS * level if spread < level / 2 else _UNAGREED * spread
