@@ -13,9 +13,9 @@ PACKAGE = Path(pacblend.__file__).parent
 LAYERS = """
     __init__ __main__ _cli plots _estimators _report _export _monitor _online _fitting _result
     _estimate _certify rules linear _combiners _stages _engine _data _tables _views bounds _saved
-    _predictors _statements _metrics _losses _solvers _seen _keys _arguments _machine _compiled
-    _atomic _columns _pickles _migrations _codec _spellings _missing _text _errors _formula _types
-    _version
+    _predictors _improvement _statements _metrics _losses _solvers _seen _keys _arguments _machine
+    _compiled _atomic _columns _pickles _migrations _codec _spellings _missing _text _errors
+    _formula _types _version
 """.split()  # noqa: SIM905
 FILES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
         CertifiedStackingClassifier,
         CertifiedStackingRegressor,
     )
-    from pacblend._statements import Certificate, Gain, Improvement, Theorem
+    from pacblend._improvement import Improvement
+    from pacblend._statements import Certificate, Gain, Theorem
     from pacblend.linear import RobustLinearRegression
 
 # Public names load on first use, so that a command pays only for what it runs.
@@ -32,7 +33,7 @@ _HOMES = {
     "CertifiedStackingClassifier": "_estimators.stack_estimators",
     "CertifiedStackingRegressor": "_estimators.stack_estimators",
     "Gain": "_statements",
-    "Improvement": "_statements",
+    "Improvement": "_improvement",
     "Monitor": "_estimators.monitor",
     "OnlineBlend": "_estimators.online",
     "RobustLinearRegression": "linear",

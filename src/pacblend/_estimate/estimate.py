@@ -14,13 +14,14 @@ from pacblend._estimate.paired import Share, share_saved, standard_error
 from pacblend._estimate.questions import Questions
 from pacblend._estimate.tally import Tally, Unseen, joined
 from pacblend._estimate.usual import Usual, usual_of
+from pacblend._improvement import Improvement
 from pacblend._losses import Loss
 from pacblend._metrics import Metric
 from pacblend._metrics.labelling import LabelRule
 from pacblend._metrics.tuning import enough_to_tune
 from pacblend._pickles import Portable
 from pacblend._predictors import EVEN
-from pacblend._statements import Improvement, shown, shown_measure
+from pacblend._statements import shown, shown_measure
 from pacblend._types import Array, Floats
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from pacblend._errors import InputError
 from pacblend._estimate.paired import Share, caution, critical
 from pacblend._estimate.questions import Questions, Threshold
+from pacblend._improvement import FEWEST
 from pacblend._losses import Loss, make_loss
 from pacblend._metrics import Metric
 from pacblend._metrics.base import Reads
 from pacblend._metrics.labelling import EVEN, LabelRule
 from pacblend._metrics.tuning import FEWEST_OF_A_CLASS, MOST_GRADES, tuned, unseen_labels
-from pacblend._statements import FEWEST
 from pacblend._types import Array, Floats, Ints
 
 RESAMPLES = 200

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from pacblend._statements import FEWEST
+from pacblend._improvement import FEWEST
 from pacblend._types import Floats
 
 _ROUNDING = 1e-9  # relative; a blend that is one model differs from it by less

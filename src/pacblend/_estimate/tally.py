@@ -17,9 +17,9 @@ from pacblend._estimate.intervals import disagreement
 from pacblend._estimate.plan import Plan, row_weights
 from pacblend._estimate.predicting import BlockPredictions, Predicted
 from pacblend._estimate.questions import Questions
+from pacblend._improvement import FEWEST
 from pacblend._metrics.labelling import LabelRule
 from pacblend._predictors import EVEN, Predictor, likeliest
-from pacblend._statements import FEWEST
 from pacblend._types import Array, Floats, Ints
 
 PARTS = 4096  # beyond this many, units are pooled at random into parts, which stay independent

@@ -26,11 +26,12 @@ from pacblend._estimators.choosing import blend_class, blend_holding
 from pacblend._fitting.given import certify_given
 from pacblend._fitting.origin import PREDICTOR_PARAMETERS, Origin
 from pacblend._fitting.settings import Settings
+from pacblend._improvement import Improvement
 from pacblend._metrics import with_loss
 from pacblend._pickles import Portable
 from pacblend._predictors import Weighted
 from pacblend._result.result import Result, result_of
-from pacblend._statements import Certificate, Gain, Improvement
+from pacblend._statements import Certificate, Gain
 from pacblend._text import listed
 
 

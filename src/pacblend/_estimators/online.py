@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pacblend._errors import InputError, warn
+from pacblend._improvement import Improvement
 from pacblend._online.arguments import first_sheet, later_sheet
 from pacblend._online.documents import from_document, to_document
 from pacblend._online.issued import Issued
@@ -18,7 +19,6 @@ from pacblend._online.state import OnlineState
 from pacblend._online.verdict import online_verdict
 from pacblend._pickles import Portable, default_parameters
 from pacblend._saved import Saveable
-from pacblend._statements import Improvement
 from pacblend._types import Floats
 from pacblend._views.notebook import Summarised
 from pacblend._views.verdict import Verdict

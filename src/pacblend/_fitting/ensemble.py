@@ -20,12 +20,13 @@ from pacblend._estimate.measuring import ByStages, estimate_over_folds
 from pacblend._estimate.questions import NO_MORE
 from pacblend._fitting.fit import conclude
 from pacblend._fitting.settings import Settings
+from pacblend._improvement import Improvement
 from pacblend._losses import Loss
 from pacblend._machine import fitting_threads
 from pacblend._result import notes
 from pacblend._result.concluding import beside_estimate
 from pacblend._result.result import Result
-from pacblend._statements import Certificate, Gain, Improvement
+from pacblend._statements import Certificate, Gain
 from pacblend._types import Floats
 
 _ONE_FOLD = "This is one fold's blend. The certificate is the stack's, for the average of them all."

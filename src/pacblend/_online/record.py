@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacblend._errors import InputError
+from pacblend._improvement import Improvement
 from pacblend._keys import JOINT
 from pacblend._online.comparison import Scores, best_model, over_rounds
 from pacblend._online.hindsight import Fixed, best_on_gram
@@ -19,7 +20,6 @@ from pacblend._online.sequential import ROUNDS
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import Tracker
 from pacblend._pickles import Portable
-from pacblend._statements import Improvement
 from pacblend._text import confidence, counted, round_down
 from pacblend._types import Floats
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from pacblend._improvement import NEGLIGIBLE, Improvement, change, lower_or_higher
 from pacblend._online.ledger import PLAIN_MEAN
 from pacblend._online.listings import bound, percent, standings, weights_listing
 from pacblend._online.record import FEW_ROUNDS, Record, Rival, record_of
 from pacblend._online.state import OnlineState
 from pacblend._online.tracker import PATIENCE
-from pacblend._statements import NEGLIGIBLE, Improvement, change, lower_or_higher, shown
+from pacblend._statements import shown
 from pacblend._text import confidence, counted, listed, nearest, round_up
 from pacblend._views.verdict import Tile, Verdict
 

@@ -6,18 +6,11 @@ from itertools import groupby
 
 from pacblend._estimate.estimate import Estimate, SegmentScore
 from pacblend._estimate.metrics import MetricScore
+from pacblend._improvement import FEWEST, Improvement, change, change_between, signed
 from pacblend._metrics.tuning import FEWEST_OF_A_CLASS
 from pacblend._result.result import Result
 from pacblend._spellings import look_alikes
-from pacblend._statements import (
-    FEWEST,
-    Improvement,
-    change,
-    change_between,
-    shown,
-    shown_measure,
-    signed,
-)
+from pacblend._statements import shown, shown_measure
 from pacblend._text import listed, nearest
 from pacblend._views.verdict import Listing, Tile
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pacblend._improvement import amount, percent
 from pacblend._metrics.tuning import FEWEST_OF_A_CLASS
 from pacblend._predictors import EVEN, Weighted
 from pacblend._result import answer, phrases
 from pacblend._result.result import Result
-from pacblend._statements import amount, percent
 from pacblend._text import counted, listed, nearest
 from pacblend._types import Ints
 from pacblend._views.verdict import Listing

@@ -14,11 +14,12 @@ from pacblend._data.schema import Schema
 from pacblend._errors import InputError
 from pacblend._estimate.estimate import Estimate
 from pacblend._estimate.metrics import MetricScore
+from pacblend._improvement import Improvement
 from pacblend._losses import Loss, make_loss
 from pacblend._pickles import Stored
 from pacblend._predictors import Weighted
 from pacblend._result import notes
-from pacblend._statements import Improvement, shown, shown_measure
+from pacblend._statements import shown, shown_measure
 from pacblend._text import listed
 from pacblend._types import Array, Floats, Ints
 

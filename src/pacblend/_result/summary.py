@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from pacblend._estimate.estimate import Estimate
+from pacblend._improvement import Improvement
 from pacblend._result.result import Result
-from pacblend._statements import Certificate, Improvement
+from pacblend._statements import Certificate
 
 _PREDICTING = ("y_range", "quantile", "smoothing", "absent")  # certify --weights reads these
 
