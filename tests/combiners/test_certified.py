@@ -88,7 +88,7 @@ def test_later_buckets_reach_nothing_in_an_earlier_stage(kind, monkeypatch):
 
 
 def test_the_sizes_of_groups_do_not_move_the_schedule(monkeypatch):
-    monkeypatch.setattr(base.RowCombiner, "rows_wanted", lambda self, task: 60)
+    monkeypatch.setattr(base.RowCombiner, "rows_wanted", lambda self, task: 120)
 
     def refits(sizes):
         rows = rows_of("squared", int(sizes.sum()), sizes=sizes)
